@@ -1,0 +1,6 @@
+"""Typed messages, the journal that keeps them, and views of it."""
+
+from .board import Board, digest
+from .journal import Journal, JournalError, SqliteJournal, content_hash
+
+__all__ = ["Board", "Journal", "JournalError", "SqliteJournal", "content_hash", "digest"]

@@ -1,0 +1,130 @@
+"""The board: an append-only log of typed messages, committed before anyone sees them."""
+
+import functools
+import json
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar, cast, get_args
+
+from .journal import Journal, JournalError, content_hash
+from .messages import Message, ModelCall, Posted, Started, ToolCall
+
+M = TypeVar("M", bound=Posted)
+Step = TypeVar("Step", ModelCall, ToolCall)
+
+REDACTED = "[redacted]"
+# Placeholders such as "none" or "ollama" are common as keys, and hiding them would mangle ordinary text.
+SHORTEST_SECRET = 8
+
+
+def digest(*parts: Any) -> str:
+    """A short, stable fingerprint of JSON-like values."""
+    return content_hash(json.dumps(parts, sort_keys=True, default=str).encode())[:16]
+
+
+@functools.cache
+def _kinds() -> dict[str, type[Posted]]:
+    return {kind.model_fields["kind"].default: kind for kind in get_args(get_args(Message)[0])}
+
+
+class Board:
+    """A run's messages, in memory and in its journal. Safe to use from any thread."""
+
+    def __init__(self, journal: Journal) -> None:
+        self.journal = journal
+        self._messages: list[Message] = []
+        self._by_kind: dict[type, list[Any]] = defaultdict(list)
+        self._steps: dict[tuple[type, str, str], Any] = {}
+        self._secrets: list[str] = []
+        self._watchers: list[Callable[[Message], None]] = []
+        self._lock = threading.RLock()
+        self.refresh()
+
+    @property
+    def messages(self) -> Sequence[Message]:
+        return self._messages
+
+    @property
+    def started(self) -> Started:
+        if not self.all(Started):
+            raise JournalError("the journal is empty: the run was stopped before it began")
+        return self.all(Started)[0]
+
+    def __getitem__(self, message_id: int) -> Message:
+        return self._messages[message_id - 1]
+
+    def all(self, kind: type[M]) -> Sequence[M]:
+        return self._by_kind[kind]
+
+    def step(self, kind: type[Step], key: str, fingerprint: str) -> Step | None:
+        """The latest call recorded under this key, if it had the same input."""
+        return self._steps.get((kind, key, fingerprint))
+
+    def watch(self, watcher: Callable[[Message], None]) -> None:
+        """Call `watcher` with each new message, in order, on the thread that posts it."""
+        self._watchers.append(watcher)
+
+    def hide(self, secrets: Iterable[str]) -> None:
+        """Keep these out of all that is posted from now on."""
+        kept = {*self._secrets, *(secret for secret in secrets if len(secret) >= SHORTEST_SECRET)}
+        self._secrets = sorted(kept, key=len, reverse=True)
+
+    def redact(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, REDACTED)
+        return text
+
+    def post(self, message: M) -> M:
+        """Commit one message, and return it as it was stored."""
+        return cast(M, self.post_all([message])[0])
+
+    def post_all(self, messages: Sequence[Posted]) -> list[Message]:
+        """Commit messages together or not at all. A negative `reply_to` counts back from the message itself."""
+        with self._lock:
+            first = len(self._messages) + 1
+            entries = [self._encode(message, number) for number, message in enumerate(messages, first)]
+            self.journal.append(first, entries)
+            return self._take(entries)
+
+    def refresh(self) -> list[Message]:
+        """Read what another process has posted since."""
+        with self._lock:
+            return self._take(self.journal.entries(after=len(self._messages)))
+
+    def _encode(self, message: Posted, number: int) -> str:
+        fields = self._clean(message.model_dump()) | {"id": number, "time": time.time()}
+        if message.reply_to is not None and message.reply_to < 0:
+            fields["reply_to"] = number + message.reply_to
+        return json.dumps(fields, ensure_ascii=False, default=str)
+
+    def _clean(self, value: Any) -> Any:
+        if isinstance(value, str):
+            # A reply may hold half a surrogate pair, which no file or database would take.
+            return self.redact(value if value.isascii() else value.encode(errors="replace").decode())
+        if isinstance(value, dict):
+            return {self._clean(key): self._clean(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._clean(item) for item in value]
+        return value
+
+    def _take(self, entries: list[str]) -> list[Message]:
+        taken = [self._decode(entry) for entry in entries]
+        for message in taken:
+            self._messages.append(message)
+            self._by_kind[type(message)].append(message)
+            if isinstance(message, ModelCall | ToolCall):
+                self._steps[type(message), message.key, message.digest] = message
+        for message in taken:
+            for watcher in self._watchers:
+                watcher(message)
+        return taken
+
+    @staticmethod
+    def _decode(entry: str) -> Message:
+        try:
+            fields = json.loads(entry)
+            return cast(Message, _kinds()[fields["kind"]].model_validate(fields))
+        except (ValueError, KeyError, TypeError) as error:
+            raise JournalError(f"the journal has a damaged entry: {entry[:60]!r}") from error

@@ -1,0 +1,109 @@
+"""Where a board is kept: its entries in order, and file contents by hash."""
+
+import hashlib
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Protocol
+
+FORMAT = 1
+FILE_NAME = "journal.sqlite"
+
+
+class JournalError(Exception):
+    """The journal cannot be read or written. The text is one line for the user."""
+
+
+def content_hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def require_known_format(found: int, where: object) -> None:
+    if found > FORMAT:
+        raise JournalError(
+            f"{where} has journal format {found}, newer than this crewboard's {FORMAT}: upgrade crewboard"
+        )
+
+
+class Journal(Protocol):
+    """Safe to use from any thread. A write is durable when it returns. Failures are `JournalError`."""
+
+    def append(self, first_id: int, entries: list[str]) -> None:
+        """Store JSON entries under consecutive ids, all or none. An id that is taken is an error."""
+
+    def entries(self, after: int = 0) -> list[str]: ...
+
+    def put(self, contents: Iterable[bytes]) -> list[str]:
+        """Store file contents, and return their hashes."""
+
+    def get(self, digest: str) -> bytes: ...
+
+    def close(self) -> None: ...
+
+
+class SqliteJournal:
+    """A journal in one file."""
+
+    def __init__(self, path: Path | str, *, create: bool = False, readonly: bool = False) -> None:
+        self._path = path
+        self._lock = threading.Lock()
+        mode = "rwc" if create else "ro" if readonly else "rw"
+        address = "file::memory:" if path == ":memory:" else f"{Path(path).absolute().as_uri()}?mode={mode}"
+        with self._guarded():
+            self._db = sqlite3.connect(address, uri=True, check_same_thread=False, timeout=30)
+            found = self._db.execute("PRAGMA user_version").fetchone()[0]
+            require_known_format(found, path)
+            self._writing = not readonly
+            if self._writing:
+                self._db.execute("PRAGMA journal_mode = WAL")
+                self._db.execute("PRAGMA synchronous = FULL")
+            if create and not found:
+                self._db.executescript(
+                    "BEGIN; CREATE TABLE entries (id INTEGER PRIMARY KEY, body TEXT NOT NULL);"
+                    "CREATE TABLE contents (hash TEXT PRIMARY KEY, body BLOB NOT NULL);"
+                    f"PRAGMA user_version = {FORMAT}; COMMIT;"
+                )
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        with self._lock:
+            try:
+                yield
+            except sqlite3.Error as error:
+                raise JournalError(f"cannot use {self._path}: {error}") from error
+
+    def append(self, first_id: int, entries: list[str]) -> None:
+        with self._guarded(), self._db:
+            self._db.executemany("INSERT INTO entries VALUES (?, ?)", enumerate(entries, first_id))
+
+    def entries(self, after: int = 0) -> list[str]:
+        with self._guarded():
+            return [body for (body,) in self._db.execute("SELECT body FROM entries WHERE id > ? ORDER BY id", (after,))]
+
+    def put(self, contents: Iterable[bytes]) -> list[str]:
+        digests = []
+        with self._guarded(), self._db:
+            for content in contents:
+                digests.append(content_hash(content))
+                self._db.execute("INSERT OR IGNORE INTO contents VALUES (?, ?)", (digests[-1], content))
+        return digests
+
+    def get(self, digest: str) -> bytes:
+        with self._guarded():
+            row = self._db.execute("SELECT body FROM contents WHERE hash = ?", (digest,)).fetchone()
+        if row is None:
+            raise JournalError(f"{self._path} lacks the file content {digest[:12]}")
+        return bytes(row[0])
+
+    def close(self) -> None:
+        with self._lock:
+            try:
+                # Back to a single file, which opens from a read-only folder too. A reader may prevent it.
+                if self._writing:
+                    self._db.execute("PRAGMA busy_timeout = 0")
+                    self._db.execute("PRAGMA journal_mode = DELETE")
+            except sqlite3.Error:
+                pass
+            self._db.close()

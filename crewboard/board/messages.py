@@ -1,0 +1,309 @@
+"""Everything that can stand on a board. These models are also the journal's stored format."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+RUNNER = "runner"
+USER = "user"
+ARBITER = "arbiter"
+
+Status = Literal["accepted", "rejected", "paused", "error"]
+Fault = Literal["work", "objection", "both", "authority"]
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Posted(Frozen):
+    """What all messages share. The board sets `id` (1, 2, 3...) and `time` (Unix seconds)."""
+
+    id: int = 0
+    time: float = 0.0
+    author: str = RUNNER
+    """An agent's name, or RUNNER, USER or ARBITER."""
+    task: str = ""
+    """The task that the author was working on."""
+    to: str = ""
+    """The task addressed, or USER."""
+    reply_to: int | None = None
+
+
+class Repository(Frozen):
+    """The user's code as it was when the run began."""
+
+    path: str
+    test_command: str | None = None
+
+
+class Started(Posted):
+    """Always first: all that a resume needs, and never a key."""
+
+    kind: Literal["started"] = "started"
+    run: str
+    version: str
+    request: str
+    inputs: dict[str, str] = {}
+    crew: dict[str, Any]
+    seed: int = 0
+    base: dict[str, str] = {}
+    """Path to content hash of the files that the work starts from: a repository's, or an earlier run's."""
+    modes: dict[str, int] = {}
+    repo: Repository | None = None
+    parent: str | None = None
+    """The run that this one revises."""
+    history: str = ""
+    """What the agents are told of that run."""
+
+
+class Opened(Posted):
+    """A process began to drive the run. The latest one holds the settings and limits in force."""
+
+    kind: Literal["opened"] = "opened"
+    version: str
+    settings: dict[str, Any]
+    limits: dict[str, Any]
+    sandbox: str
+
+
+class Working(Posted):
+    """Someone began a piece of work. It is for people who watch; nothing is decided by it."""
+
+    kind: Literal["working"] = "working"
+    doing: str
+
+
+class Submission(Posted):
+    """One version of a task's output."""
+
+    kind: Literal["submission"] = "submission"
+    round: int = 0
+    """How many revisions the task has used, this one included."""
+    text: str = ""
+    """A text task's answer, or a typed answer rendered as Markdown."""
+    data: dict[str, Any] | None = None
+    files: dict[str, str | None] = {}
+    """Path to content hash of every file that the task differs from the base in. None deletes."""
+    basis: dict[str, int] = {}
+    """The submission of each context task that it was made from."""
+    answers: tuple[int, ...] = ()
+    """The objections, rulings, check results or answers that called for it."""
+    notes: tuple[str, ...] = ()
+    """What the runner did to it or chose it from, such as a test that was changed or dropped."""
+
+
+class Failure(Posted):
+    """A turn ended without anything usable."""
+
+    kind: Literal["failure"] = "failure"
+    reason: str
+    round: int = 0
+    answers: tuple[int, ...] = ()
+
+
+class TestCase(Frozen):
+    """One test as the runner saw it."""
+
+    __test__ = False
+
+    id: str
+    """As its runner names it, such as `tests/test_login.py::test_lockout`."""
+    outcome: Literal["passed", "failed", "error", "skipped"]
+    message: str = ""
+    seconds: float = 0.0
+    covers: tuple[str, ...] = ()
+    """Ids of the criteria that it names."""
+
+
+class Finding(Frozen):
+    """One thing that a check found wrong."""
+
+    message: str
+    key: str = ""
+    """The same key means the same point, however it is worded. The default is the message."""
+    own: bool = False
+    """In a check `against` another task: the fault lies with the checking task itself."""
+    subject: str = ""
+    """What it is about, such as a test's id."""
+    waivable: bool = False
+    """An opinion, such as a linter's: it is raised as an objection, and does not fail the check."""
+
+
+class CheckResult(Posted):
+    """Only the runner posts these. `to` is the task that the check is against, if any."""
+
+    kind: Literal["check"] = "check"
+    check: str
+    passed: bool
+    summary: str = ""
+    findings: tuple[Finding, ...] = ()
+    tests: tuple[TestCase, ...] = ()
+    score: float = 0.0
+    basis: dict[str, int] = {}
+    """The submissions whose files were checked."""
+    final: bool = False
+    """Run at the gate, on exactly the files delivered."""
+    seconds: float = 0.0
+
+
+class Objection(Posted):
+    """`task` holds that the work of `to` is wrong. It replies to the review or check result that raised it."""
+
+    kind: Literal["objection"] = "objection"
+    claim: str
+    key: str
+    submission: int
+    """The version objected to."""
+    source: Literal["review", "check", "opinion"]
+    """A failed `check` can be ended only by a change; a `review` or a check's `opinion` also by a ruling."""
+    subject: str = ""
+    """The test, criterion or `path:line` in question."""
+    test: str = ""
+    """Source of a test file that the reviewer says will fail."""
+    blocking: bool = True
+
+
+class Response(Posted):
+    """The owner's answer to the objection in `reply_to`."""
+
+    kind: Literal["response"] = "response"
+    stance: Literal["concede", "contest"]
+    reason: str = ""
+
+
+class Dispute(Posted):
+    """The objection in `reply_to` goes to the arbiter."""
+
+    kind: Literal["dispute"] = "dispute"
+    cause: Literal["contested", "repeated", "undone"]
+
+
+class Evidence(Posted):
+    """A fact gathered about the dispute or objection in `reply_to`."""
+
+    kind: Literal["evidence"] = "evidence"
+    text: str
+    data: dict[str, Any] = {}
+
+
+class Ruling(Posted):
+    """Ends the dispute in `reply_to`, and binds for the rest of the run."""
+
+    kind: Literal["ruling"] = "ruling"
+    arbiter: str
+    at_fault: Fault | None
+    """None: no arbiter in the chain could decide, which is never an approval."""
+    reason: str
+    confidence: float = 1.0
+    cites: tuple[int, ...] = ()
+    flagged: bool = False
+    """It was weak, and no later arbiter did better: a person should look."""
+
+
+class Question(Posted):
+    """To another task's agent, or to USER. An approval is a question whose choices are `yes` and `no`."""
+
+    kind: Literal["question"] = "question"
+    key: str
+    text: str
+    choices: tuple[str, ...] = ()
+
+
+class Answer(Posted):
+    kind: Literal["answer"] = "answer"
+    text: str
+    choice: str | None = None
+
+
+class Notice(Posted):
+    """Something that a reader should know: a model chosen or switched, a compaction, a recall, a thought."""
+
+    kind: Literal["notice"] = "notice"
+    topic: str
+    text: str
+    warning: bool = False
+    data: dict[str, Any] = {}
+
+
+class Usage(Frozen):
+    calls: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cached_tokens: int = 0
+    cost: float | None = None
+    """US dollars. None where a price is unknown."""
+    estimated: bool = False
+
+
+class ModelCall(Posted):
+    """A finished call. `key` and `digest` find it again, so that it is never paid for twice."""
+
+    kind: Literal["call"] = "call"
+    key: str
+    digest: str
+    model: str
+    prompt: tuple[dict[str, Any], ...]
+    tools: tuple[str, ...] = ()
+    reply: dict[str, Any]
+    """The assistant message as the endpoint sent it."""
+    finish: str = "stop"
+    usage: Usage
+    seconds: float = 0.0
+
+
+class ToolCall(Posted):
+    """A tool call and its result. One with `result` None was begun; a later one with its key finishes it."""
+
+    kind: Literal["tool"] = "tool"
+    key: str
+    digest: str
+    tool: str
+    arguments: dict[str, Any] = {}
+    result: str | None = None
+    ok: bool = True
+    refused: bool = False
+    """It tried something that its agent may not do."""
+    writes: dict[str, str | None] = {}
+    """What it changed in the turn's files: path to content hash, None for a deletion."""
+    seconds: float = 0.0
+
+
+class Ended(Posted):
+    """The run stopped. After a pause or an error, an `Opened` may follow."""
+
+    kind: Literal["ended"] = "ended"
+    status: Status
+    reason: str
+    hint: str = ""
+    files: dict[str, str] = {}
+    """Path to content hash of the deliverable or, if not accepted, the best draft."""
+    deleted: tuple[str, ...] = ()
+    result: str | None = None
+    """The last task's text, if no task writes a file."""
+    open: tuple[int, ...] = ()
+    """Objections that were never settled."""
+    checked: bool = True
+    interrupted: bool = False
+
+
+Message = Annotated[
+    Started
+    | Opened
+    | Working
+    | Submission
+    | Failure
+    | CheckResult
+    | Objection
+    | Response
+    | Dispute
+    | Evidence
+    | Ruling
+    | Question
+    | Answer
+    | Notice
+    | ModelCall
+    | ToolCall
+    | Ended,
+    Field(discriminator="kind"),
+]

@@ -1,0 +1,43 @@
+"""Facts that several parts read off a board."""
+
+from collections.abc import Iterable
+
+from .board import Board
+from .messages import USER, Answer, Ended, Opened, Question, Usage
+
+
+def total(usages: Iterable[Usage]) -> Usage:
+    """The sum. Its cost is known only if every part's is."""
+    parts = list(usages)
+    costs = [part.cost for part in parts if part.cost is not None]
+    return Usage(
+        calls=sum(part.calls for part in parts),
+        prompt_tokens=sum(part.prompt_tokens for part in parts),
+        completion_tokens=sum(part.completion_tokens for part in parts),
+        cached_tokens=sum(part.cached_tokens for part in parts),
+        cost=sum(costs) if parts and len(costs) == len(parts) else None,
+        estimated=any(part.estimated for part in parts),
+    )
+
+
+def seconds_driven(board: Board) -> float:
+    """Time from each opening to the last message that followed it. Time spent paused does not count."""
+    spent, previous = 0.0, None
+    for message in board.messages:
+        waited = isinstance(message, Opened) or (isinstance(message, Answer) and message.author == USER)
+        if previous is not None and not waited:
+            spent += max(0.0, message.time - previous)
+        previous = None if isinstance(message, Ended) else message.time
+    return spent
+
+
+def ending(board: Board) -> Ended | None:
+    """How the run stopped, or None if it is working or was killed."""
+    ends, openings = board.all(Ended), board.all(Opened)
+    return ends[-1] if ends and (not openings or openings[-1].id < ends[-1].id) else None
+
+
+def waiting_questions(board: Board) -> list[Question]:
+    """Questions to the user that have no answer yet, oldest first."""
+    answered = {answer.reply_to for answer in board.all(Answer)}
+    return [question for question in board.all(Question) if question.to == USER and question.id not in answered]

@@ -1,0 +1,149 @@
+"""A crew once loaded: every `use:` applied, every name found. A run records it as JSON."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Definition(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Limits(Definition):
+    """None leaves a limit to the next source: flag, crew file, default."""
+
+    calls: int | None = None
+    tokens: int | None = None
+    cost: float | None = None
+    time: float | None = None
+    """Seconds."""
+    rounds: int | None = None
+    """Revisions of each task."""
+    steps: int | None = None
+    """Model calls in one turn."""
+
+    def over(self, other: "Limits") -> "Limits":
+        """These limits, with `other` filling the gaps."""
+        return other.model_copy(update=self.model_dump(exclude_none=True))
+
+
+class Price(Definition):
+    """US dollars for a million tokens."""
+
+    input: float
+    output: float
+    cached: float | None = None
+
+
+class Ref(Definition):
+    """A Python object that a crew names. Nothing is imported before it is needed."""
+
+    name: str
+    """As the crew spells it; hyphens stand for underscores."""
+    module: str
+    """A dotted name, such as `crewboard.library.tools.files`, or the absolute path of a user's file."""
+    options: dict[str, Any] = {}
+    """Keyword arguments from `with:`."""
+
+
+class McpServer(Definition):
+    """`${VAR}` stays unexpanded here, so that no key is recorded."""
+
+    command: str | None = None
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    url: str | None = None
+    headers: dict[str, str] = {}
+    risk: Literal["low", "medium", "high"] = "medium"
+
+
+class Agent(Definition):
+    name: str
+    role: str
+    goal: str = ""
+    backstory: str = ""
+    model: str | None = None
+    fallback: tuple[str, ...] = ()
+    temperature: float | None = None
+    tools: tuple[Ref, ...] = ()
+    mcp: tuple[str, ...] = ()
+    """Servers whose tools it has. A crew file names them among `tools`."""
+    skills: tuple[str, ...] = ()
+    """Absolute paths of folders that hold a SKILL.md."""
+    knowledge: tuple[str, ...] = ()
+    """Absolute paths of documents, or of folders of them."""
+    memory: bool = False
+    """Whether it recalls from and adds to long-term memory."""
+    planning: Literal["react", "plan-and-execute", "rewoo"] = "react"
+    reflect: bool = False
+    rank: int = 0
+    """The higher rank wins before the `priority` arbiter."""
+    limits: Limits = Limits()
+
+
+class Check(Definition):
+    """A command (`run`) or a named check (`use`)."""
+
+    name: str
+    """Unique within its task."""
+    run: str | None = None
+    use: Ref | None = None
+    against: str | None = None
+    advisory: bool = False
+    """It runs once, after the task's other checks pass. Its findings go back once, and never block."""
+    timeout: float | None = None
+
+
+class Task(Definition):
+    name: str
+    agent: str | None = None
+    """None only with `compute`."""
+    description: str = ""
+    expected_output: str = ""
+    context: tuple[str, ...] = ()
+    """Resolved: it includes `reviews`, and the sources of `when` and `for_each`."""
+    reviews: tuple[str, ...] = ()
+    writes: tuple[str, ...] = ()
+    output_file: str | None = None
+    output: Ref | None = None
+    """A pydantic model from `tasks/`."""
+    json_schema: dict[str, Any] | None = None
+    """`schema:` in a crew file."""
+    checks: tuple[Check, ...] = ()
+    tools: tuple[Ref, ...] = ()
+    """On top of its agent's."""
+    when: str | None = None
+    for_each: str | None = None
+    """`task.field`: a list in an earlier task's typed answer. It makes `{item}` and `{item.field}` known."""
+    arbiter: tuple[Ref, ...] = ()
+    """For objections to this task; empty leaves them to the crew's."""
+    approval: bool = False
+    candidates: int = 0
+    """Fresh attempts to try beside each repair."""
+    compute: Ref | None = None
+    """A function from `tasks/` that does the task without a model."""
+    tidy: Ref | None = None
+    """A function from `tasks/` that goes over the agent's files before they are submitted."""
+
+
+class Crew(Definition):
+    name: str
+    description: str = ""
+    agents: dict[str, Agent]
+    tasks: dict[str, Task]
+    """In the file's order."""
+    authority: str | None = None
+    arbiter: tuple[Ref, ...]
+    """The chain: each hands on what it cannot decide. An agent named `arbiter`, if any, speaks for them."""
+    limits: Limits = Limits()
+    model: str | None = None
+    prices: dict[str, Price] = {}
+    inputs: dict[str, str] = {}
+    """Defaults for `{names}`."""
+    packages: tuple[str, ...] = ()
+    """Third-party packages that may be installed without asking."""
+    mcp_servers: dict[str, McpServer] = {}
+    notices: tuple[str, ...] = ()
+    """What the loader chose or ignored, for the user to read."""
+    source: str | None = None
+    """The absolute path that it was loaded from, unless it is built in."""

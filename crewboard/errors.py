@@ -1,0 +1,22 @@
+"""Errors, sorted by who can mend them. Any other exception is a fault of ours."""
+
+
+class Mistake(Exception):
+    """The model's. The text goes back to the model, so it says what to do instead."""
+
+
+class CrewError(Exception):
+    """The user's to mend: one line, and a hint that says how."""
+
+    def __init__(self, message: str, hint: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+
+
+class UsageError(CrewError):
+    """Bad usage or an invalid crew, found before any model was called."""
+
+
+class Pause(CrewError):
+    """A limit, the provider or a waiting question stops the run for now. It can be resumed."""

@@ -1,0 +1,178 @@
+"""What tools, named checks and arbiters are written against. They are plain functions, each run on its own thread."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol, TypeVar, overload
+
+from pydantic import BaseModel
+
+from .board.messages import Answer, Fault, Finding, Message, Objection, Submission, TestCase
+
+T = TypeVar("T", bound=BaseModel)
+F = TypeVar("F", bound=Callable[..., Any])
+Risk = Literal["low", "medium", "high"]
+Changes = Mapping[str, str | None]
+"""Path to new text, or None to remove the file."""
+
+
+@dataclass(frozen=True)
+class Ran:
+    """What a command did in the sandbox."""
+
+    exit_code: int
+    output: str
+    """Standard output and error together; the middle of a long one is cut."""
+    timed_out: bool = False
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class TestRun:
+    """What a test command did in the sandbox."""
+
+    __test__ = False
+
+    cases: tuple[TestCase, ...]
+    problem: str = ""
+    """Why the run proves nothing: none collected, all skipped, it stopped early, the runner was tampered with."""
+    output: str = ""
+
+    @property
+    def failures(self) -> list[TestCase]:
+        return [case for case in self.cases if case.outcome in ("failed", "error")]
+
+    @property
+    def passed(self) -> bool:
+        return not self.problem and not self.failures
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a named check returns. It passes if it has no findings, or only waivable ones."""
+
+    findings: Sequence[Finding] = ()
+    summary: str = ""
+    tests: Sequence[TestCase] = ()
+    score: float | None = None
+    """From 0 to 1, to rank drafts that fail. The default is 1 for a pass and 0 otherwise."""
+
+
+@dataclass(frozen=True)
+class Case:
+    """A dispute as an arbiter gets it."""
+
+    objection: Objection
+    defence: str
+    """The owner's reason for contesting; empty if the objection simply came back."""
+    work: Submission
+    """The output objected to."""
+    authority: Submission | None
+    """What disputes are judged by, under the request itself."""
+    ranks: Mapping[str, int] = field(default_factory=dict)
+    """The rank of each side's agent, under `work` and `objection`."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """An arbiter's answer. One with a confidence under 0.6 is handed on, and flagged if nobody does better."""
+
+    at_fault: Fault
+    reason: str
+    confidence: float = 1.0
+    cites: Sequence[int] = ()
+    """Ids of the board messages that it rests on."""
+
+
+class Context(Protocol):
+    """A plug-in's window on the run. It shows only what its task may see, and all that it does is journaled."""
+
+    @property
+    def request(self) -> str: ...
+
+    @property
+    def task(self) -> str:
+        """The task at hand; for an arbiter, the one objected to."""
+
+    @property
+    def against(self) -> str | None:
+        """In a check against another task, that task."""
+
+    @property
+    def item(self) -> Any:
+        """The task's item of a `for_each` list, or None."""
+
+    @property
+    def authority(self) -> Submission | None:
+        """The current output of the crew's `authority` task."""
+
+    def board(self) -> Sequence[Message]:
+        """The messages that this task may see."""
+
+    def output(self, task: str | None = None) -> Submission | None:
+        """A visible task's current output. The default is the task at hand."""
+
+    def paths(self, task: str | None = None) -> list[str]:
+        """All visible files, or only those that one task wrote."""
+
+    def read(self, path: str, *, original: bool = False) -> str:
+        """A visible file's text or, with `original`, its text before the run. Raises `Mistake` if there is none."""
+
+    def write(self, path: str, content: str | None) -> None:
+        """Change or, with None, remove a file of the task at hand. Raises `Mistake` if it is not the task's."""
+
+    def run(self, command: str | Sequence[str], changes: Changes | None = None, *, timeout: float = 60) -> Ran:
+        """Run a command in the sandbox, on a scratch copy of the visible files with `changes` laid over them."""
+
+    def test(self, targets: Sequence[str] = (), changes: Changes | None = None, *, timeout: float = 60) -> TestRun:
+        """Run all tests, or the named files and test ids, likewise."""
+
+    def check(self) -> Outcome:
+        """Run the task's own checks on its files as they stand."""
+
+    def ask(self, prompt: str, answer: type[T], *, model: str | None = None, temperature: float | None = None) -> T:
+        """Ask a model for a typed answer. Raises `Mistake` if none is usable after retries."""
+
+    def attempt(self, task: str, number: int) -> dict[str, str] | None:
+        """The files of a task done afresh, off the record of the work. Each `number` is paid for only once."""
+
+    def question(self, text: str, *, to: str = "user", choices: Sequence[str] = ()) -> Answer:
+        """Ask another agent or task, or the user. With no terminal to ask on, the run pauses."""
+
+    def note(self, text: str, **data: Any) -> int:
+        """Put a fact on the board as evidence, and return its id."""
+
+
+class Arbiter(Protocol):
+    """Rules on a dispute, or returns None to hand it on. A crew's `with:` options arrive as keyword arguments."""
+
+    def __call__(self, case: Case, context: Context, /) -> Verdict | None: ...
+
+
+@dataclass(frozen=True)
+class ToolTraits:
+    risk: Risk = "low"
+    pure: bool = False
+    timeout: float = 60
+    retries: int = 2
+    group: str = ""
+
+
+@overload
+def tool(function: F, /) -> F: ...
+@overload
+def tool(
+    *, risk: Risk = ..., pure: bool = ..., timeout: float = ..., retries: int = ..., group: str = ...
+) -> Callable[[F], F]: ...
+def tool(function: Callable[..., Any] | None = None, /, **traits: Any) -> Any:
+    """Make a typed function a tool. Its docstring tells the model when to use it, and when not.
+
+    A parameter annotated `Context` gets the context, and keyword-only parameters get the crew's `with:` options;
+    the model sees neither. Raise `Mistake` to correct the model. `ConnectionError` and `TimeoutError` are retried.
+    A `medium` risk asks the user before each call, and `high` asks twice. A `pure` tool's results are cached.
+    """
+
+    def mark(marked: F) -> F:
+        marked.__dict__["tool_traits"] = ToolTraits(**traits)
+        return marked
+
+    return mark if function is None else mark(function)
