@@ -1,0 +1,77 @@
+"""The parts of a dispute, as text for a prompt. None of them names an agent, and all are cut to size."""
+
+import ast
+
+from crewboard import Case, Context, Mistake
+
+
+def clip(text: str, limit: int) -> str:
+    """At most about `limit` characters, from both ends."""
+    text = text.strip()
+    return text if len(text) <= limit else f"{text[: limit * 3 // 4]}\n[...]\n{text[-(limit // 4) :]}"
+
+
+def grounds(case: Case, context: Context) -> str:
+    """What the dispute is judged by."""
+    parts = [f"# The request\n{clip(context.request, 4000)}"] if context.request.strip() else []
+    if case.authority and case.authority.id != case.work.id:
+        parts.append(f"# The specification (the request outranks it)\n{clip(case.authority.text, 4000)}")
+    return "\n\n".join(parts)
+
+
+def files(context: Context, task: str) -> dict[str, str]:
+    """The readable files that a task wrote."""
+    return {path: text for path in context.paths(task) if (text := read(context, path)) is not None}
+
+
+def read(context: Context, path: str, *, original: bool = False) -> str | None:
+    try:
+        return context.read(path, original=original)
+    except Mistake:
+        return None
+
+
+def work(case: Case, context: Context) -> str:
+    """The output objected to and its defence. Files that the objection mentions get the room first."""
+    mentioned = f"{case.objection.subject} {case.objection.claim}"
+    parts, room = [], 6000
+    for path, text in sorted(files(context, context.task).items(), key=lambda item: item[0] not in mentioned):
+        if room > 200:
+            parts.append(f"{path}\n```\n{clip(text, room)}\n```")
+            room -= len(text)
+    shown = "\n".join(parts) or clip(case.work.text, room)
+    return f"# The work\n{shown}" + (f"\nIn its defence: {clip(case.defence, 800)}" if case.defence else "")
+
+
+def objection(case: Case, context: Context) -> str:
+    source = disputed_test(case, context)
+    test = f"\nThe test:\n```\n{clip(source, 2000)}\n```" if source else ""
+    return f"# The objection\n{clip(case.objection.claim, 1500)}{test}"
+
+
+def disputed_test(case: Case, context: Context) -> str:
+    """The source of the test that the objection rests on, with the fixtures that it asks for; empty if none."""
+    path, _, name = case.objection.subject.partition("::")
+    if case.objection.test or not name:
+        return case.objection.test
+    source = read(context, path) or ""
+    functions = functions_in(source)
+    if not (test := functions.get(name.partition("[")[0])):
+        return source
+    used = {node.id for node in ast.walk(test) if isinstance(node, ast.Name)} | {a.arg for a in test.args.args}
+    return "\n\n".join(ast.unparse(node) for key, node in functions.items() if node is test or key in used)
+
+
+def functions_in(source: str) -> dict[str, ast.FunctionDef | ast.AsyncFunctionDef]:
+    """A module's functions and methods, named as in a test id."""
+    try:
+        body = ast.parse(source).body
+    except (SyntaxError, ValueError):
+        return {}
+    scopes = [("", body), *((f"{node.name}::", node.body) for node in body if isinstance(node, ast.ClassDef))]
+    return {
+        prefix + node.name: node
+        for prefix, nodes in scopes
+        for node in nodes
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+    }

@@ -1,0 +1,190 @@
+"""Finds the worked examples in a request. One that is misread becomes a test nobody can drop, so doubt means no."""
+
+import ast
+import builtins
+import re
+import warnings
+from collections.abc import Iterator
+from typing import NamedTuple
+
+_NAME = re.compile(r"(?<![\w.])([A-Za-z_]\w*)\(")
+_LINK = re.compile(
+    r"`?\s*(?:#\s*)?(?P<link>==>|=>|-->|->|➞|→|⇒|==|=|#|"
+    r"(?:(?:should|must|will)\s+(?:return|give|be|equal)|returns?|gives|yields|equals|is)\b:?)\s*`?"
+)
+_END = re.compile(r"`?\s*(?:$|#|\"\"\"|'''|[.;](?:\s|$)|,?\s*(?:and\s+)?`?[A-Za-z_]\w*\(|,\s*$)")
+# Words which show that a line tells of a fault, a condition or one step of several, rather than of what must hold.
+_HEDGE = re.compile(
+    r"(?i)\b(?:currently|now|today|bugs?|buggy|broken|wrong(?:ly)?|incorrect(?:ly)?|instead|fix|but|not|never|no longer"
+    r"|if|when|unless|until|after|before|then|once|again|first|second|used to|suppose|assum\w+|why)\b|n't\b"
+)
+_COMPLAINT = re.compile(r"(?i)\b(?:bugs?|buggy|broken|currently|fix|wrong(?:ly)?|incorrect(?:ly)?|instead|actual)\b")
+_BOUND = re.compile(
+    r"(?im)^[ \t*-]*(?:for[ \t]+(?P<a>\w+[ \t]*=.+?),?[ \t]+the (?:output|result) should be[ \t]+"
+    r"|input:\s*(?P<b>\S.*?)\s*\n\s*output:[ \t]*)(?P<result>\S.*)$"
+)
+_WORDS = {"true": "True", "false": "False", "null": "None"}
+_LONGEST_LINE = 2000
+
+
+class Example(NamedTuple):
+    """Both parts are Python source: a call of a plain name with literal arguments, and a literal."""
+
+    call: str
+    expected: str
+
+    @property
+    def function(self) -> str:
+        return self.call.partition("(")[0]
+
+
+def find_examples(text: str) -> list[Example]:
+    """The examples that `text` states, each once. Those that may depend on earlier calls are left out."""
+    lines = [line.strip() if len(line) <= _LONGEST_LINE else "" for line in text.splitlines()]
+    signatures = _signatures(text)
+    stated = list(_stated(lines, complaint=bool(_COMPLAINT.search(text)) and not signatures))
+    # A bare `=` also defines the terms of a series, in the name of a function that returns the whole series.
+    listed = {example.function for example, _ in stated if example.expected[0] in "[("}
+    mixed = {example.function for example, _ in stated if example.expected[0].isdigit()} & listed
+    found = [
+        *_doctests(lines),
+        *(example for example, link in stated if link != "=" or example.function not in mixed),
+        *_bound(text, signatures),
+    ]
+    return [
+        example
+        for example in dict.fromkeys(found)
+        if (example.function in signatures if signatures else not hasattr(builtins, example.function))
+    ]
+
+
+def _parse(source: str) -> ast.expr | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(source.strip(), mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def _is_literal(node: ast.expr) -> bool:
+    try:
+        ast.literal_eval(node)
+    except (ValueError, TypeError):
+        return False
+    # `...` stands for something that was left out.
+    return not any(isinstance(part, ast.Constant) and part.value is ... for part in ast.walk(node))
+
+
+def _value(source: str) -> str | None:
+    source = source.strip()
+    node = _parse(_WORDS.get(source, source))
+    if node is None or not _is_literal(node):
+        return None
+    # `("a")` may be meant as a tuple, and `1, 2` or `1,000` may not.
+    if source.startswith("(") != isinstance(node, ast.Tuple):
+        return None
+    return ast.unparse(node)
+
+
+def _call(source: str) -> str | None:
+    node = _parse(source)
+    if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Name)):
+        return None
+    arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
+    # What a call without arguments returns depends on something that the example does not show.
+    return ast.unparse(node) if arguments and all(map(_is_literal, arguments)) else None
+
+
+def _leading_value(text: str) -> tuple[str, int] | None:
+    """The literal that `text` opens with, and its length, provided that the statement ends there."""
+    for end in range(1, len(text) + 1):
+        if _END.match(text, end) and not text[:end].endswith(".") and (value := _value(text[:end])):
+            return value, end
+    return None
+
+
+def _stated(lines: list[str], *, complaint: bool) -> Iterator[tuple[Example, str]]:
+    """`f(1) == 2` and its kin, each with the sign or words that link its sides."""
+    for line in lines:
+        if line.startswith((">>>", "...", "def ")):
+            continue
+        found, prose, position = [], "", 0
+        while name := _NAME.search(line, position):
+            prose += line[position : name.start()] + " "
+            position = name.end()
+            if read := _statement(line[name.start() :]):
+                found.append(read[:2])
+                position = name.start() + read[2]
+        hedged = _HEDGE.search(prose + line[position:].partition("#")[0])
+        for example, link in found:
+            # In a report of a fault, only what is demanded counts: the rest may show the fault itself.
+            if not hedged and (not complaint or link.startswith(("should", "must"))):
+                yield example, link
+
+
+def _statement(text: str) -> tuple[Example, str, int] | None:
+    for close in re.finditer(r"\)", text):
+        if call := _call(text[: close.end()]):
+            link = _LINK.match(text, close.end())
+            if link and (value := _leading_value(text[link.end() :])):
+                return Example(call, value[0]), link["link"], link.end() + value[1]
+            break
+    return None
+
+
+def _doctests(lines: list[str]) -> list[Example]:
+    steps: list[tuple[str, str]] = []
+    for number, line in enumerate(lines):
+        if line.startswith(">>>") and not re.match(r">>>\s*(?:import|from|#|$)", line):
+            output = []
+            for following in lines[number + 1 :]:
+                if not following or following.startswith((">>>", '"""', "'''", "```")):
+                    break
+                output.append(following)
+            steps.append((line[3:].strip(), "\n".join(output)))
+    answering = {source.partition("(")[0] for source, output in steps if output}
+    found: list[Example] = []
+    for source, output in steps:
+        call, read = _call(source), _statement(source)
+        if read and (not output or (read[1] == "==" and output == "True")):
+            found.append(read[0])
+        elif call and output:
+            if value := _value(output.removesuffix('"""').removesuffix("'''")):
+                found.append(Example(call, value))
+        elif call and call.partition("(")[0] in answering:
+            found.append(Example(call, "None"))
+        elif not output and source.partition("(")[0] not in answering:
+            break  # It sets something up, and all that follows may depend on that.
+    # In one session, a call that gives two results has state.
+    stateful = {one.function for one in found for other in found if one.call == other.call and one != other}
+    return [example for example in found if example.function not in stateful]
+
+
+def _signatures(text: str) -> dict[str, list[str]]:
+    """The parameters of each function that the text defines."""
+    found = {}
+    for match in re.finditer(r"(?ms)^[ \t]*def (\w+)(\(.*?\))\s*(?:->[^:\n]+)?:", text):
+        try:
+            function = ast.parse(f"def f{match[2]}: pass").body[0]
+        except (SyntaxError, ValueError):
+            continue
+        assert isinstance(function, ast.FunctionDef)
+        found[match[1]] = [argument.arg for argument in function.args.args]
+    return found
+
+
+def _bound(text: str, signatures: dict[str, list[str]]) -> Iterator[Example]:
+    """`For n = 1 the output should be 2` and `Input: n = 1 / Output: 2`, where just one function fits."""
+    for match in _BOUND.finditer(text):
+        node = _parse(f"f({match['a'] or match['b']})")
+        value = _leading_value(match["result"].strip()[:_LONGEST_LINE])
+        if not isinstance(node, ast.Call) or not value or (node.args and (node.keywords or len(signatures) > 1)):
+            continue
+        named = {keyword.arg: keyword.value for keyword in node.keywords}
+        fitting = [
+            (name, node.args or [named[parameter] for parameter in parameters])
+            for name, parameters in signatures.items()
+            if (set(parameters) == set(named) if named else len(parameters) == len(node.args))
+        ]
+        if len(fitting) == 1 and (call := _call(f"{fitting[0][0]}({', '.join(map(ast.unparse, fitting[0][1]))})")):
+            yield Example(call, value[0])
