@@ -1,0 +1,108 @@
+"""One call of a tool: its own thread, its time-out, its retries."""
+
+from __future__ import annotations
+
+import contextvars
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, wait
+from contextlib import contextmanager
+from typing import Any, TypeVar, cast
+
+from pydantic_core import to_json
+
+from ..errors import Mistake
+from ..plugin import Context
+from .signature import Arguments, Tool
+
+T = TypeVar("T")
+FIRST_DELAY = 0.2
+_WAITING = ("question", "ask", "attempt")
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """Do `work` on a daemon thread. A pool's thread, stuck in a tool, would keep the process from ending."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(run,), name="tool", daemon=True).start()
+    return future
+
+
+class Invocation:
+    """Stands in for the turn's context during one call, to see what it writes and how long it waits for others."""
+
+    def __init__(self, context: Context, changes: Mapping[str, str | None], lock: threading.Lock) -> None:
+        """Calls that run side by side share `lock`, so that each change is laid to the call that made it."""
+        self.writes: dict[str, str | None] = {}
+        self._context = context
+        self._changes = changes
+        self._lock = lock
+        self._abandoned = False
+        self._deadline = 0.0
+        self._waiting = 0
+
+    def __getattr__(self, name: str) -> Any:
+        self._require_live()
+        found = getattr(self._context, name)
+        return self._off_the_clock()(found) if name in _WAITING else found
+
+    def write(self, path: str, content: str | None) -> None:
+        with self._lock:
+            self._require_live()
+            before = dict(self._changes)
+            self._context.write(path, content)
+            self.writes |= {name: now for name, now in self._changes.items() if before.get(name, "") != now}
+
+    def perform(self, tool: Tool, arguments: Arguments) -> str:
+        """The tool's result as text. Raises what the tool raises, and `Mistake` when its time is up."""
+        # A risky call that failed half way may have had its effect.
+        retries = tool.traits.retries if tool.traits.risk == "low" else 0
+        for retry in range(retries):
+            try:
+                return self._once(tool, arguments)
+            except (ConnectionError, TimeoutError):
+                time.sleep(FIRST_DELAY * 2**retry)
+        return self._once(tool, arguments)
+
+    def _once(self, tool: Tool, arguments: Arguments) -> str:
+        self._deadline = time.monotonic() + tool.traits.timeout
+        future = in_background(lambda: _as_text(tool.call(arguments, cast(Context, self))))
+        if tool.traits.group == "board":
+            return future.result()
+        while not wait([future], min(max(self._deadline - time.monotonic(), 0.02), 60)).done:
+            with self._lock:
+                if not self._waiting and time.monotonic() >= self._deadline:
+                    # A thread cannot be killed, but it can be kept from touching the run.
+                    self._abandoned = True
+                    raise Mistake(f"no result after {tool.traits.timeout:g} s. Ask for less, or do without it.")
+        return future.result()
+
+    @contextmanager
+    def _off_the_clock(self) -> Iterator[None]:
+        began = time.monotonic()
+        with self._lock:
+            self._waiting += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._deadline += time.monotonic() - began
+                self._waiting -= 1
+
+    def _require_live(self) -> None:
+        if self._abandoned:
+            raise Mistake("this call has timed out")
+
+
+def _as_text(result: Any) -> str:
+    if result is None:
+        return "Done."
+    text = result if isinstance(result, str) else to_json(result, fallback=str, bytes_mode="base64").decode()
+    return text or "(no output)"

@@ -1,0 +1,71 @@
+"""What a turn is shown at a time: tools group by group, and long results page by page."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..errors import Mistake
+from .signature import Tool, as_tool
+
+MOST_AT_ONCE = 8
+ALWAYS_OFFERED = ("files", "board", "slots")
+
+
+def _own(method: Callable[..., Any]) -> Tool:
+    return replace(as_tool(method), rerun=True)
+
+
+class Groups:
+    """Up to eight tools are all offered. More are listed by group, and offered once their group is opened."""
+
+    def __init__(self, tools: Sequence[Tool]) -> None:
+        self._tools = tools
+        counted = [tool for tool in tools if tool.traits.group not in ALWAYS_OFFERED]
+        self._groups: dict[str, list[str]] = {}
+        for tool in counted if len(counted) > MOST_AT_ONCE else ():
+            self._groups.setdefault(tool.traits.group or "general", []).append(tool.name)
+        self._closed = {name for names in self._groups.values() for name in names}
+        opener = _own(self.open_tools)
+        listing = "".join(f"\n- {group}: {', '.join(names)}" for group, names in self._groups.items())
+        self.openers = [replace(opener, description=opener.description + listing)] if self._groups else []
+
+    def offered(self) -> list[Tool]:
+        return [tool for tool in self._tools if tool.name not in self._closed] + (self.openers if self._closed else [])
+
+    def open_tools(self, group: str) -> str:
+        """Make a group of further tools available. Open only a group that you need:"""
+        if group not in self._groups:
+            raise Mistake(f"there is no group {group!r}. The groups: {', '.join(self._groups)}.")
+        self._closed -= set(self._groups[group])
+        return f"You can now call: {', '.join(self._groups[group])}."
+
+
+class Pages:
+    """Cuts long results, and keeps them whole for `read_more`."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._results: list[str] = []
+        self.reader = _own(self.read_more)
+
+    def offered(self) -> list[Tool]:
+        return [self.reader] if self._results else []
+
+    def first(self, text: str) -> str:
+        if len(text) <= self._size:
+            return text
+        self._results.append(text)
+        return self.read_more(len(self._results), 0)
+
+    def read_more(self, result: int, offset: int) -> str:
+        """Read on in a result that was cut. Use it only if what you need was not in the part shown."""
+        if not 1 <= result <= len(self._results):
+            raise Mistake(f"no result {result} was cut. Use the numbers at the end of the cut result.")
+        text = self._results[result - 1]
+        if not 0 <= offset < len(text):
+            raise Mistake(f"the offset must be from 0 to {len(text) - 1}.")
+        end = offset + self._size
+        if end >= len(text):
+            return text[offset:]
+        end = text.rfind("\n", offset + self._size // 2, end) + 1 or end
+        return f"{text[offset:end]}\n[cut at {end} of {len(text)} characters: read_more(result={result}, offset={end})]"

@@ -1,0 +1,193 @@
+"""What a tool is to a turn, and how a typed function or a crewAI tool becomes one."""
+
+import asyncio
+import inspect
+import re
+import typing
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, TypeAdapter, ValidationError, create_model
+
+from ..errors import Mistake, UsageError
+from ..plugin import Context, ToolTraits
+
+Arguments = dict[str, Any]
+LONGEST_NAME = 64
+_NAMED_SCHEMAS = ("properties", "$defs", "definitions", "patternProperties")
+_PLAIN_VALUES = ("default", "const", "enum", "examples")
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    schema: dict[str, Any]
+    """JSON Schema of the arguments."""
+    traits: ToolTraits
+    call: Callable[[Arguments, Context], Any]
+    parse: Callable[[Arguments], Arguments] | None = None
+    """Turns the model's arguments into those for `call`, or raises `Mistake`. None checks them against `schema`."""
+    contextual: bool = True
+    """Whether its result can depend on the context."""
+    rerun: bool = False
+    """Its only effect is on state in this process, so a replay calls it again to restore that."""
+    cache: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
+
+    def validate(self, arguments: Arguments) -> Arguments:
+        # Many models spell "left out" as null.
+        required = self.schema.get("required", ())
+        given = {name: value for name, value in arguments.items() if value is not None or name in required}
+        if self.parse:
+            return self.parse(given)
+        from jsonschema.validators import Draft202012Validator, validator_for
+        from referencing import Registry
+
+        # With an empty registry, a `$ref` in a server's schema is never fetched.
+        validator = validator_for(self.schema, Draft202012Validator)(self.schema, registry=Registry())
+        if faults := [(tuple(error.absolute_path), error.message) for error in validator.iter_errors(given)]:
+            raise _bad_arguments(faults, self.schema)
+        return given
+
+
+def as_tool(obj: Any, options: Mapping[str, Any] = MappingProxyType({})) -> Tool:
+    """Make a tool of a typed function, or of a crewAI `BaseTool` class or instance. Raises `UsageError`."""
+    if hasattr(obj, "_run") and hasattr(obj, "run"):
+        return _from_crewai(obj, options)
+    if not inspect.isroutine(obj):
+        raise UsageError(f"{obj!r} is not a tool", "name a function marked with @tool, or a crewAI BaseTool")
+    try:
+        return _from_function(obj, options)
+    except (NameError, PydanticUserError) as error:
+        raise UsageError(
+            f"the tool {obj.__name__} has a parameter that no model could supply: {str(error).splitlines()[0]}",
+            "use JSON types or pydantic models, and import them at the top of the file",
+        ) from error
+
+
+def wire_name(name: str) -> str:
+    """A name that every provider takes."""
+    return re.sub(r"[^A-Za-z0-9_-]+", "_", name).strip("_")[:LONGEST_NAME] or "tool"
+
+
+def compact_schema(schema: Any) -> Any:
+    """The same schema without what only costs tokens: titles, and null as the way to leave an argument out."""
+    if isinstance(schema, list):
+        return [compact_schema(part) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    lean = {}
+    for key, value in schema.items():
+        if key in _NAMED_SCHEMAS and isinstance(value, dict):
+            lean[key] = {name: compact_schema(part) for name, part in value.items()}
+        elif key != "title":
+            lean[key] = value if key in _PLAIN_VALUES else compact_schema(value)
+    if "default" in lean and lean["default"] is None:
+        del lean["default"]
+        others = [part for part in lean.get("anyOf", ()) if part != {"type": "null"}]
+        if len(others) == 1 and isinstance(others[0], dict):
+            del lean["anyOf"]
+            lean = others[0] | lean
+    return lean
+
+
+def _from_function(function: Callable[..., Any], options: Mapping[str, Any]) -> Tool:
+    hints = typing.get_type_hints(function, include_extras=True)
+    parameters = [
+        parameter
+        for parameter in inspect.signature(function).parameters.values()
+        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+    ]
+    contexts = [each.name for each in parameters if hints.get(each.name) in (Context, Context | None)]
+    others = [each for each in parameters if each.name not in contexts]
+    shown = [each for each in others if each.kind is not each.KEYWORD_ONLY]
+    settings = _settings(function.__name__, [each for each in others if each not in shown], hints, options)
+
+    # Fields go by number, as pydantic reserves names that a parameter may have: `schema`, `copy`, `_x`.
+    fields: dict[str, Any] = {
+        f"field_{number}": (
+            Annotated[hints.get(each.name, Any), Field(alias=each.name)],
+            ... if each.default is each.empty else each.default,
+        )
+        for number, each in enumerate(shown)
+    }
+    model = create_model("Arguments", __config__=ConfigDict(extra="forbid", coerce_numbers_to_str=True), **fields)
+    schema = compact_schema(model.model_json_schema())
+    schema.pop("additionalProperties", None)
+
+    def parse(arguments: Arguments) -> Arguments:
+        parsed = _parse(model, arguments, schema)
+        return {each.name: getattr(parsed, name) for each, name in zip(shown, fields, strict=True)}
+
+    def call(arguments: Arguments, context: Context) -> Any:
+        values = settings | arguments | dict.fromkeys(contexts, context)
+        first = [values.pop(each.name) for each in parameters if each.kind is each.POSITIONAL_ONLY]
+        result = function(*first, **values)
+        return asyncio.run(result) if inspect.iscoroutine(result) else result
+
+    traits = getattr(function, "tool_traits", ToolTraits())
+    if traits.risk not in ("low", "medium", "high"):
+        raise UsageError(f"the tool {function.__name__} has the risk {traits.risk!r}", "use low, medium or high")
+    description = inspect.getdoc(function) or function.__name__.replace("_", " ")
+    return Tool(wire_name(function.__name__), description, schema, traits, call, parse, contextual=bool(contexts))
+
+
+def _settings(
+    tool: str, parameters: list[inspect.Parameter], hints: Mapping[str, Any], options: Mapping[str, Any]
+) -> Arguments:
+    known = [each.name for each in parameters]
+    given = {name.replace("-", "_"): value for name, value in options.items()}
+    for each in parameters:
+        if each.default is each.empty and each.name not in given:
+            raise UsageError(f"the tool {tool} needs the option {each.name}", f"add `with: {{{each.name}: ...}}`")
+    for name, value in given.items():
+        if name not in known:
+            raise UsageError(f"the tool {tool} has no option {name}", f"its options: {', '.join(known) or 'none'}")
+        try:
+            given[name] = TypeAdapter(hints.get(name, Any)).validate_python(value)
+        except ValidationError as error:
+            raise UsageError(f"option {name} of the tool {tool}: {error.errors()[0]['msg']}") from error
+    return given
+
+
+def _from_crewai(obj: Any, options: Mapping[str, Any]) -> Tool:
+    if options and not inspect.isclass(obj):
+        raise UsageError(f"the tool {obj.name} is already made, so it takes no options", "name its class instead")
+    try:
+        instance = obj(**options) if inspect.isclass(obj) else obj
+    except Exception as error:
+        raise UsageError(f"cannot make the tool {obj.__name__}: {' '.join(str(error).split())}") from error
+    model = instance.args_schema
+    schema = compact_schema(model.model_json_schema())
+
+    def parse(arguments: Arguments) -> Arguments:
+        # It converts the arguments itself. This only refuses bad ones before anybody is asked to approve them.
+        _parse(model, arguments, schema)
+        return arguments
+
+    return Tool(
+        wire_name(instance.name).lower(),
+        # Some versions of crewAI put the name and the schema before the description.
+        instance.description.rpartition("Tool Description: ")[2].strip(),
+        schema,
+        getattr(obj, "tool_traits", ToolTraits()),
+        lambda arguments, _: instance.run(**arguments),
+        parse,
+        contextual=False,
+    )
+
+
+def _parse(model: type[BaseModel], arguments: Arguments, schema: Mapping[str, Any]) -> BaseModel:
+    try:
+        return model.model_validate(arguments)
+    except ValidationError as error:
+        raise _bad_arguments([(fault["loc"], fault["msg"]) for fault in error.errors()], schema) from error
+
+
+def _bad_arguments(faults: list[tuple[tuple[Any, ...], str]], schema: Mapping[str, Any]) -> Mistake:
+    causes = "; ".join(f"{'.'.join(map(str, place))}: {text}".removeprefix(": ")[:200] for place, text in faults[:5])
+    required = schema.get("required", ())
+    takes = ", ".join(name if name in required else f"{name} (optional)" for name in schema.get("properties", ()))
+    return Mistake(f"bad arguments: {causes}. It takes: {takes or 'nothing'}.")
