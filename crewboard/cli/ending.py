@@ -1,0 +1,100 @@
+"""A run's outcome in a few lines: the end of `crew kickoff`, and all of `crew show`."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from rich.text import Text
+
+from ..report.next_steps import nearby, next_steps
+from ..report.words import FAULTS, counted, duration, money, one_line, plain, rounded, tally, tokens, verdict
+from .terminal import STATUSES, Terminal
+
+SHOWN = 5
+"""Of each list, at the end of a run."""
+
+
+def print_ending(summary: Mapping[str, Any], folder: Path | None, *, whole: bool = False) -> None:
+    """Print the result, if it is a text, then the verdict and what to type next. `whole` cuts no list short."""
+    terminal = Terminal()
+    if summary["result"]:
+        terminal.say("", plain(summary["result"]).rstrip())
+    mark, colour = STATUSES[summary["status"]]
+    title = Text.assemble((f"{mark} {verdict(summary).capitalize()}", f"bold {colour}"), "  ")
+    terminal.say("", terminal.hang(title, Text(one_line(summary["reason"], 2000))), "")
+    previous = ""
+    for label, body in _rows(summary, folder, whole):
+        lead = Text.assemble((f"  {label if label != previous else '':<9} ", "dim"))
+        # Paths and commands get copied, so they are not folded.
+        copied = label in ("Next", "Folder", "Report")
+        terminal.say(
+            lead + body
+            if copied
+            else terminal.hang(lead, body, lines=None if whole or label in ("Hint", "Question") else 2)
+        )
+        previous = label
+
+
+def _rows(summary: Mapping[str, Any], folder: Path | None, whole: bool) -> Iterator[tuple[str, Text]]:
+    def some(label: str, rows: list[Text]) -> Iterator[tuple[str, Text]]:
+        shown = rows if whole or len(rows) <= SHOWN + 1 else rows[:SHOWN]
+        yield from ((label, row) for row in shown)
+        if len(shown) < len(rows):
+            yield label, Text(f"and {len(rows) - len(shown)} more, which crew show lists", "dim")
+
+    if whole:
+        if summary["request"]:
+            yield "Request", Text(one_line(summary["request"], 600))
+        setting = (
+            f"{summary['crew']}, on {summary['model'] or 'no model'}, sandbox {summary['sandbox'] or 'not chosen'}"
+        )
+        yield "Crew", Text(one_line(setting))
+    tests = summary["tests"]
+    yield "Tests", Text(tally(tests), "red" if tests["failed"] else "green" if tests["passed"] else "")
+    yield "Files", Text(_files(summary, whole))
+    disputes = [
+        Text.assemble((f"{_outcome(dispute)}: ", "bold"), one_line(dispute["claim"])) for dispute in summary["disputes"]
+    ]
+    yield from some("Disputes", disputes or [Text("none")])
+    # An overruled objection already stands among the disputes.
+    points = [point for point in summary["attention"] if point["kind"] != "overruled"]
+    yield from some(
+        "Look at", [Text.assemble((f"{point['kind']}: ", "yellow"), plain(point["text"])) for point in points]
+    )
+    yield "Spent", Text(_spent(summary))
+    if folder:
+        kept = folder / ("artifacts" if summary["status"] == "accepted" else "draft")
+        yield "Folder", Text(plain(str(nearby(kept if kept.is_dir() else folder))))
+        if summary["status"] != "running" and (folder / "report.html").is_file():
+            yield "Report", Text(plain(str(nearby(folder / "report.html"))))
+    for question in summary["questions"]:
+        yield "Question", Text(one_line(question["text"], 4000), "bold")
+    if summary["hint"]:
+        yield "Hint", Text(one_line(summary["hint"], 2000))
+    for command, _ in next_steps(summary, folder):
+        yield "Next", Text(command, "cyan")
+
+
+def _outcome(dispute: Mapping[str, Any]) -> str:
+    return FAULTS[dispute["at_fault"]] if dispute["arbiter"] else "awaiting a ruling"
+
+
+def _files(summary: Mapping[str, Any], whole: bool) -> str:
+    names = [one_line(path) for path in (*summary["files"], *(f"{path} (deleted)" for path in summary["deleted"]))]
+    if not names:
+        return "none"
+    if not whole and len(names) > SHOWN + 1:
+        names[SHOWN:] = [f"and {len(names) - SHOWN} more"]
+    return ", ".join(names) + ("" if summary["status"] == "accepted" else " (a draft)")
+
+
+def _spent(summary: Mapping[str, Any]) -> str:
+    usage = summary["usage"]
+    about = "about " if usage["estimated"] else ""
+    parts = [duration(summary["seconds"]), counted(usage["calls"], "call")]
+    if usage["calls"]:
+        parts += [
+            f"{about}{rounded(tokens(usage))} tokens",
+            "cost unknown" if usage["cost"] is None else money(usage["cost"]),
+        ]
+    return ", ".join(parts)

@@ -1,0 +1,80 @@
+"""Each objection, with all that came of it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from ..board import Board
+from ..board.messages import Dispute, Evidence, Message, Objection, Posted, Response, Ruling, Submission
+from .words import FAULTS
+
+M = TypeVar("M", bound=Posted)
+
+CAUSES = {
+    "contested": "The owner of the work contested the objection.",
+    "repeated": "The same objection stood after a revision.",
+    "undone": "A revision undid an earlier one.",
+}
+CONSEQUENCES = {
+    "work": "The work must be revised, and this point cannot be contested again.",
+    "objection": "The objection is closed, and a test behind it must be mended or dropped.",
+    "both": "The work must be revised, and a test behind the objection must be mended or dropped.",
+    "authority": "The spec must be amended.",
+    None: "An undecided dispute is never an approval.",
+}
+
+
+@dataclass(frozen=True)
+class Hearing:
+    objection: Objection
+    response: Response | None
+    dispute: Dispute | None
+    evidence: Sequence[Evidence]
+    ruling: Ruling | None
+    revisions: Sequence[Submission]
+    """Those made in answer to the objection or its ruling."""
+
+    @property
+    def fell(self) -> bool:
+        return any(fact.data.get("falls") for fact in self.evidence)
+
+    @property
+    def outcome(self) -> str:
+        if self.ruling:
+            return FAULTS[self.ruling.at_fault]
+        if self.dispute:
+            return "awaiting a ruling"
+        if self.fell:
+            return "fell, as its own test passed"
+        if not self.objection.blocking:
+            return "advice"
+        if self.response:
+            return "conceded" if self.response.stance == "concede" else "contested"
+        return "revised" if self.revisions else "not answered"
+
+
+def hearings(board: Board) -> list[Hearing]:
+    """One for each dispute, and one for each objection that led to none, in the order of the objections."""
+    replies: dict[int | None, list[Message]] = defaultdict(list)
+    for message in board.messages:
+        for cause in (message.reply_to, *(message.answers if isinstance(message, Submission) else ())):
+            replies[cause].append(message)
+
+    def after(kind: type[M], *causes: Posted | None) -> list[M]:
+        found = {reply.id: reply for cause in causes if cause for reply in replies[cause.id] if isinstance(reply, kind)}
+        return [found[number] for number in sorted(found)]
+
+    def last(kind: type[M], cause: Posted | None) -> M | None:
+        return next(reversed(after(kind, cause)), None)
+
+    heard = []
+    for objection in board.all(Objection):
+        disputes: Sequence[Dispute | None] = after(Dispute, objection)
+        for dispute in disputes or [None]:
+            ruling = last(Ruling, dispute)
+            responses = [said for said in after(Response, objection) if not dispute or said.id < dispute.id]
+            revisions = [done for done in after(Submission, objection, ruling) if not dispute or done.id > dispute.id]
+            evidence = after(Evidence, objection, dispute)
+            heard.append(Hearing(objection, responses[-1] if responses else None, dispute, evidence, ruling, revisions))
+    return heard

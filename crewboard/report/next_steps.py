@@ -1,0 +1,45 @@
+"""The commands that a person would type next."""
+
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from .runs import DEFAULT_OUT
+from .words import plain
+
+
+def next_steps(record: Mapping[str, Any], folder: Path | None) -> list[tuple[str, str]]:
+    """Each command with what it is for, the likeliest first. With no folder, they leave `--out` to its default."""
+    run = shlex.quote(record["id"])
+    if folder and folder.parent.resolve() != DEFAULT_OUT.resolve():
+        run += f" --out {shlex.quote(str(nearby(folder.parent)))}"
+    status, changed = record["status"], record["files"] or record["deleted"]
+    revise = (f'crew revise "what to change" --run {run}', "ask for a change")
+    if record["questions"] and status in ("paused", "running"):
+        steps = _answers(record["questions"][0]["choices"], run)
+    elif status == "running":
+        steps = [(f"crew log {run} --follow", "follow it")]
+    elif status == "accepted" and record["repo"] and changed:
+        steps = [(f"crew diff {run}", "read the changes"), (f"crew apply {run}", "make them in the repository")]
+    elif status == "accepted":
+        steps = [(f"crew apply {run} --to DIR", "copy the work into a folder"), revise] if changed else [revise]
+    elif status == "rejected":
+        steps = [revise, (f"crew log {run}", "see what went wrong")]
+    else:
+        steps = [(f"crew resume {run}", "go on from where it stopped")]
+    return [(plain(command), purpose) for command, purpose in steps]
+
+
+def _answers(choices: list[str], run: str) -> list[tuple[str, str]]:
+    if sorted(choices) == ["no", "yes"]:
+        return [(f"crew approve {run}", "say yes"), (f'crew approve {run} --no --reason "why"', "say no")]
+    if choices:
+        return [(f"crew answer {shlex.quote(choice)} --run {run}", "") for choice in choices]
+    return [(f'crew answer "your answer" --run {run}', "answer, and go on")]
+
+
+def nearby(path: Path) -> Path:
+    """The path as it is shortest to type from here."""
+    here = Path.cwd()
+    return path.relative_to(here) if path.is_relative_to(here) else path

@@ -1,0 +1,82 @@
+"""run.json: the public record of a run."""
+
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any
+
+from ..board import Board
+from ..board.messages import CheckResult, Ended, ModelCall, Opened, Submission
+from ..board.views import ending, seconds_driven, total, waiting_questions
+from .attention import points
+from .hearings import Hearing, hearings
+from .results import count_outcomes, standing_checks, test_cases
+from .runs import FORMAT
+
+
+def summary(board: Board, *, running: bool = False) -> dict[str, Any]:
+    """The content of run.json. A run that has no ending counts as paused, unless the caller knows it to be running."""
+    started, stopped = board.started, ending(board)
+    ended = stopped or _so_far(board)
+    working = running and not stopped
+    opened = next(reversed(board.all(Opened)), None)
+    calls = board.all(ModelCall)
+    heard, checks = hearings(board), standing_checks(board)
+    usage = total(call.usage for call in calls)
+    return {
+        "format": FORMAT,
+        "id": started.run,
+        "status": "running" if working else ended.status,
+        "reason": "the crew is at work" if working else ended.reason,
+        "hint": "" if working else ended.hint,
+        "request": started.request,
+        "crew": started.crew.get("name"),
+        "model": (opened and opened.settings.get("model")) or (calls[0].model if calls else None),
+        "sandbox": opened.sandbox if opened else None,
+        "repo": started.repo.path if started.repo else None,
+        "parent": started.parent,
+        "started": datetime.fromtimestamp(started.time, UTC).isoformat(timespec="seconds"),
+        "seconds": round(seconds_driven(board), 2),
+        "checked": ended.checked,
+        "tests": count_outcomes(test_cases(checks)),
+        "files": dict(sorted(ended.files.items())),
+        "deleted": sorted(ended.deleted),
+        "result": ended.result,
+        "usage": usage.model_dump() | {"cost": None if usage.cost is None else round(usage.cost, 10)},
+        "disputes": [_dispute(hearing) for hearing in heard if hearing.dispute],
+        "questions": [
+            {"id": question.id, "task": question.task, "text": question.text, "choices": list(question.choices)}
+            for question in waiting_questions(board)
+        ],
+        "attention": [asdict(point) for point in points(board, heard, checks)],
+        "messages": len(board.messages),
+    }
+
+
+def _so_far(board: Board) -> Ended:
+    """Stands in for the ending of a run that has none: its draft is each task's current output."""
+    current = {output.task: output for output in board.all(Submission)}
+    changes = {path: content for output in current.values() for path, content in output.files.items()}
+    inherited = {} if board.started.repo else board.started.base
+    return Ended(
+        status="paused",
+        reason="its process was stopped before the run ended",
+        files={path: content for path, content in {**inherited, **changes}.items() if content},
+        deleted=tuple(path for path, content in changes.items() if content is None),
+        checked=bool(board.all(CheckResult)),
+    )
+
+
+def _dispute(hearing: Hearing) -> dict[str, Any]:
+    objection, ruling = hearing.objection, hearing.ruling
+    return {
+        "id": hearing.dispute and hearing.dispute.id,
+        "task": objection.to,
+        "raised_by": objection.task,
+        "claim": objection.claim,
+        "defence": hearing.response and hearing.response.reason,
+        "at_fault": ruling and ruling.at_fault,
+        "reason": ruling and ruling.reason,
+        "arbiter": ruling and ruling.arbiter,
+        "confidence": ruling and round(ruling.confidence, 3),
+        "flagged": bool(ruling and ruling.flagged),
+    }

@@ -1,0 +1,80 @@
+"""What the checks said of the files that a run delivered, and how that bears on the spec."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from ..board import Board
+from ..board.messages import CheckResult, Submission, TestCase
+from ..board.views import ending
+
+
+@dataclass(frozen=True)
+class Criterion:
+    id: str
+    text: str
+    tests: list[TestCase]
+
+    @property
+    def state(self) -> str:
+        outcomes = {test.outcome for test in self.tests}
+        if outcomes & {"failed", "error"}:
+            return "failed"
+        return "passed" if "passed" in outcomes else "untested"
+
+
+def authority(board: Board) -> Submission | None:
+    """The current version of what disputes are judged by."""
+    task = board.started.crew.get("authority")
+    return next((output for output in reversed(board.all(Submission)) if output.task == task), None)
+
+
+def spec_list(board: Board, key: str) -> list[Any]:
+    """A list in the authority's typed answer. A user's crew may have no such key, or another thing under it."""
+    spec = authority(board)
+    value = (spec.data or {}).get(key) if spec else None
+    return value if isinstance(value, list) else []
+
+
+def standing_checks(board: Board) -> list[CheckResult]:
+    """The last word of each check. The best draft need not be the last, so a result on its files comes first."""
+    ended = ending(board)
+    delivered = {**board.started.base, **ended.files, **dict.fromkeys(ended.deleted)} if ended else None
+    kept = {
+        output.id
+        for output in board.all(Submission)
+        if delivered is None or all(delivered.get(path) == content for path, content in output.files.items())
+    }
+    ranked = sorted(board.all(CheckResult), key=lambda result: (kept.issuperset(result.basis.values()), result.id))
+    return sorted({(result.task, result.check): result for result in ranked}.values(), key=lambda result: result.id)
+
+
+def is_advisory(board: Board, result: CheckResult) -> bool:
+    task = board.started.crew.get("tasks", {}).get(result.task.partition("[")[0], {})
+    return any(check.get("advisory") for check in task.get("checks", ()) if check.get("name") == result.check)
+
+
+def test_cases(checks: list[CheckResult]) -> list[TestCase]:
+    """Each test once: the gate's result if it has one, and else the latest."""
+    with_tests = [result for result in checks if result.tests]
+    cases: dict[str, TestCase] = {}
+    for result in [result for result in with_tests if result.final] or with_tests:
+        for case in result.tests:
+            earlier = cases.get(case.id)
+            cases[case.id] = case.model_copy(update={"covers": earlier.covers}) if earlier and not case.covers else case
+    return list(cases.values())
+
+
+def count_outcomes(cases: list[TestCase]) -> dict[str, int]:
+    counts = Counter(case.outcome for case in cases)
+    return {"passed": counts["passed"], "failed": counts["failed"] + counts["error"], "skipped": counts["skipped"]}
+
+
+def criteria(board: Board, cases: list[TestCase]) -> list[Criterion]:
+    return [
+        Criterion(
+            str(item["id"]), str(item.get("text", "")), [case for case in cases if str(item["id"]) in case.covers]
+        )
+        for item in spec_list(board, "criteria")
+        if isinstance(item, dict) and "id" in item
+    ]

@@ -1,0 +1,134 @@
+"""Finding runs, and reading them without disturbing the process that drives one."""
+
+import json
+import os
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from ..errors import UsageError
+
+if TYPE_CHECKING:
+    from ..board import Board
+
+DEFAULT_OUT = Path("crew-output")
+JOURNAL = "journal.sqlite"
+FORMAT = 1
+"""Of run.json. Keys may be added under one number, but never changed or removed."""
+
+
+class Runs(Protocol):
+    """A place that holds runs. Its `str` names it for the user."""
+
+    def ids(self) -> list[str]:
+        """Oldest first."""
+
+    def board(self, run: str) -> "Board":
+        """Read-only. The caller closes its journal."""
+
+    def running(self, run: str) -> bool: ...
+
+    def summary(self, run: str) -> dict[str, Any]:
+        """What run.json would hold now."""
+
+    def folder(self, run: str) -> Path | None:
+        """Where its files are, if they are on this machine."""
+
+
+class FolderRuns:
+    """The runs under an output folder."""
+
+    def __init__(self, out: Path) -> None:
+        self.out = out
+
+    def __str__(self) -> str:
+        return str(self.out)
+
+    def ids(self) -> list[str]:
+        found = [journal.parent for journal in self.out.glob(f"*/{JOURNAL}")]
+        # An id gives the start to the second; among runs of one second, the folder's last change decides.
+        return [run.name for run in sorted(found, key=lambda run: (run.name[:15], run.stat().st_mtime_ns, run.name))]
+
+    def folder(self, run: str) -> Path:
+        return self.out / run
+
+    def board(self, run: str) -> "Board":
+        return open_board(self.folder(run))
+
+    def running(self, run: str) -> bool:
+        import fcntl
+
+        # Not through filelock, which would create, truncate or remove the driver's file.
+        try:
+            with (self.folder(run) / ".lock").open("rb") as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
+    def summary(self, run: str) -> dict[str, Any]:
+        if written := self._written(run):
+            return written
+        from .record import summary
+
+        # Asked first, so that a run that ends in between is not taken for a killed one.
+        running = self.running(run)
+        board = self.board(run)
+        with closing(board.journal):
+            return summary(board, running=running)
+
+    def _written(self, run: str) -> dict[str, Any] | None:
+        """run.json, unless it is missing or damaged or the run has gone on since."""
+        folder = self.folder(run).absolute()
+        try:
+            record: dict[str, Any] = json.loads((folder / "run.json").read_bytes())
+            with closing(sqlite3.connect(f"{(folder / JOURNAL).as_uri()}?mode=ro", uri=True)) as journal:
+                posted = journal.execute("SELECT max(id) FROM entries").fetchone()[0]
+                known = journal.execute("PRAGMA user_version").fetchone()[0] == 1
+            return record if known and record["format"] == FORMAT and record["messages"] == posted else None
+        except (OSError, ValueError, LookupError, TypeError, sqlite3.Error):
+            return None
+
+
+def open_board(folder: Path) -> "Board":
+    """A run's board, read-only. `refresh` follows a run that is working."""
+    from ..board import Board, SqliteJournal
+
+    journal = SqliteJournal(folder / JOURNAL, readonly=True)
+    try:
+        return Board(journal)
+    except BaseException:
+        journal.close()
+        raise
+
+
+def choose_run(runs: Runs, wanted: str | None) -> str:
+    """The run with this id, or the only one whose id contains it, or else the latest."""
+    ids = runs.ids()
+    if not ids:
+        raise UsageError(f"there are no runs in {runs}", 'start one with: crew kickoff "...", or give --out DIR')
+    if not wanted:
+        return ids[-1]
+    matches = [wanted] if wanted in ids else [run for run in ids if wanted in run]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise UsageError(f"{wanted!r} matches {len(matches)} runs", f"say more of the id; the latest is {matches[-1]}")
+    from difflib import get_close_matches
+
+    near = get_close_matches(wanted, ids, n=1)
+    hint = f"did you mean {near[0]}?" if near else "crew runs lists them"
+    raise UsageError(f"there is no run {wanted!r} in {runs}", hint)
+
+
+def find_run(out: Path, run: str | None) -> Path:
+    """The folder of a run, given its id, a unique part of that, its folder's path, or None for the latest."""
+    if run and (out / run / JOURNAL).is_file():
+        folder = out / run
+    elif run and (Path(run) / JOURNAL).is_file():
+        folder = Path(run)
+    else:
+        return out / choose_run(FolderRuns(out), run)
+    # Callers take the folder's name for the id, which `.` and `..` would not give.
+    return folder.resolve() if folder.name in ("", os.pardir) else folder

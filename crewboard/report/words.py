@@ -1,0 +1,69 @@
+"""Numbers and untrusted text, as a person reads them."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+# Control characters, those that reorder text, and what neither UTF-8 nor XML can hold.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+FAULTS = {
+    "work": "the work is at fault",
+    "objection": "the objection is overruled",
+    "both": "both sides are at fault",
+    "authority": "the spec is silent or wrong",
+    None: "no arbiter could decide",
+}
+
+
+def plain(text: str) -> str:
+    """The text with each control character spelled out, so that it can be seen and cannot act."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, width: int = 160) -> str:
+    line = plain(" ".join(text[: width * 8].split()))
+    return line if len(line) <= width else line[: width - 1].rstrip() + "…"
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def rounded(number: int) -> str:
+    if number < 1000:
+        return str(number)
+    size, unit = (number / 1000, "k") if number < 999_950 else (number / 1_000_000, "M")
+    return f"{size:.1f}".removesuffix(".0") + unit
+
+
+def duration(seconds: float) -> str:
+    if seconds < 9.95:
+        return f"{seconds:.1f}s"
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60}h {minutes % 60:02}m"
+    return f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
+
+
+def money(dollars: float | None) -> str:
+    if dollars is None:
+        return "unknown"
+    if 0 < dollars < 0.0001:
+        return "<$0.0001"
+    return f"${dollars:.4f}" if 0 < dollars < 0.1 else f"${dollars:,.2f}"
+
+
+def tally(tests: Mapping[str, int]) -> str:
+    """Such as `7 passed, 1 failed`."""
+    return ", ".join(f"{number} {outcome}" for outcome, number in tests.items() if number) or "none ran"
+
+
+def tokens(usage: Mapping[str, Any]) -> int:
+    return int(usage["prompt_tokens"] + usage["completion_tokens"])
+
+
+def verdict(record: Mapping[str, Any]) -> str:
+    """The status of a run.json, with the label that a run without checks must carry."""
+    unchecked = record["status"] == "accepted" and not record["checked"]
+    return "accepted, unchecked" if unchecked else str(record["status"])

@@ -1,0 +1,31 @@
+"""The files that describe a run, in its folder."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from ..board import Board
+from .junit import junit_xml
+from .markdown import decisions_document, spec_document
+from .record import summary
+
+
+def write_report(board: Board, folder: Path) -> dict[str, Any]:
+    """Write run.json, SPEC.md, DECISIONS.md, junit.xml and report.html, each atomically. Returns run.json's content."""
+    record = summary(board)
+    # First, because on a full disk it is the one that scripts need.
+    write_atomically(folder / "run.json", json.dumps(record, indent=2, ensure_ascii=False) + "\n")
+    write_atomically(folder / "SPEC.md", spec_document(board))
+    write_atomically(folder / "DECISIONS.md", decisions_document(board))
+    write_atomically(folder / "junit.xml", junit_xml(board))
+    return record
+
+
+def write_atomically(path: Path, text: str) -> None:
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        partial.write_bytes(text.encode(errors="replace"))
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
