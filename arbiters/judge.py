@@ -39,9 +39,7 @@ def judge(case: Case, context: Context, *, model: str | None = None) -> Verdict 
     return hear(case, context, model=model)
 
 
-def hear(
-    case: Case, context: Context, *, model: str | None = None, seat: int = 0, extra: str = ""
-) -> Verdict | None:
+def hear(case: Case, context: Context, *, model: str | None = None, seat: int = 0, extra: str = "") -> Verdict | None:
     """One agent's opinion. Neighbouring seats get the positions in opposite orders; `extra` follows them."""
     positions = [exhibits.work(case, context), exhibits.objection(case, context)]
     # The order is arbitrary, but a resumed run must ask the same question.

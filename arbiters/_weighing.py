@@ -1,0 +1,144 @@
+"""From what several implementations did on several tests, how likely each side of a dispute is to be right.
+
+Each implementation, the disputed one among them, backs the answer that it gave on the disputed test, and the test
+backs its own. Each counts by its record on the other tests. Three answers compete: the test's, the disputed code's,
+and the best-backed other one, in which case both are wrong.
+"""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+Side = Literal["work", "objection", "both"]
+Odds = Mapping[Side, float]
+"""The probability that each is at fault."""
+
+# In an implementation's record, one of the user's examples counts as this many model-written tests.
+EXAMPLE_WEIGHT = 10
+# Weight is standing to this power. A crash or a value of the wrong type is an answer only from the very reliable.
+POWER, ODD_POWER = 2, 8
+# The test's author never ran what it claims, so counts for this share of an implementation with the same record.
+TESTER_SHARE = 0.25
+# Log-odds for each unit of the root of an answer's backing. The root, because samples of one model err alike.
+SHARPNESS = 3.7
+# Log-odds against the disputed code for backing itself.
+SELF_INTEREST = 0.4
+# The cost of each ruling (outer) by the truth (inner). Dropping a right test of wrong code is the worst.
+LOSS: Mapping[Side, Odds] = {
+    "work": {"work": 0, "objection": 2, "both": 1.5},
+    "both": {"work": 2.5, "objection": 1.5, "both": 0},
+    "objection": {"work": 4, "objection": 0, "both": 2},
+}
+
+_ASSERTION = re.compile(r"(?m)^(?:E\s+)?(?:AssertionError: )?assert (.*)$|AssertionError: (.* != .*)$")
+_RAISED = re.compile(r"(?m)^(?:E\s+)?([\w.]+)(?::|$)")
+_ADDRESS = re.compile(r"0x[0-9a-f]+")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One test, run on the disputed code and then on each witness."""
+
+    failures: Sequence[str]
+    """The runner's message for each; empty for a pass."""
+    given: bool = False
+    """It is one of the user's examples, and so is right."""
+
+
+class Answer(NamedTuple):
+    """What an implementation did on a test. Two that did the same have equal answers."""
+
+    got: str
+    wanted: str = ""
+    raised: bool = False
+
+
+PASS = Answer("")
+
+
+@dataclass(frozen=True)
+class Weighing:
+    odds: Odds
+    answers: Sequence[Answer]
+    """On the disputed test: the disputed code's, then each witness's."""
+    standings: Sequence[float]
+    """From 0 to 1, in the same order."""
+
+
+def answer(failure: str) -> Answer:
+    """Read a runner's message, leaving out what differs between implementations that behave alike."""
+    if not failure:
+        return PASS
+    failure = _ADDRESS.sub("0x", failure)
+    if asserted := _ASSERTION.search(failure):
+        sides = re.split(r" == | is | != ", asserted[1] or asserted[2], maxsplit=1)
+        return Answer(sides[0], "".join(sides[1:]))
+    if "DID NOT RAISE" in failure:
+        return Answer("no exception")
+    raised = _RAISED.search(failure)
+    return Answer(raised[1].rpartition(".")[2] if raised else "an error", raised=True)
+
+
+def weigh(disputed: Trial, others: Sequence[Trial]) -> Weighing:
+    answers = [answer(failure) for failure in disputed.failures]
+    elsewhere = [[answer(failure) for failure in trial.failures] for trial in others]
+    standings = [_standing(number, others) for number in range(len(answers))]
+    kinds = {_kind(one.wanted) for row in (answers, *elsewhere) for one in row if one.wanted}
+
+    backing = {PASS: TESTER_SHARE * _tester_standing(standings, others) ** POWER}
+    for number, one in enumerate(answers):
+        odd = one.raised or (bool(one.wanted) and _kind(one.got) not in kinds)
+        # An answer that it also gives, wrongly, to other questions says little about this one.
+        habit = sum(row[number].got == one.got for row in elsewhere) / (len(others) + 1) if one != PASS else 0
+        backing[one] = backing.get(one, 0) + standings[number] ** (ODD_POWER if odd else POWER) * (1 - habit)
+    third = max((weight for one, weight in backing.items() if one not in (PASS, answers[0])), default=0.0)
+    odds = _normal(
+        {
+            "work": math.exp(SHARPNESS * math.sqrt(backing[PASS])),
+            "objection": math.exp(SHARPNESS * math.sqrt(backing[answers[0]]) - SELF_INTEREST),
+            "both": math.exp(SHARPNESS * math.sqrt(third)),
+        }
+    )
+    return Weighing(odds, answers, standings)
+
+
+def shift(odds: Odds, sides: Sequence[Side], factor: float) -> Odds:
+    """The odds after a further piece of evidence that makes `sides` `factor` times as likely."""
+    return _normal({side: chance * (factor if side in sides else 1) for side, chance in odds.items()})
+
+
+def decide(odds: Odds) -> Side:
+    """The ruling that is expected to do the least harm."""
+    return min(LOSS, key=lambda ruling: sum(LOSS[ruling][truth] * chance for truth, chance in odds.items()))
+
+
+def _normal(weights: Odds) -> Odds:
+    total = sum(weights.values())
+    return {side: weight / total for side, weight in weights.items()}
+
+
+def _standing(number: int, trials: Sequence[Trial]) -> float:
+    """The share of tests that it passes, starting from a half. Tests that nobody passes are probably wrong."""
+    tally: Counter[bool] = Counter({True: 1, False: 1})
+    for trial in trials:
+        if trial.given or not all(trial.failures):
+            tally[not trial.failures[number]] += EXAMPLE_WEIGHT if trial.given else 1
+    return tally[True] / tally.total()
+
+
+def _tester_standing(standings: Sequence[float], trials: Sequence[Trial]) -> float:
+    """The share of the other model-written tests that the most reliable implementation passes."""
+    best = standings.index(max(standings))
+    written = [trial for trial in trials if not trial.given]
+    return (1 + sum(not trial.failures[best] for trial in written)) / (2 + len(written))
+
+
+def _kind(shown: str) -> str:
+    """A value's type, as far as its repr tells."""
+    if shown in ("True", "False"):
+        return "truth"
+    first = shown[:1]
+    return "number" if first.isdigit() or first == "-" else first.replace('"', "'")

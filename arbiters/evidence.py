@@ -1,0 +1,195 @@
+"""Facts before opinions: the user's examples, then witnesses run on the test, and a model only if it is still open."""
+
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from crewboard import Case, Context, Mistake, UsageError, Verdict
+
+from . import _claims as claims
+from . import _exhibits as exhibits
+from ._weighing import PASS, Answer, Odds, Side, Weighing, decide, shift
+from ._witnesses import REQUEST_EXAMPLES, Hearing
+from .judge import hear, judge
+
+# No more witnesses are called once one side is this likely to be at fault.
+CLEAR = 0.97
+# ...but a test is not overruled before this many were heard.
+QUORUM = 3
+# How much likelier a test is to be wrong if it contradicts an example in the spec.
+AGAINST_SPEC = 3
+# How far one opinion can move the odds, if it comes from a model whose witnesses were all sound.
+OPINION = 3
+# Amending the spec redoes everything, so it takes the word of a model whose witnesses stand at least this well.
+COMPETENT = 0.6
+
+_TEST_WRONG: Sequence[Side] = ("objection", "both")
+_FINDINGS = {
+    "work": "The test is right and the code is wrong.",
+    "objection": "The code is right and the test is wrong.",
+    "both": "Neither the code nor the test is right.",
+}
+
+
+class Reading(BaseModel):
+    expected: str = Field(description="What the request and specification say must happen, in a few words")
+    test_is: Literal["right", "wrong", "unspecified"]
+
+
+class _Record:
+    """The facts found: on the board as they come, and numbered for a prompt or a reason."""
+
+    def __init__(self, case: Case, context: Context) -> None:
+        self._context = context
+        self.facts: list[str] = []
+        self.cites = [case.objection.id]
+
+    def add(self, fact: str, **data: Any) -> None:
+        self.facts.append(fact)
+        self.cites.append(self._context.note(fact, **data))
+
+    def verdict(self, side: Side, confidence: float) -> Verdict:
+        return Verdict(side, " ".join([_FINDINGS[side], *self.facts]), round(confidence, 3), self.cites)
+
+
+def evidence(case: Case, context: Context, *, witnesses: int = 5) -> Verdict | None:
+    """Weighs up to `witnesses` fresh implementations. Without a test to run or a spec to write from, it is `judge`."""
+    if not isinstance(witnesses, int) or witnesses < 0:
+        raise UsageError(f"the evidence arbiter cannot call {witnesses!r} witnesses", "give a whole number, such as 5")
+    objection = case.objection
+    if not case.authority or not (objection.test or (objection.source == "check" and "::" in objection.subject)):
+        return judge(case, context)
+    record = _Record(case, context)
+    path = objection.subject.partition("::")[0]
+    if path == REQUEST_EXAMPLES:
+        record.add("The test is one of the request's own examples.")
+        return record.verdict("work", 1.0)
+    hearing = Hearing(case, context)
+    if hearing.test is None:
+        record.add("Run again, the test did not fail in the same way, so witnesses cannot speak to it.")
+        return hear(case, context, extra=record.facts[0])
+    name = hearing.test.partition("::")[2]
+    claimed = claims.claims_of_tests(objection.test or exhibits.read(context, path) or "").get(name, {})
+    if verdict := _by_the_request(case, context, claimed, hearing, record):
+        return verdict
+
+    doubt = _by_the_spec(case, claimed, record)
+    weighing = _call_witnesses(hearing, witnesses)
+    odds = shift(weighing.odds, _TEST_WRONG, doubt)
+    record.add(_testimony(weighing), witnesses=hearing.numbers, standings=list(weighing.standings), odds=dict(odds))
+    if not hearing.numbers and (opinion := hear(case, context, extra=" ".join(record.facts))):
+        return opinion
+    return _deliberate(case, context, odds, fmean(weighing.standings[1:] or [0]), record)
+
+
+def _by_the_request(
+    case: Case, context: Context, claimed: claims.Claims, hearing: Hearing, record: _Record
+) -> Verdict | None:
+    """The user's examples settle a test that repeats or contradicts them."""
+    tests = claims.claims_of_tests(exhibits.read(context, REQUEST_EXAMPLES) or "")
+    examples = {call: value for one in tests.values() for call, value in one.items()}
+    if claims.repeats(claimed, examples):
+        record.add("The test only repeats the request's own examples.")
+        return record.verdict("work", 1.0)
+    if not (call := claims.contradiction(claimed, examples)):
+        return None
+    record.add(f"The test expects {call} to give {claimed[call]!r}, but the request says {examples[call]!r}.")
+    if claims.repeats({call: claimed[call]}, claims.claims_of_spec(case)) and not _amended(context):
+        reason = f"The specification contradicts the request, and the test follows it. {record.facts[-1]}"
+        return Verdict("authority", reason, 1.0, record.cites)
+    obeyed = all(hearing.passes(f"{REQUEST_EXAMPLES}::{name}") for name, one in tests.items() if call in one)
+    return record.verdict("objection" if obeyed else "both", 1.0)
+
+
+def _by_the_spec(case: Case, claimed: claims.Claims, record: _Record) -> float:
+    """How much likelier the spec's examples make it that the test is wrong."""
+    examples = claims.claims_of_spec(case)
+    if call := claims.contradiction(claimed, examples):
+        record.add(f"The test expects {call} to give {claimed[call]!r}, but the spec says {examples[call]!r}.")
+        return AGAINST_SPEC
+    if claims.repeats(claimed, examples):
+        record.add("The test repeats an example of the spec, which a model also wrote: they stand or fall together.")
+    return 1
+
+
+def _call_witnesses(hearing: Hearing, limit: int) -> Weighing:
+    for _ in hearing.call(limit):
+        odds = hearing.weigh().odds
+        if odds["work"] >= CLEAR or (max(odds.values()) >= CLEAR and len(hearing.numbers) >= QUORUM):
+            break
+    return hearing.weigh()
+
+
+def _testimony(weighing: Weighing) -> str:
+    own, *answers = weighing.answers
+    groups: dict[Answer, list[float]] = {}
+    for answer, standing in zip(answers, weighing.standings[1:], strict=True):
+        groups.setdefault(answer, []).append(standing)
+
+    def did(answer: Answer) -> str:
+        return "passed it" if answer == PASS else f"{'raised' if answer.raised else 'gave'} {answer.got[:60]}"
+
+    code = (
+        f"On the test, the disputed code {did(own)} (its standing on the other tests is {weighing.standings[0]:.0%})."
+    )
+    if not answers:
+        return f"{code} No witness could be had."
+    ranked = sorted(groups.items(), key=lambda group: -sum(group[1]))
+    told = [
+        f"{len(standings)} {did(answer)}{' too' if answer == own else ''} (standing {fmean(standings):.0%})"
+        for answer, standings in ranked[:3]
+    ]
+    if rest := sum(len(standings) for _, standings in ranked[3:]):
+        told.append(f"{rest} did something else")
+    return f"{code} Of {len(answers)} written afresh from the spec, {', '.join(told)}."
+
+
+def _deliberate(case: Case, context: Context, odds: Odds, competence: float, record: _Record) -> Verdict:
+    """Ask for two opinions, each worth as much as the model's witnesses proved to be, unless they cannot matter."""
+    weight = 1 + (OPINION - 1) * competence**2
+    if not _can_turn(odds, weight**2):
+        record.add("No model's opinion could outweigh this, so none was asked for.")
+        return record.verdict(decide(odds), odds[decide(odds)])
+
+    reading = _read_blind(case, context)
+    if reading:
+        expected = exhibits.clip(reading.expected, 200)
+        record.add(f"Without sight of the code, the test was read as {reading.test_is} (expected: {expected}).")
+        if reading.test_is != "unspecified":
+            odds = shift(odds, _TEST_WRONG, weight if reading.test_is == "wrong" else 1 / weight)
+    silent = bool(reading and reading.test_is == "unspecified") and competence >= COMPETENT and not _amended(context)
+    if silent or _can_turn(odds, weight):
+        facts = "\n".join(f"{number}. {fact}" for number, fact in enumerate(record.facts, 1))
+        if opinion := hear(case, context, extra=f"# The evidence\n{facts}"):
+            if opinion.at_fault != "authority":
+                odds = shift(odds, [opinion.at_fault], weight)
+            elif silent:
+                reason = " ".join(["The specification does not settle this.", opinion.reason, *record.facts])
+                return Verdict("authority", reason, opinion.confidence, record.cites)
+            outweighed = "" if opinion.at_fault == decide(odds) else ", but what was run outweighs it"
+            record.add(f"The arbiter's opinion faults the {opinion.at_fault}{outweighed}: {opinion.reason}")
+    return record.verdict(decide(odds), odds[decide(odds)])
+
+
+def _can_turn(odds: Odds, factor: float) -> bool:
+    leanings: list[Sequence[Side]] = [["work"], ["objection"], ["both"], _TEST_WRONG]
+    return any(decide(shift(odds, sides, factor)) != decide(odds) for sides in leanings)
+
+
+def _read_blind(case: Case, context: Context) -> Reading | None:
+    prompt = (
+        f"{exhibits.grounds(case, context)}\n\n"
+        f"# A test\n```\n{exhibits.clip(exhibits.disputed_test(case, context), 2000)}\n```\n\n"
+        "Work out from the text above what must happen in this test. Is what the test expects "
+        '"right", "wrong", or "unspecified" (the text allows more than one result)?'
+    )
+    try:
+        return context.ask(prompt, Reading)
+    except Mistake:
+        return None
+
+
+def _amended(context: Context) -> bool:
+    return any(message.kind == "ruling" and message.at_fault == "authority" for message in context.board())
