@@ -1,0 +1,178 @@
+"""What a sandbox sees besides its workspace, and the Python that it has by default."""
+
+import atexit
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+from ..errors import UsageError
+from ..folders import cache_folder
+from .toolchain import toolchains
+
+INSIDE = Path(__file__).resolve().parent / "inside"
+SITE_PACKAGES = Path("lib", f"python{sysconfig.get_python_version()}", "site-packages")
+
+_building = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Environment:
+    """Programs and libraries from this machine. The sandbox can read them, and never change them."""
+
+    readable: tuple[Path, ...] = ()
+    hidden: tuple[Path, ...] = ()
+    """Folders within the readable ones that are covered, where the sandbox can do that."""
+    path: tuple[Path, ...] = ()
+    python_path: tuple[Path, ...] = ()
+    """A relative entry is within the workspace."""
+    links: Mapping[str, Path] = field(default_factory=dict)
+    """Names in the workspace, such as node_modules, and where they lead."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    plugins: bool = False
+    """Whether pytest loads the plug-ins that are installed."""
+
+    def over(self, other: "Environment") -> "Environment":
+        """Both environments. This one is searched first."""
+        return Environment(
+            self.readable + other.readable,
+            self.hidden + (() if self.path else other.hidden),  # An interpreter of its own may need what they cover.
+            self.path + other.path,
+            self.python_path + other.python_path,
+            {**other.links, **self.links},
+            {**other.variables, **self.variables},
+            self.plugins or other.plugins,
+        )
+
+
+def default_environment() -> Environment:
+    """A Python with only the standard library and pytest, and the programs of the other toolchains."""
+    home = bare_python()
+    installed = {Path(sys.base_prefix) / SITE_PACKAGES, Path(sysconfig.get_path("purelib"))}
+    environment = Environment(
+        readable=(home, *interpreter_files(real_python())),
+        hidden=tuple(sorted(folder.resolve() for folder in installed if folder.is_dir())),
+        path=(home / "bin",),
+    )
+    for toolchain in toolchains().values():
+        found = [Path(program) for program in map(shutil.which, toolchain.programs) if program]
+        if toolchain.installed:
+            prefix = found[0].resolve().parent.parent if found else Path("/")
+            reads = [prefix / Path(folder).expanduser() for folder in toolchain.reads]
+            folders = tuple(program.absolute().parent for program in found)
+            environment = environment.over(Environment((*found, *reads), (), folders, variables=toolchain.variables))
+    return environment
+
+
+def real_python() -> Path:
+    """The interpreter behind any virtual environment."""
+    return Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+
+
+def interpreter_files(python: Path) -> tuple[Path, ...]:
+    """What an interpreter needs to run. Not its whole prefix, which may be a home folder."""
+    prefix = python.resolve().parent.parent
+    parts = ("lib", "lib64", "share/zoneinfo", "Python", "Python3", "Resources")
+    return python, *(prefix / part for part in parts)
+
+
+def bare_python() -> Path:
+    """A virtual environment copied together from the installed pytest. It needs no network, and is built once."""
+    with _building:
+        return cached("python", _recipe(), _build_python)
+
+
+@cache
+def _recipe() -> str:
+    versions = [f"{each.name}=={each.version}" for each in _pytest_distributions()]
+    return "\n".join([str(real_python()), sys.version, *versions, Path(__file__).read_text("utf-8")])
+
+
+def cached(kind: str, recipe: str, build: Callable[[Path], None]) -> Path:
+    """The folder that `build` fills for this recipe. Processes may race: it only ever appears whole."""
+    name = Path(kind, hashlib.sha256(recipe.encode()).hexdigest()[:16])
+    folder = cache_folder().resolve() / name
+    if not os.access(folder, os.R_OK):
+        try:
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            usable = os.access(folder.parent, os.W_OK)
+        except OSError:
+            usable = False
+        folder = folder if usable else _spare_cache() / name
+    if not folder.is_dir():
+        folder.parent.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".building-", dir=folder.parent) as staging:
+            staged = Path(staging, "new")
+            staged.mkdir()
+            build(staged)
+            try:
+                staged.rename(folder)
+            except OSError:
+                if not folder.is_dir():
+                    raise
+    return folder
+
+
+@cache
+def _spare_cache() -> Path:
+    folder = tempfile.mkdtemp(prefix="crew-cache-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder).resolve()
+
+
+def _pytest_distributions() -> list[metadata.Distribution]:
+    found: dict[str, metadata.Distribution] = {}
+    wanted = ["pytest"]
+    while wanted:
+        if (name := wanted.pop()) not in found:
+            found[name] = metadata.distribution(name)
+            # Those with a marker are for extras, Windows or an older Python.
+            wanted += [re.split(r"[^\w.-]", line)[0] for line in found[name].requires or () if ";" not in line]
+    return list(found.values())
+
+
+def _build_python(home: Path) -> None:
+    python, site = real_python(), home / SITE_PACKAGES
+    site.mkdir(parents=True)
+    (home / "lib64").symlink_to("lib")
+    (home / "pyvenv.cfg").write_text(f"home = {python.parent}\ninclude-system-site-packages = false\n", "utf-8")
+    (home / "bin").mkdir()
+    for name in ("python", "python3", f"python{sysconfig.get_python_version()}"):
+        (home / "bin" / name).symlink_to(python)
+    for name in ("pytest", "py.test"):
+        (home / "bin" / name).write_text("#!/usr/bin/env python\nimport pytest\nraise SystemExit(pytest.main())\n")
+        (home / "bin" / name).chmod(0o755)
+    for distribution in _pytest_distributions():
+        # A system's packages may come without a list of their files.
+        tops = {file.parts[0] for file in distribution.files or ()} | {distribution.name.lower()}
+        tops |= {"_pytest", "py.py"} if distribution.name == "pytest" else set()
+        for top in tops - {"..", "__pycache__"}:
+            source = Path(str(distribution.locate_file(top)))
+            if source.is_dir():
+                shutil.copytree(source, site / top, dirs_exist_ok=True)
+            elif source.is_file():
+                shutil.copy2(source, site / top)
+    _warm_up(home)
+
+
+def _warm_up(home: Path) -> None:
+    """One real run proves the copy, and leaves bytecode for all that pytest loads: in the sandbox it could not."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "pytest.ini").touch()
+        Path(folder, "test_warm.py").write_text("def test_warm():\n    assert [1] == [2]\n")
+        command = [home / "bin/python", "-I", "-m", "pytest", "-q"]
+        variables = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
+        done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True, check=False)
+    if "1 failed" not in done.stdout:
+        cause = (done.stderr or done.stdout).strip().rpartition("\n")[2]
+        raise UsageError(f"cannot set up pytest for the sandbox: {cause}", "reinstall pytest beside crewboard")

@@ -1,0 +1,142 @@
+"""Watching one confined process tree: its time, memory, size and output."""
+
+import os
+import select
+import subprocess
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from ..plugin import Ran
+
+_GLANCE = 0.05
+_CENSUS = 0.25
+_KILLED = 137
+
+
+@dataclass(frozen=True)
+class Quota:
+    """What one command may use, in bytes where it is a size."""
+
+    memory: int = 2 * 1024**3
+    processes: int = 256
+    file_size: int = 256 * 1024**2
+    output: int = 64 * 1024**2
+    """A command that prints more is stopped."""
+    kept_output: int = 20_000
+
+    def prelude(self) -> list[str]:
+        """Words that run a command under the limits which the kernel can hold for each process."""
+        # The data limit, unlike the one on address space, leaves room for what Node.js reserves and never uses.
+        limits = f"ulimit -c 0; ulimit -f {self.file_size // 512}; ulimit -d {self.memory // 1024}"
+        return ["/bin/sh", "-c", f'{{ {limits}; }} 2>/dev/null; exec "$@" </dev/null', "sh"]
+
+
+class _Output:
+    """The start and the end of a stream."""
+
+    def __init__(self, keep: int) -> None:
+        self.size = 0
+        self._half = keep // 2
+        self._head = self._tail = b""
+
+    def add(self, chunk: bytes) -> None:
+        self.size += len(chunk)
+        room = self._half - len(self._head)
+        self._head += chunk[:room]
+        self._tail = (self._tail + chunk[room:])[-self._half :]
+
+    def text(self) -> str:
+        gap = b"\n[... output cut ...]\n" if self.size > 2 * self._half else b""
+        return (self._head + gap + self._tail).decode(errors="replace")
+
+
+def watch(
+    words: Sequence[str],
+    folder: Path,
+    variables: Mapping[str, str],
+    stdin: int,
+    quota: Quota,
+    timeout: float,
+    cancelled: threading.Event,
+) -> Ran:
+    """Run a wrapper that kills its tree when it is killed or, if `stdin` is a pipe, when that closes."""
+    began = time.monotonic()
+    output, stopped, late = _Output(quota.kept_output), "", False
+    with subprocess.Popen(
+        words, cwd=folder, env=variables, stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, process_group=0
+    ) as process:
+        assert process.stdout
+        stream, counted = process.stdout.fileno(), began
+        try:
+            while not stopped and _pump(process, stream, output):
+                now = time.monotonic()
+                if cancelled.is_set():
+                    stopped = "it was cancelled"
+                elif late := now - began > timeout:
+                    stopped = f"it did not finish in {timeout:g} s"
+                elif output.size > quota.output:
+                    stopped = f"it printed more than {quota.output >> 20} MB"
+                elif now - counted > _CENSUS:
+                    stopped, counted = _excess(process.pid, quota), now
+        finally:
+            _end(process)
+        # The pipe closes when the last process that holds it has died.
+        patience = time.monotonic() + 2
+        while (left := patience - time.monotonic()) > 0 and (chunk := _read(stream, left)):
+            output.add(chunk)
+    text = f"{output.text().rstrip()}\n[stopped: {stopped}]".lstrip() if stopped else output.text()
+    code = _KILLED if stopped else process.returncode if process.returncode >= 0 else 128 - process.returncode
+    return Ran(code, text, late, time.monotonic() - began)
+
+
+def _read(stream: int, patience: float) -> bytes | None:
+    poller = select.poll()
+    poller.register(stream, select.POLLIN)
+    return os.read(stream, 1 << 16) if poller.poll(patience * 1000) else None
+
+
+def _pump(process: subprocess.Popen[bytes], stream: int, output: _Output) -> bool:
+    """Take in output for a moment. False once the process has ended."""
+    if chunk := _read(stream, _GLANCE):
+        output.add(chunk)
+    elif chunk is not None:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_GLANCE)
+    return process.poll() is None
+
+
+def _excess(pid: int, quota: Quota) -> str:
+    """What the tree as a whole has too much of. The kernel's limit on processes would not bind root."""
+    try:
+        family = psutil.Process(pid).children(recursive=True)
+    except psutil.Error:
+        return ""
+    if len(family) > quota.processes:
+        return f"it started more than {quota.processes} processes"
+    used = 0
+    for member in family:
+        with suppress(psutil.Error):
+            used += member.memory_info().rss
+    return f"it used more than {quota.memory >> 20} MB of memory" if used > quota.memory else ""
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    if process.stdin:
+        process.stdin.close()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(10)
+    if process.poll() is None:
+        # Bubblewrap's child asks to die with it only once it is set up; one killed sooner would live on.
+        with suppress(psutil.Error):
+            parent = psutil.Process(process.pid)
+            parent.suspend()
+            for child in parent.children():
+                child.kill()
+        process.kill()
+    process.wait()

@@ -1,0 +1,140 @@
+"""Who may write what. Each path has one owner, and nobody controls the tests that judge them."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from ..errors import Mistake
+from .paths import clean_path, folded
+from .runner_settings import collected_patterns, settings_in
+from .toolchain import patterns, simple_commands, toolchains
+from .tree import Tree
+
+Rank = tuple[bool, int, int, int]
+
+_WILD = re.compile(r"\*+|\?|\[[^\]]*\]")
+_PYTEST_SETTINGS = ("pytest.ini", ".pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
+
+
+class Scopes:
+    """`writes` has each task's patterns, in the crew's order. `examiners` maps a task to the one that tests it.
+
+    With `test_command`, the Makefile or script that it calls counts as the runner's configuration.
+    """
+
+    def __init__(
+        self,
+        writes: Mapping[str, Sequence[str]],
+        examiners: Mapping[str, str],
+        base: Tree,
+        test_command: str | None = None,
+    ) -> None:
+        self._writes = {task: tuple(line.removeprefix("./") for line in lines) for task, lines in writes.items()}
+        self._examiners = dict(examiners)
+        self._base = base
+        known = toolchains().values()
+        tests = [line for each in known for line in each.test_files]
+        tests += [line for name in _PYTEST_SETTINGS for line in collected_patterns(name, self._original(name))]
+        runner = [line for each in known for line in each.runner_files] + _scripts(test_command or "")
+        self._tests = patterns(tuple(map(folded, tests)))
+        self._runner = patterns(tuple(map(folded, runner)))
+        self._settings = {folded(name): keys for each in known for name, keys in each.runner_settings.items()}
+
+    def owner(self, path: str) -> str | None:
+        """The task whose patterns match most specifically. In a tie, an examiner, and then the earlier task."""
+        ranks = {task: rank for task in self._writes if (rank := self._rank(task, path))}
+        guarded = self._guard(path)
+        return max(
+            (task for task in ranks if not guarded or self._may_keep_tests(task, ranks)),
+            key=lambda task: (ranks[task], task in self._examiners.values()),
+            default=None,
+        )
+
+    def permit(self, task: str, path: str, content: str | None) -> None:
+        """Raises `Mistake` unless `task` may write this, or with None remove the file."""
+        if path not in self._base:
+            path = clean_path(path)
+        owner = self.owner(path)
+        if owner != task:
+            raise Mistake(self._refusal(task, path, owner))
+        if content is not None:
+            self._base.require_room(path)
+            self._base.encoded(path, content)
+        if task in self._examiners:
+            self._require_same_settings(path, content or "")
+
+    def _rank(self, task: str, path: str) -> Rank | None:
+        lines = self._writes[task]
+        if not patterns(lines).match_file(path):
+            return None
+        return max(_specificity(line, path) for line in lines if patterns((line,)).match_file(path))
+
+    def _guard(self, path: str) -> str:
+        """Why an examined task must keep away from this path, if it must."""
+        if self._runner.match_file(folded(path)):
+            return "configures or shadows the test runner"
+        return "would be collected as a test" if self._tests.match_file(folded(path)) else ""
+
+    def _may_keep_tests(self, task: str, ranks: Mapping[str, Rank]) -> bool:
+        if task not in self._examiners:
+            return True
+        # A tester that is itself examined still writes tests. Of two that examine each other, the narrower does.
+        return any(
+            other != self._examiners[task] or ranks.get(other, ranks[task]) < ranks[task]
+            for other, examiner in self._examiners.items()
+            if examiner == task and self._writes.get(other)
+        )
+
+    def _refusal(self, task: str, path: str, owner: str | None) -> str:
+        if not self._writes.get(task):
+            return f"You may not write {path}: this task writes no files."
+        if self._rank(task, path) and task in self._examiners and (reason := self._guard(path)):
+            return f"You may not write {path}: it {reason}, and testing is up to the task `{self._examiners[task]}`."
+        reason = f"it belongs to the task `{owner}`" if owner else "it is outside your files"
+        return f"You may not write {path}: {reason}. Yours match {', '.join(self._writes[task])}."
+
+    def _require_same_settings(self, path: str, content: str) -> None:
+        name = folded(path.rpartition("/")[2])
+        if not (keys := self._settings.get(name)):
+            return
+        try:
+            before = settings_in(name, self._original(path), keys)
+        except ValueError:
+            before = {}
+        try:
+            after = settings_in(name, content, keys)
+        except ValueError as error:
+            raise Mistake(f"{path} is malformed, which would stop the test runner: {error}") from error
+        if changed := sorted(key for key in before | after if before.get(key) != after.get(key)):
+            remedy = "as it was" if before else "out"
+            raise Mistake(
+                f"In {path}, `{changed[0]}` configures the test runner, which is not yours. Leave it {remedy}."
+            )
+
+    def _original(self, path: str) -> str:
+        try:
+            return self._base.text(path) if path in self._base else ""
+        except Mistake:
+            return ""
+
+
+def _specificity(pattern: str, path: str) -> Rank:
+    """The exact path first; then the deepest folder named, the most literal characters, the fewest `**`."""
+    *folders, name = path.split("/")
+    segments = pattern.strip("/").split("/")
+    named = segments[:-1] if segments[-1] == name else segments
+    depth = max((level for level, folder in enumerate(folders, 1) if folder in named), default=0)
+    literal = len(_WILD.sub("", pattern).replace("/", ""))
+    return pattern.lstrip("/") == path, depth, literal, -pattern.count("**")
+
+
+def _scripts(command: str) -> list[str]:
+    """Patterns of the files that a test command is made of."""
+    found = []
+    for program, *arguments in simple_commands(command):
+        if program == "make":
+            found += ["/Makefile", "/GNUmakefile"]
+        elif re.fullmatch(r"(ba)?sh|python[\d.]*|node", program) and arguments and not arguments[0].startswith("-"):
+            found.append("/" + arguments[0].removeprefix("./"))
+        elif "/" in program and not program.startswith("/"):
+            found.append("/" + program.removeprefix("./"))
+    return found

@@ -1,0 +1,147 @@
+"""The ways of confining a command, strongest first. Each turns a request into a command line."""
+
+import json
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from .environment import INSIDE, Environment, real_python
+from .inside import syscalls
+
+# Not all of /usr or /etc: projects live in /usr/src, and credentials in /etc.
+_SYSTEM_PARTS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "share", "include")
+_SYSTEM = (
+    *(f"{prefix}/{part}" for prefix in ("/usr", "/usr/local", "") for part in _SYSTEM_PARTS),
+    *(f"/etc/{name}" for name in ("alternatives", "ld.so.cache", "mime.types", "os-release", "protocols", "services")),
+    *("/etc/ssl/certs", "/etc/ssl/openssl.cnf", "/etc/crypto-policies", "/nix/store", "/sys/devices/system/cpu"),
+)
+_MACOS = (
+    *("/System", "/Library/Apple", "/Library/Frameworks", "/Library/Developer/CommandLineTools", "/private/var/select"),
+    *("/private/var/db/timezone", "/private/var/db/dyld", "/private/etc/ssl", "/opt/homebrew/Cellar"),
+    *("/opt/homebrew/opt", "/opt/homebrew/lib", "/usr/local/Cellar", "/usr/local/opt", "/dev/fd"),
+)
+_DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
+
+FOLDERS = ("workspace", "tmp", "report")
+"""What a scratch folder holds for the command to write in."""
+FILTER = "seccomp"
+"""The file in a scratch folder that bubblewrap reads on its standard input."""
+
+
+@dataclass(frozen=True)
+class Tier:
+    name: str
+    description: str
+    wrap: Callable[[Path, Environment], list[str]]
+    """From a scratch folder and an environment, the words to put before a command."""
+    offered: Callable[[], bool]
+    rooted: bool = False
+    """Whether the command sees the scratch folder as `/`."""
+
+
+def _bubblewrap(scratch: Path, environment: Environment) -> list[str]:
+    words = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--die-with-parent", "--new-session"]
+    words += ["--cap-drop", "ALL", "--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev"]
+    for name in FOLDERS:
+        words += ["--bind", str(scratch / name), f"/{name}"]
+    links, real = _follow([*map(Path, _SYSTEM), *environment.readable])
+    for path in real:
+        words += ["--ro-bind", str(path), str(path)]
+    for link, target in links.items():
+        words += ["--symlink", target, str(link)]
+    for folder in environment.hidden:
+        if any(folder.is_relative_to(path) for path in real):
+            words += ["--tmpfs", str(folder), "--remount-ro", str(folder)]
+    for name, text in (
+        ("passwd", f"crew:x:{os.getuid()}:{os.getgid()}::/tmp:/bin/sh\n"),
+        ("group", f"crew:x:{os.getgid()}:\n"),
+        ("hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n"),
+    ):
+        (scratch / name).write_text(text)
+        words += ["--ro-bind", str(scratch / name), f"/etc/{name}"]
+    if syscalls.supported():
+        families = (syscalls.UNIX, syscalls.INET, syscalls.INET6, syscalls.NETLINK)
+        (scratch / FILTER).write_bytes(syscalls.program(families, syscalls.NEVER))
+        words += ["--seccomp", "0"]
+    return [*words, "--remount-ro", "/", "--chdir", "/workspace", "--"]
+
+
+def _follow(paths: Iterable[Path]) -> tuple[dict[Path, str], list[Path]]:
+    """The symbolic links on the way to these paths, and the outermost real places where they end."""
+    links: dict[Path, str] = {}
+    ends: set[Path] = set()
+    pending = [path.absolute() for path in paths if os.access(path, os.F_OK)]
+    while pending:
+        path = pending.pop()
+        link = next((step for step in (*reversed(path.parents), path) if step.is_symlink()), None)
+        if link is None:
+            ends.add(Path(os.path.normpath(path)))
+        else:
+            links[Path(os.path.normpath(link))] = target = str(link.readlink())
+            pending.append(link.parent / target / path.relative_to(link))
+    real = sorted(path for path in ends if ends.isdisjoint(path.parents))
+    return {link: target for link, target in links.items() if ends.isdisjoint(link.parents)}, real
+
+
+def _launcher(mode: str, grants: Iterable[str] = ()) -> list[str]:
+    return [str(real_python()), "-I", "-S", str(INSIDE / "launcher.py"), mode, *grants, "--"]
+
+
+def _landlock(mode: str) -> Callable[[Path, Environment], list[str]]:
+    def wrap(scratch: Path, environment: Environment) -> list[str]:
+        names = ("/etc/hosts", "/etc/nsswitch.conf") if mode == "namespaces" else ()
+        readable = [f"r{path}" for path in (*_SYSTEM, *names, *environment.readable)]
+        writable = [f"w{path}" for path in (*_DEVICES, *(scratch / name for name in FOLDERS))]
+        return _launcher(mode, readable + writable)
+
+    return wrap
+
+
+def seatbelt_profile(scratch: Path, environment: Environment) -> str:
+    """The profile for macOS's `sandbox-exec`: what it does not allow is denied, the network included."""
+
+    def within(paths: Iterable[Path | str]) -> str:
+        real = sorted({os.path.realpath(path) for path in paths})
+        return " ".join(f"(subpath {json.dumps(path, ensure_ascii=False)})" for path in real)
+
+    rules = [
+        "(version 1)",
+        "(deny default)",
+        "(allow process-fork process-exec file-read-metadata ipc-posix-sem)",
+        "(allow signal process-info* (target same-sandbox))",
+        # Not kern.procargs2, which holds other processes' environments.
+        '(allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "machdep.cpu.") '
+        '(sysctl-name-prefix "kern.os") (sysctl-name "kern.version" "kern.hostname" "kern.argmax" '
+        '"kern.maxfilesperproc" "kern.usrstack64" "kern.secure_kernel" "vm.loadavg"))',
+        '(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))',
+        f'(allow file-read* file-map-executable (literal "/") {within((*_SYSTEM, *_MACOS, *environment.readable))})',
+        '(deny file-read-data (subpath "/System/Volumes/Data"))',
+        f"(allow file-read* file-write* file-map-executable {within((*_DEVICES, *(scratch / n for n in FOLDERS)))})",
+    ]
+    return "\n".join(rules)
+
+
+def _seatbelt(scratch: Path, environment: Environment) -> list[str]:
+    return [*_launcher("unconfined"), "/usr/bin/sandbox-exec", "-p", seatbelt_profile(scratch, environment)]
+
+
+def _has_landlock() -> bool:
+    return sys.platform == "linux" and syscalls.supported()
+
+
+TIERS = (
+    Tier(
+        "bubblewrap",
+        "its own file system, processes and loopback network",
+        _bubblewrap,
+        lambda: shutil.which("bwrap") is not None,
+        rooted=True,
+    ),
+    Tier("namespaces", "Landlock and seccomp, with its own loopback network", _landlock("namespaces"), _has_landlock),
+    Tier("landlock", "Landlock and seccomp, with no sockets at all", _landlock("landlock"), _has_landlock),
+    Tier("sandbox-exec", "the macOS sandbox, with no network", _seatbelt, lambda: sys.platform == "darwin"),
+)
+UNCONFINED = Tier("none", "model-written code runs with your rights", lambda *_: _launcher("unconfined"), lambda: True)

@@ -1,0 +1,162 @@
+"""A set of files, held by content hash."""
+
+import ctypes
+import difflib
+import os
+import secrets
+import shutil
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from types import MappingProxyType
+
+from ..board import Journal
+from ..errors import Mistake
+from .encoding import decode, encode
+from .paths import clean_path, folded
+
+MAX_FILE_BYTES = 2_000_000
+"""The most that an agent may write to one file."""
+
+
+class Tree(Mapping[str, bytes]):
+    """Path to content. It never changes, and contents are fetched from the journal when asked for."""
+
+    def __init__(self, journal: Journal, hashes: Mapping[str, str], modes: Mapping[str, int] | None = None) -> None:
+        self.journal = journal
+        self.hashes: Mapping[str, str] = MappingProxyType(dict(sorted(hashes.items())))
+        self.modes: Mapping[str, int] = MappingProxyType(dict(modes or {}))
+        """Permission bits, for the files that do not have the usual ones."""
+
+    def __getitem__(self, path: str) -> bytes:
+        return self.journal.get(self.hashes[path])
+
+    def __contains__(self, path: object) -> bool:
+        return path in self.hashes
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.hashes)
+
+    def __len__(self) -> int:
+        return len(self.hashes)
+
+    def text(self, path: str) -> str:
+        """A file's text, with `\\n` for line ends. Raises `Mistake` if it is missing or binary."""
+        if path not in self:
+            name = path.rpartition("/")[2]
+            near = [other for other in self if other.rpartition("/")[2] == name][:3]
+            near = near or difflib.get_close_matches(path, self.hashes, 3, 0.75)
+            raise Mistake(f"There is no file {path}." + (f" Did you mean {' or '.join(near)}?" if near else ""))
+        text = decode(self[path])
+        if text is None:
+            raise Mistake(f"{path} is a binary file, and cannot be read as text.")
+        return text
+
+    def store(self, path: str, text: str) -> str:
+        """Journal `text` with the encoding and line ends that `path` has here, and return its hash."""
+        return self.journal.put([self.encoded(path, text)])[0]
+
+    def encoded(self, path: str, text: str) -> bytes:
+        """The bytes that `store` would keep. Raises `Mistake` if the file cannot hold the text."""
+        try:
+            content = encode(text, self.get(path))
+        except UnicodeEncodeError as error:
+            character = error.object[error.start]
+            raise Mistake(f"{path} is in {error.encoding}, which cannot hold {character!a}. Use an escape.") from error
+        if len(content) > MAX_FILE_BYTES:
+            raise Mistake(f"{path} would have {len(content):,} bytes, and the limit is {MAX_FILE_BYTES:,}. Split it.")
+        return content
+
+    def overlay(self, changes: Mapping[str, str | None]) -> "Tree":
+        """This tree with paths set to hashes or, for None, removed. Raises `Mistake` if a new name cannot be."""
+        if not changes:
+            return self
+        hashes = {path: digest for path, digest in {**self.hashes, **changes}.items() if digest is not None}
+        if added := [path for path in changes if path in hashes and path not in self]:
+            names = _Names(path for path in self if path in hashes)
+            for path in added:
+                if (clean := clean_path(path)) != path:
+                    raise Mistake(f"Write the path {path!r} as {clean}.")
+                names.require_free(path)
+                names.add(path)
+        return Tree(self.journal, hashes, self.modes)
+
+    def require_room(self, path: str) -> None:
+        """Raises `Mistake` if a file at `path` would clash with a file or folder here."""
+        if path not in self:
+            self._names.require_free(path)
+
+    @cached_property
+    def _names(self) -> "_Names":
+        return _Names(self)
+
+    def write(self, folder: Path) -> None:
+        """Write the files into an empty folder that nobody else looks at yet."""
+        for parent in {path.rpartition("/")[0] for path in self} | {""}:
+            if parent.startswith("/") or ".." in parent.split("/"):
+                raise ValueError(f"{parent} is outside the workspace")
+            (folder / parent).mkdir(parents=True, exist_ok=True)
+        for path, content in self.items():
+            usual = 0o777 if content.startswith(b"#!") and path not in self.modes else 0o666
+            with os.fdopen(os.open(f"{folder}/{path}", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, usual), "wb") as file:
+                file.write(content)
+                if path in self.modes:
+                    os.fchmod(file.fileno(), self.modes[path] & 0o777)
+
+    def export(self, folder: Path) -> None:
+        """Make `folder` hold exactly these files. It appears, or is replaced, all at once."""
+        staged = folder.with_name(f".{folder.name}-{secrets.token_hex(4)}")
+        try:
+            self.write(staged)
+            if folder.is_dir():
+                _swap(staged, folder)
+            else:
+                staged.rename(folder)
+        finally:
+            shutil.rmtree(staged, ignore_errors=True)
+
+
+class _Names:
+    """Files and folders as a file system that ignores case would see them."""
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        self._files: dict[str, str] = {}
+        self._folders: dict[str, set[str]] = {}
+        for path in paths:
+            self.add(path)
+
+    def add(self, path: str) -> None:
+        self._files[folded(path)] = path
+        while path := path.rpartition("/")[0]:
+            spellings = self._folders.setdefault(folded(path), set())
+            if path in spellings:
+                break
+            spellings.add(path)
+
+    def require_free(self, path: str) -> None:
+        if other := self._files.get(folded(path)):
+            raise Mistake(f"{path} differs from {other} only in case. Use that file, or another name.")
+        if folded(path) in self._folders:
+            raise Mistake(f"{path} is a folder, and cannot also be a file. Choose another name.")
+        parent = path
+        while parent := parent.rpartition("/")[0]:
+            if other := self._files.get(folded(parent)):
+                raise Mistake(f"{other} is a file, so there cannot be a {path}. Choose another folder.")
+            if parent not in (spellings := self._folders.get(folded(parent), {parent})):
+                raise Mistake(f"The folder {parent} differs from {min(spellings)} only in case. Use that spelling.")
+
+
+def _swap(first: Path, second: Path) -> None:
+    """Exchange two folders: in one step where the file system can, else with a moment when `second` is missing."""
+    name, here = ("renameatx_np", -2) if sys.platform == "darwin" else ("renameat2", -100)
+    exchange = getattr(ctypes.CDLL(None), name, None)
+    if exchange and exchange(here, os.fsencode(first), here, os.fsencode(second), 2) == 0:
+        return
+    aside = second.rename(f"{first}-old")
+    try:
+        first.rename(second)
+    except OSError:
+        aside.rename(second)
+        raise
+    aside.rename(first)
