@@ -5,14 +5,31 @@ from dataclasses import replace
 from typing import Any
 
 from ..errors import Mistake
-from .signature import Tool, as_tool
+from .signature import Tool, as_tool, wire_name
 
 MOST_AT_ONCE = 8
 ALWAYS_OFFERED = ("files", "board", "slots")
+UNGROUPED = "general"
 
 
 def _own(method: Callable[..., Any]) -> Tool:
     return replace(as_tool(method), rerun=True)
+
+
+def by_name(tools: Sequence[Tool]) -> dict[str, Tool]:
+    """Tools of different groups that share a name, such as a server's `read_file` and ours, are all kept.
+
+    A group that is always offered keeps the plain name, or else the first does. The others get their group's before it.
+    """
+    keepers: dict[str, str] = {}
+    for tool in sorted(tools, key=lambda each: each.traits.group not in ALWAYS_OFFERED):
+        keepers.setdefault(tool.name, tool.traits.group)
+    named = {}
+    for tool in tools:
+        group = tool.traits.group
+        name = tool.name if keepers[tool.name] == group else wire_name(f"{group or UNGROUPED}_{tool.name}")
+        named[name] = replace(tool, name=name)
+    return named
 
 
 class Groups:
@@ -23,7 +40,7 @@ class Groups:
         counted = [tool for tool in tools if tool.traits.group not in ALWAYS_OFFERED]
         self._groups: dict[str, list[str]] = {}
         for tool in counted if len(counted) > MOST_AT_ONCE else ():
-            self._groups.setdefault(tool.traits.group or "general", []).append(tool.name)
+            self._groups.setdefault(tool.traits.group or UNGROUPED, []).append(tool.name)
         self._closed = {name for names in self._groups.values() for name in names}
         opener = _own(self.open_tools)
         listing = "".join(f"\n- {group}: {', '.join(names)}" for group, names in self._groups.items())

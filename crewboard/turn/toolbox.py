@@ -21,7 +21,7 @@ from ..errors import CrewError, Mistake, Pause
 from ..plugin import Context
 from .approval import require_approval
 from .invocation import Invocation, in_background
-from .shelf import Groups, Pages
+from .shelf import Groups, Pages, by_name
 from .signature import Arguments, Tool, as_tool
 
 __all__ = ["Stuck", "Tool", "Toolbox", "as_tool"]
@@ -82,7 +82,7 @@ class Toolbox:
         self._writing = threading.Lock()
         self._slots: dict[str, str] = {}
         self._seen: Counter[str] = Counter()
-        given = {tool.name: self._holding_slots(tool) if tool.traits.group == "slots" else tool for tool in tools}
+        given = by_name([self._holding_slots(tool) if tool.traits.group == "slots" else tool for tool in tools])
         self._groups = Groups(list(given.values()))
         self._pages = Pages(min(window // 2, LONGEST_PAGE) if window else LONGEST_PAGE)
         self._tools = {tool.name: tool for tool in (self._pages.reader, *self._groups.openers)} | given

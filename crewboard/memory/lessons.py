@@ -1,0 +1,54 @@
+"""What of a run is worth keeping for later ones."""
+
+from collections.abc import Iterator
+
+from ..board import Board
+from ..board.messages import USER, Answer, Evidence, Message, Objection, Question, Ruling
+from .longterm import LONGEST_ENTRY
+
+_OUTCOMES = {
+    "work": "was upheld",
+    "objection": "was overruled",
+    "both": "was partly upheld",
+    "authority": "showed a gap in the specification",
+}
+
+
+def lessons(board: Board) -> Iterator[tuple[str, str]]:
+    """(text, kind) for each firm ruling, each answer that the user gave in words, and each note to remember."""
+    for message in board.messages:
+        if found := _lesson(board, message):
+            yield found[0][:LONGEST_ENTRY], found[1]
+
+
+def _lesson(board: Board, message: Message) -> tuple[str, str] | None:
+    if isinstance(message, Evidence) and message.data.get("remember") and message.text.strip():
+        return message.text, "note"
+    # A weak ruling binds its own run, but is no precedent.
+    if isinstance(message, Ruling) and message.at_fault and not message.flagged:
+        objection = _parent(board, _parent(board, message))
+        if isinstance(objection, Objection):
+            request, claim, outcome = (
+                _brief(board.started.request),
+                _brief(objection.claim),
+                _OUTCOMES[message.at_fault],
+            )
+            return f'In "{request}", the objection "{claim}" {outcome}: {message.reason}', "ruling"
+    if isinstance(message, Answer) and message.author == USER:
+        question, said = _parent(board, message), message.text.strip()
+        if isinstance(question, Question) and said.lower() not in ("", "y", "n", "yes", "no"):
+            # An approval is given once. It must not come back as standing permission.
+            if message.choice == "yes":
+                return None
+            refused = "no: " if message.choice == "no" else ""
+            return f'Asked "{_brief(question.text)}", the user said {refused}{said}', "correction"
+    return None
+
+
+def _parent(board: Board, message: Message | None) -> Message | None:
+    return board[message.reply_to] if message and message.reply_to else None
+
+
+def _brief(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= 200 else f"{text[:197]}..."

@@ -1,0 +1,153 @@
+"""Long-term memory: what one user keeps for one project, recalled by meaning."""
+
+import getpass
+import os
+import re
+import sqlite3
+import time
+import unicodedata
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..board import digest
+from ..errors import CrewError, UsageError
+from ..folders import data_folder
+from .embedding import Embedder, LocalEmbedder
+from .index import Hit, VectorIndex
+
+FORMAT = 1
+LONGEST_ENTRY = 2000
+THRESHOLD = 0.35
+SAME_MEANING = 0.95
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: str
+    text: str
+    kind: str
+    """`ruling`, `correction` or `note`."""
+    source: str
+    """The run that it came from, or `user`."""
+    created: float
+
+
+@dataclass(frozen=True)
+class Recalled(Entry):
+    score: float
+    """Cosine similarity to the query."""
+
+
+def project_of(folder: Path | str) -> str:
+    """The project for work in a folder: the repository that a run is given, or else the working folder."""
+    return str(Path(folder).expanduser().resolve())
+
+
+def _user() -> str:
+    try:
+        return os.environ.get("CREW_USER") or getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return ""
+
+
+class LongTerm:
+    """Entries live in SQLite, and are embedded by the first recall that needs them. Failures are `CrewError`."""
+
+    def __init__(self, project: str, *, embedder: Embedder | None = None) -> None:
+        # A folder for each scope: no query can forget a filter and leak.
+        self.folder = data_folder() / "memory" / digest(_user(), project)
+        self._file = self.folder / "entries.sqlite"
+        self._index = VectorIndex(self.folder, embedder or LocalEmbedder())
+
+    def add(self, text: str, kind: str = "note", source: str = "user") -> Entry:
+        """Keep a text. If it is there already but for case and spacing, that entry is returned."""
+        return self.add_all([(text, kind)], source)[0]
+
+    def add_all(self, texts: Iterable[tuple[str, str]], source: str) -> list[Entry]:
+        """Keep (text, kind) pairs, all or none."""
+        rows = [(_identify(text), text, kind, source, time.time()) for raw, kind in texts for text in [_checked(raw)]]
+        if not rows:
+            return []
+        with self._open() as db:
+            db.executemany("INSERT OR IGNORE INTO entries VALUES (?, ?, ?, ?, ?)", rows)
+            return [Entry(*db.execute("SELECT * FROM entries WHERE id = ?", row[:1]).fetchone()) for row in rows]
+
+    def entries(self) -> list[Entry]:
+        """Oldest first."""
+        if not self._file.exists():
+            return []
+        with self._open() as db:
+            return [Entry(*row) for row in db.execute("SELECT * FROM entries ORDER BY rowid")]
+
+    def forget(self, *ids: str) -> int:
+        """Erase entries, and return how many there were."""
+        if not self._file.exists():
+            return 0
+        with self._open() as db:
+            return db.executemany("DELETE FROM entries WHERE id = ?", [(each,) for each in ids]).rowcount
+
+    def recall(
+        self, query: str, limit: int = 3, *, threshold: float = THRESHOLD, before: float = float("inf")
+    ) -> list[Recalled]:
+        """The entries nearest in meaning, best first, among those made `before` a time."""
+        entries = {entry.id: entry for entry in self.entries()}
+        later = sum(entry.created >= before for entry in entries.values())
+        if later == len(entries) or not query.strip():
+            return []
+        texts = {entry.id: entry.text for entry in entries.values()}
+        chosen: list[Hit] = []
+        for hit in self._index.search(texts, _encodable(query), 5 * limit + later):
+            wanted = len(chosen) < limit and hit.score >= threshold and entries[hit.id].created < before
+            if wanted and not any(_restates(hit, other, texts) for other in chosen):
+                chosen.append(hit)
+        return [Recalled(**vars(entries[hit.id]), score=round(hit.score, 3)) for hit in chosen]
+
+    @contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with closing(sqlite3.connect(self._file, timeout=30)) as db, db:
+                found = db.execute("PRAGMA user_version").fetchone()[0]
+                if found > FORMAT:
+                    raise CrewError(
+                        f"{self._file} has memory format {found}, newer than this crewboard's {FORMAT}",
+                        "upgrade crewboard",
+                    )
+                if not found:
+                    db.executescript(
+                        "BEGIN IMMEDIATE; CREATE TABLE IF NOT EXISTS entries"
+                        " (id TEXT PRIMARY KEY, text TEXT, kind TEXT, source TEXT, created REAL);"
+                        f"PRAGMA user_version = {FORMAT}; COMMIT;"
+                    )
+                db.execute("PRAGMA secure_delete = ON")
+                yield db
+        except (sqlite3.Error, OSError) as error:
+            raise CrewError(f"cannot use the memory in {self._file}: {error}") from error
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="replace").decode()
+
+
+def _checked(text: str) -> str:
+    text = _encodable(text).strip()
+    if not text:
+        raise UsageError("there is nothing to remember", "give the text to keep")
+    if len(text) > LONGEST_ENTRY:
+        raise UsageError(
+            f"a memory has at most {LONGEST_ENTRY} characters, and this has {len(text)}",
+            "split it, or give documents to an agent with `knowledge:`",
+        )
+    return text
+
+
+def _identify(text: str) -> str:
+    return digest(unicodedata.normalize("NFKC", text).casefold().rstrip(".。").split())[:12]
+
+
+def _restates(one: Hit, other: Hit, texts: dict[str, str]) -> bool:
+    """A vector hardly tells "after 3 tries" from "after 5", or "do" from "do not", so those must agree too."""
+    facts = [re.findall(r"\d+|\b(?:not?|never)\b|n't", texts[hit.id].lower()) for hit in (one, other)]
+    return facts[0] == facts[1] and sum(a * b for a, b in zip(one.vector, other.vector, strict=True)) >= SAME_MEANING

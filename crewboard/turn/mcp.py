@@ -1,0 +1,247 @@
+"""MCP servers, over stdio or HTTP, behind a synchronous face."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import logging
+import os
+import re
+import sys
+import tempfile
+import threading
+from collections.abc import Awaitable, Callable, Iterable
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import AsyncExitStack
+from datetime import timedelta
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any, TypeVar
+
+from ..definition.crew import McpServer
+from ..errors import Mistake, Pause, UsageError
+from ..plugin import ToolTraits
+from .invocation import in_background
+from .shelf import ALWAYS_OFFERED
+from .signature import Arguments, Tool, compact_schema, wire_name
+
+if TYPE_CHECKING:
+    from mcp import ClientSession
+    from mcp.types import CallToolResult
+
+T = TypeVar("T")
+START_TIMEOUT = 60
+CALL_TIMEOUT = 120
+MOST_PAGES = 100
+_VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
+_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASS|AUTH|CREDENTIAL|(^|_)PAT$", re.IGNORECASE)
+
+
+def expand(name: str, server: McpServer, hide: Callable[[Iterable[str]], None]) -> McpServer:
+    """Fill in `${VAR}` and `${VAR:-default}`, and `hide` the values that are keys. Raises `UsageError`."""
+
+    def fill(text: str, secret: bool = False) -> str:
+        def value(match: re.Match[str]) -> str:
+            variable, default = match.groups()
+            found = os.environ.get(variable)
+            if found is None and default is None:
+                raise UsageError(f"the MCP server {name} needs ${{{variable}}}, which is not set", f"export {variable}")
+            # Hiding every value would blank a folder's or a project's name throughout the run.
+            if found and (secret or _SECRET_NAME.search(variable) or re.search("://[^/]*@", found)):
+                hide([found])
+            return found or default or ""
+
+        return _VARIABLE.sub(value, text)
+
+    return McpServer(
+        command=server.command and fill(server.command),
+        args=tuple(map(fill, server.args)),
+        env={key: fill(text, bool(_SECRET_NAME.search(key))) for key, text in server.env.items()},
+        url=server.url and fill(server.url),
+        headers={key: fill(text, True) for key, text in server.headers.items()},
+        risk=server.risk,
+    )
+
+
+class Server:
+    """Connects on first use, and again after the server has gone. One that cannot be reached pauses the run."""
+
+    def __init__(self, name: str, settings: McpServer, folder: Path | None = None) -> None:
+        self._name, self._settings, self._folder = name, settings, folder
+        self._lock = threading.Lock()
+        self._connection: _Connection | None = None
+        self._closed = False
+
+    def listing(self) -> list[dict[str, Any]]:
+        """Its tools as JSON, for `tools`."""
+        try:
+            return self._connected().request(_list_tools)
+        except (Mistake, ConnectionError) as error:
+            raise Pause(f"the MCP server {self._name} did not list its tools: {error}") from error
+
+    def tools(self, listing: Iterable[dict[str, Any]]) -> list[Tool]:
+        group = f"{self._name}-server" if self._name in ALWAYS_OFFERED else self._name
+        traits = ToolTraits(risk=self._settings.risk, timeout=CALL_TIMEOUT, retries=0, group=group)
+
+        def tool(name: str, description: str, schema: dict[str, Any]) -> Tool:
+            schema = {"type": "object", "properties": {}} | compact_schema(schema)
+            return Tool(wire_name(name), description, schema, traits, lambda arguments, _: self._call(name, arguments))
+
+        return [tool(each["name"], each["description"], each["schema"]) for each in listing]
+
+    def close(self) -> None:
+        self._closed = True
+        if self._connection:
+            self._connection.close()
+
+    def _call(self, name: str, arguments: Arguments) -> str:
+        result = self._connected().request(lambda session: session.call_tool(name, arguments))
+        if result.isError:
+            raise Mistake(_as_text(result))
+        return _as_text(result)
+
+    def _connected(self) -> _Connection:
+        with self._lock:
+            if self._closed:
+                raise Pause(f"the MCP server {self._name} was stopped with the run")
+            if self._connection is None or not self._connection.alive:
+                self._connection = _Connection(self._settings, self._folder)
+                if problem := self._connection.wait_until_ready():
+                    raise Pause(
+                        f"cannot connect to the MCP server {self._name}: {problem}",
+                        "check that it starts or answers, then `crew resume`",
+                    )
+            return self._connection
+
+
+class _Connection:
+    """The SDK's contexts must be entered and left by one task, so a session lives on a loop of its own."""
+
+    def __init__(self, settings: McpServer, folder: Path | None) -> None:
+        self._settings, self._folder = settings, folder
+        self._ready: Future[tuple[ClientSession, asyncio.AbstractEventLoop]] = Future()
+        self._stop: Future[None] = Future()
+        self._last_words = ""
+        self._ended = in_background(self._live)
+
+    @property
+    def alive(self) -> bool:
+        return not (self._stop.done() or self._ended.done())
+
+    def wait_until_ready(self) -> str:
+        """What went wrong, if anything."""
+        either: list[Future[Any]] = [self._ready, self._ended]
+        in_time = wait(either, START_TIMEOUT, FIRST_COMPLETED).done
+        if self._ready.done():
+            return ""
+        self.close()
+        return self._problem() if in_time else f"no answer in {START_TIMEOUT} s"
+
+    def request(self, send: Callable[[ClientSession], Awaitable[T]]) -> T:
+        from mcp import McpError
+        from mcp.types import CONNECTION_CLOSED
+
+        session, loop = self._ready.result()
+
+        async def exchange() -> T:
+            return await send(session)
+
+        reply = asyncio.run_coroutine_threadsafe(exchange(), loop)
+        either: list[Future[Any]] = [reply, self._ended]
+        wait(either, return_when=FIRST_COMPLETED)
+        error = reply.exception() if reply.done() and not reply.cancelled() else ConnectionError()
+        if error is None:
+            return reply.result()
+        # An HTTP server that was restarted has forgotten the session, which the SDK reports in these words.
+        if isinstance(error, McpError) and error.error.code != CONNECTION_CLOSED and str(error) != "Session terminated":
+            raise Mistake(str(error)) from error
+        if isinstance(error, RuntimeError | ValueError):
+            raise Mistake(f"the server's reply is not valid: {error}") from error
+        self.close()
+        raise ConnectionError(f"the server went away during the call: {self._problem()}") from error
+
+    def close(self) -> None:
+        self._stop.cancel()
+        wait([self._ended], 10)
+
+    def _problem(self) -> str:
+        error = self._ended.exception() if self._ended.done() else None
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        said = str(error or "").partition("\n")[0]
+        return self._last_words or said or "it closed the connection"
+
+    def _live(self) -> None:
+        # The SDK logs a traceback for each stray line from a server, and with no handler that lands on the terminal.
+        if not logging.getLogger("mcp").handlers:
+            logging.getLogger("mcp").addHandler(logging.NullHandler())
+        with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as errors:
+            try:
+                asyncio.run(self._serve(errors))
+            finally:
+                errors.seek(max(0, os.fstat(errors.fileno()).st_size - 2000))
+                self._last_words = errors.read().strip().rpartition("\n")[2]
+
+    async def _serve(self, errors: IO[str]) -> None:
+        from mcp import ClientSession
+
+        stopped = asyncio.wrap_future(self._stop)
+        async with AsyncExitStack() as stack:
+            streams = await self._streams(stack, errors)
+            session = await stack.enter_async_context(ClientSession(*streams[:2], timedelta(seconds=CALL_TIMEOUT + 1)))
+            greeting = asyncio.ensure_future(session.initialize())
+            stack.callback(greeting.cancel)
+            await asyncio.wait([greeting, stopped], return_when=asyncio.FIRST_COMPLETED)
+            if greeting.done():
+                greeting.result()
+                self._ready.set_result((session, asyncio.get_running_loop()))
+                await asyncio.wait([stopped])
+
+    async def _streams(self, stack: AsyncExitStack, errors: Any) -> Any:
+        settings = self._settings
+        if settings.url:
+            import httpx
+            from mcp.client.streamable_http import streamable_http_client
+
+            client = httpx.AsyncClient(headers=settings.headers, timeout=httpx.Timeout(30, read=CALL_TIMEOUT + 1))
+            await stack.enter_async_context(client)
+            return await stack.enter_async_context(streamable_http_client(settings.url, http_client=client))
+        from mcp.client.stdio import StdioServerParameters, stdio_client
+
+        command = [settings.command or "", *settings.args]
+        if os.name == "posix":
+            tether = str(Path(__file__).with_name("tether.py"))
+            command = [sys.executable, "-I", "-S", tether, str(os.getpid()), *command]
+        # The SDK passes on `env` and a few harmless variables, so the server never sees the model's key.
+        parameters = StdioServerParameters(
+            command=command[0], args=command[1:], env=settings.env, cwd=self._folder, encoding_error_handler="replace"
+        )
+        return await stack.enter_async_context(stdio_client(parameters, errors))
+
+
+async def _list_tools(session: ClientSession) -> list[dict[str, Any]]:
+    from mcp.types import PaginatedRequestParams
+
+    listing, cursor = [], None
+    for _ in range(MOST_PAGES):
+        page = await session.list_tools(params=PaginatedRequestParams(cursor=cursor) if cursor else None)
+        listing += [
+            {"name": tool.name, "description": tool.description or tool.name, "schema": tool.inputSchema}
+            for tool in page.tools
+        ]
+        if not (cursor := page.nextCursor):
+            break
+    return listing
+
+
+def _as_text(result: CallToolResult) -> str:
+    parts = []
+    for block in result.content:
+        inner = getattr(block, "resource", block)
+        parts.append(getattr(inner, "text", None) or ("" if block.type == "text" else _stand_in(block.type, inner)))
+    if not parts and result.structuredContent is not None:
+        return json.dumps(result.structuredContent, ensure_ascii=False)
+    return "\n".join(parts)
+
+
+def _stand_in(kind: str, block: Any) -> str:
+    return f"[{kind}, not shown: {getattr(block, 'uri', None) or getattr(block, 'mimeType', '')}]"
