@@ -1,0 +1,108 @@
+"""Turns the names in a crew into references to Python, and into paths of skills and documents."""
+
+import glob
+import re
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from .crew import Ref
+from .forms import RefForm
+from .library import FOLDERS, Library, Role, Symbol
+from .remarks import Remarks, quoted, suggestion
+from .values import Place
+
+IMPORT_PATH = re.compile(r"(\w+(?:\.\w+)*):(\w+)")
+
+
+def is_installed(module: str) -> bool:
+    """Only the top package is looked for: finding one inside it would import it."""
+    try:
+        return find_spec(module.split(".")[0]) is not None
+    except (ImportError, ValueError):
+        return False
+
+
+def module_file(module: str, library: Library) -> Path | None:
+    """The file beside the crew that a dotted name stands for."""
+    path = library.home.joinpath(*module.split(".")).with_suffix(".py") if library.home else None
+    return path if path and path.is_file() else None
+
+
+class Naming:
+    """Each method remarks on a name that it cannot find, and leaves it out."""
+
+    def __init__(self, library: Library, remarks: Remarks) -> None:
+        self.library, self.remarks = library, remarks
+
+    def ref(
+        self, role: Role, form: RefForm, place: Place | None, subject: str, also: tuple[str, ...] = ()
+    ) -> Ref | None:
+        """`also` are further names that would have been right."""
+        name = form.use
+        if role == "tool" and (dotted := IMPORT_PATH.fullmatch(name)):
+            return self._imported(dotted[1], dotted[2], form.options, place, subject)
+        symbol = self.library.symbol(role, name)
+        if symbol is None:
+            tip = suggestion(name, [*self.library.symbols(role), *also])
+            if role == "check" and " " in name:
+                tip = f"; for a command, write `run: {name}`"
+            self.remarks.mistake(place, f"{subject}: unknown {role} {quoted(name)}{tip}")
+            return None
+        if not symbol.serves_as(role):
+            wanted = {"tool": "a function marked @tool", "output type": "a class"}.get(role, "a function")
+            self.remarks.mistake(place, f"{subject}: `{symbol.name}` in {FOLDERS[role]}/ is not {wanted}")
+            return None
+        options = self._options(symbol, form.options, place, subject)
+        return Ref(
+            name=symbol.name if self._has_twin(role, symbol, name) else name, module=symbol.module, options=options
+        )
+
+    def skills(self, name: str, place: Place, subject: str) -> list[str]:
+        """A name, a skill's folder or its SKILL.md, or a folder of skills."""
+        homes = [*filter(None, [self.library.home]), Path.cwd(), Path.home()]
+        shelves = [home / ".agents" / "skills" for home in homes]
+        for path in (*(shelf / name for shelf in shelves), *self.library.path(name, place)):
+            folder = path.parent if path.name == "SKILL.md" else path
+            if files := [*folder.glob("SKILL.md")] or sorted(folder.glob("*/SKILL.md")):
+                return [str(file.parent.resolve()) for file in files]
+        known = [file.parent.name for shelf in shelves for file in shelf.glob("*/SKILL.md")]
+        tip = suggestion(name, known) or "; a skill is a folder with a SKILL.md, in .agents/skills/ or given by path"
+        self.remarks.mistake(place, f"{subject}: unknown skill {quoted(name)}{tip}")
+        return []
+
+    def documents(self, name: str, place: Place, subject: str) -> list[str]:
+        """A file, a folder or a pattern; also looked for in knowledge/, where crewAI keeps them."""
+        paths = [*self.library.path(name, place), *self.library.path(f"knowledge/{name}", place)]
+        for path in paths:
+            if path.exists():
+                return [str(path.resolve())]
+        for folder in self.library.path(".", place):
+            if matches := sorted(glob.glob(name, root_dir=folder, recursive=True)):  # noqa: PTH207
+                return [str((folder / match).resolve()) for match in matches]
+        beside = [str(Path(name).parent / other.name) for other in paths[0].parent.glob("[!.]*")]
+        self.remarks.mistake(place, f"{subject}: there is no document {quoted(name)}{suggestion(name, beside)}")
+        return []
+
+    def _imported(
+        self, module: str, name: str, options: dict[str, Any], place: Place | None, subject: str
+    ) -> Ref | None:
+        if file := module_file(module, self.library):
+            return Ref(name=name, module=str(file), options=options)
+        if is_installed(module):
+            return Ref(name=name, module=module, options=options)
+        self.remarks.mistake(place, f"{subject}: the tool `{name}` needs `{module}`, which is not installed")
+        return None
+
+    def _has_twin(self, role: Role, symbol: Symbol, name: str) -> bool:
+        """Whether the crew's spelling could find the wrong one of a function `plan` and a class `Plan`."""
+        other = self.library.symbol("function" if role == "output type" else "output type", name)
+        return FOLDERS[role] == "tasks" and other is not None and other != symbol and other.module == symbol.module
+
+    def _options(self, symbol: Symbol, given: dict[str, Any], place: Place | None, subject: str) -> dict[str, Any]:
+        options = {key.replace("-", "_"): value for key, value in given.items()}
+        for key in options:
+            if symbol.options is not None and key not in symbol.options:
+                tip = suggestion(key, symbol.options) or "; it takes none"
+                self.remarks.mistake(place, f"{subject}: `{symbol.name}` has no option {quoted(key)}{tip}")
+        return options

@@ -1,0 +1,73 @@
+"""Imports the Python that a crew names."""
+
+import hashlib
+import sys
+import threading
+import traceback
+from importlib import import_module, invalidate_caches
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from ..errors import UsageError
+from .crew import Ref
+
+BUILT_IN = "crewboard.library."
+
+_importing = threading.RLock()
+
+
+def folded(name: str) -> str:
+    """`fact-sheet`, `fact_sheet` and `FactSheet` are one name."""
+    return name.replace("-", "").replace("_", "").lower()
+
+
+def resolve(ref: Ref) -> Any:
+    """Import the object. This runs the user's code, so `require_trust` comes first."""
+    try:
+        module = _import_file(Path(ref.module)) if Path(ref.module).is_absolute() else import_module(ref.module)
+    except (Exception, SystemExit) as error:
+        if ref.module.startswith(BUILT_IN) and not isinstance(error, ModuleNotFoundError):
+            raise
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == ref.module]
+        where = f"{ref.module}:{lines[-1]}" if lines else ref.module
+        raise UsageError(
+            f"{where}: cannot import `{ref.name}`: {type(error).__name__}: {error}",
+            "mend that module, or install what it needs beside crewboard",
+        ) from error
+    exact = ref.name.replace("-", "_")
+    alike = {name: value for name, value in vars(module).items() if folded(name) == folded(exact) and name[0] != "_"}
+    alike = {name: value for name, value in alike.items() if not isinstance(value, ModuleType)}
+    own = {name: value for name, value in alike.items() if getattr(value, "__module__", None) == module.__name__}
+    if choices := own or alike:
+        return choices.get(exact, next(iter(choices.values())))
+    if hasattr(module, exact):
+        return getattr(module, exact)
+    raise UsageError(f"{ref.module} has no `{ref.name}`", "check the name; the module may have changed")
+
+
+def local_files(path: Path) -> list[Path]:
+    """A user's module, and the files that it is likely to import."""
+    home = path.parent.parent
+    in_library = path.parent.name in ("tools", "tasks", "arbiters")
+    folders = [home / name for name in ("tools", "tasks", "arbiters")] if in_library else []
+    files = {*path.parent.glob("*.py"), *(file for folder in folders for file in folder.rglob("*.py"))}
+    return sorted(file for file in files if file.is_file())
+
+
+def _import_file(path: Path) -> ModuleType:
+    """Import it inside a package of its own: relative imports work, and `tools` shadows no installed package."""
+    if not path.is_file():
+        raise FileNotFoundError("the file is gone")
+    digest = hashlib.sha256(bytes(path.parent))
+    for file in local_files(path):
+        digest.update(file.read_bytes())
+    # Named by content, so that a long-lived process sees an edit.
+    package = f"crewboard_local_{digest.hexdigest()[:12]}"
+    with _importing:
+        if package not in sys.modules:
+            root, folder = ModuleType(package), ModuleType(f"{package}.here")
+            root.__path__, folder.__path__ = [str(path.parent.parent)], [str(path.parent)]
+            sys.modules.update({root.__name__: root, folder.__name__: folder})
+            invalidate_caches()
+        return import_module(f"{package}.here.{path.stem}")
