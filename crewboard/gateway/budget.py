@@ -1,0 +1,158 @@
+"""Limits on calls, tokens, cost and time. The most that a call can use is reserved before it is sent."""
+
+import asyncio
+import bisect
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from ..board import Board
+from ..board.messages import Answer, ModelCall, Notice, Opened
+from ..board.views import seconds_driven
+from ..definition.crew import Crew, Limits
+from ..errors import Pause
+
+DEFAULT_LIMITS = Limits(calls=400, tokens=5_000_000, cost=2.0, rounds=4, steps=30)
+ATTEMPT = "attempt"
+"""The topic of a notice about a request that brought no reply. Its `data["spent"]` counts against the limits."""
+SHORTEST_REPLY = 128
+"""With room for fewer tokens than this, a call is not worth its prompt."""
+NEARLY = 0.85
+
+
+@dataclass(frozen=True)
+class Amount:
+    calls: int = 0
+    tokens: int = 0
+    cost: float = 0.0
+    seconds: float = 0.0
+
+    def __add__(self, other: "Amount") -> "Amount":
+        return Amount(
+            self.calls + other.calls, self.tokens + other.tokens, self.cost + other.cost, self.seconds + other.seconds
+        )
+
+    @classmethod
+    def of(cls, call: ModelCall) -> "Amount":
+        return cls(1, call.usage.prompt_tokens + call.usage.completion_tokens, call.usage.cost or 0.0, call.seconds)
+
+
+class Account:
+    """What one spender has used and reserved: a run, an agent, or all the runs of a pool."""
+
+    def __init__(self, owner: str, limits: Limits, remedy: str, clock: Callable[[], float] | None = None) -> None:
+        """`remedy` says how to raise a limit, with `{}` for its name. Without a `clock`, time is that of the calls."""
+        self.owner, self.limits, self._remedy = owner, limits, remedy
+        self.spent = self.held = Amount()
+        self.clock = clock or (lambda: self.spent.seconds)
+        self.changed = asyncio.Event()
+
+    def passed_by(self, amount: Amount) -> str | None:
+        """The limit that spending this much more would pass."""
+        after, limits = self.spent + amount, self.limits
+        if limits.calls is not None and after.calls > limits.calls:
+            return "calls"
+        if limits.tokens is not None and after.tokens > limits.tokens:
+            return "tokens"
+        if limits.cost is not None and amount.cost and after.cost > limits.cost:
+            return "cost"
+        return "time" if self.seconds_left() <= 0 else None
+
+    def seconds_left(self) -> float:
+        return float("inf") if self.limits.time is None else self.limits.time - self.clock()
+
+    def nearly_spent(self) -> bool:
+        spent, limits = self.spent, self.limits
+        used = [(spent.calls + 1, limits.calls), (spent.tokens, limits.tokens), (spent.cost, limits.cost)]
+        return any(limit and value >= NEARLY * limit for value, limit in [*used, (self.clock(), limits.time)])
+
+    def pause(self, limit: str, need: Amount) -> Pause:
+        spent, limits = self.spent, self.limits
+        if limit == "calls":
+            state = f"{limits.calls} calls"
+        elif limit == "tokens":
+            state = f"{limits.tokens} tokens ({spent.tokens} used, and the next call needs about {need.tokens})"
+        elif limit == "cost":
+            state = f"${limits.cost:g} in cost (${spent.cost:.4f} used, and the next call needs about ${need.cost:.4f})"
+        else:
+            state = f"{limits.time:g} s of time"
+        return Pause(f"{self.owner} reached its limit of {state}", self._remedy.format(limit))
+
+
+@dataclass(frozen=True)
+class Reservation:
+    accounts: Sequence[Account]
+    amount: Amount
+    max_tokens: int
+
+    def settle(self, spent: Amount) -> None:
+        """Call it exactly once."""
+        released = Amount(-1, -self.amount.tokens, -self.amount.cost)
+        for account in self.accounts:
+            account.spent += spent
+            account.held = account.held + released if account.held.calls > 1 else Amount()
+            account.changed.set()
+            account.changed = asyncio.Event()
+
+
+async def reserve(
+    accounts: Sequence[Account], prompt: Callable[[], int], wanted: int, cost: Callable[[int, int, int], float] | None
+) -> Reservation:
+    """Room for a call with up to `wanted` tokens of reply, or fewer near a limit. Raises `Pause` if there is none.
+
+    Calls in flight mostly use far less than they hold, so a call that only they keep out waits for them.
+    """
+
+    def amount(reply: int) -> Amount:
+        return Amount(1, prompt() + reply, cost(prompt(), reply, 0) if cost else 0.0)
+
+    def too_long(reply: int) -> bool:
+        need = amount(reply)
+        return any(account.passed_by(need) for account in accounts)
+
+    while True:
+        reply, need = wanted, amount(wanted)
+        if any(account.passed_by(need) for account in accounts):
+            shortest = min(wanted, SHORTEST_REPLY)
+            reply = max(shortest, bisect.bisect_left(range(wanted), True, lo=shortest, key=too_long) - 1)
+            need = amount(reply)
+            for account in accounts:
+                if limit := account.passed_by(need):
+                    raise account.pause(limit, need)
+        crowded = next((a for a in accounts if a.held.calls and a.passed_by(a.held + need)), None)
+        if crowded is None:
+            for account in accounts:
+                account.held += need
+            return Reservation(accounts, need, reply)
+        await crowded.changed.wait()
+
+
+class Budget:
+    """A run's accounts, beginning with what its board says was spent before."""
+
+    def __init__(self, board: Board, crew: Crew, limits: Limits, shared: Account | None) -> None:
+        self._board = board
+        self._seen, self._driven, self._since = -1, 0.0, 0.0
+        self.run = Account("the run", limits, "raise it: crew resume --max-{} N", self._seconds)
+        self._shared = [shared] if shared else []
+        self._agents = {
+            name: Account(f"agent {name}", agent.limits, "raise `limits.{}` of that agent in the crew file")
+            for name, agent in crew.agents.items()
+        }
+        past = [(call.author, Amount.of(call)) for call in board.all(ModelCall)]
+        past += [(n.data["agent"], Amount(**n.data["spent"])) for n in board.all(Notice) if n.topic == ATTEMPT]
+        for agent, amount in past:
+            self.run.spent += amount
+            if agent in self._agents:
+                self._agents[agent].spent += amount
+
+    def accounts(self, agent: str) -> list[Account]:
+        return [self.run, *([self._agents[agent]] if agent in self._agents else []), *self._shared]
+
+    def _seconds(self) -> float:
+        """Only an opening or an answer ends a stretch that does not count, so the board is read again only then."""
+        board = self._board
+        if (seen := len(board.all(Opened)) + len(board.all(Answer))) != self._seen:
+            last = board.messages[-1].time if self._seen >= 0 and board.messages else time.time()
+            self._seen, self._driven, self._since = seen, seconds_driven(board), last
+        return self._driven + time.time() - self._since

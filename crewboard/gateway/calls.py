@@ -1,0 +1,95 @@
+"""What goes into the gateway, and what comes out."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..board import digest
+from ..board.messages import ModelCall
+from .replies import strip_thinking
+
+
+@dataclass(frozen=True)
+class Call:
+    key: str
+    """Names this step of the run, alike in every process that drives it."""
+    task: str
+    agent: str
+    messages: Sequence[Mapping[str, Any]]
+    tools: Sequence[Mapping[str, Any]] = ()
+    schema: Mapping[str, Any] | None = None
+    """JSON Schema of the answer. Not every endpoint enforces it, so the caller validates."""
+    model: str | None = None
+    fallback: Sequence[str] = ()
+    temperature: float | None = None
+    seed: int | None = None
+    max_tokens: int | None = None
+    header: str | None = None
+    """For `X-Crew-Task`, if not the task."""
+
+    def fingerprint(self) -> str:
+        """What was asked. It leaves out all that depends on the model, so a resume on another repeats nothing."""
+        return digest(self.messages, self.tools, self.schema, self.temperature, self.seed)
+
+
+@dataclass(frozen=True)
+class Invocation:
+    id: str
+    name: str
+    arguments: str
+
+
+@dataclass(frozen=True)
+class Reply:
+    id: int
+    """Of its `ModelCall` on the board."""
+    text: str
+    calls: tuple[Invocation, ...]
+    message: dict[str, Any]
+    """To send back as it is: some providers require their own fields."""
+    truncated: bool
+
+    @classmethod
+    def of(cls, recorded: ModelCall) -> "Reply":
+        message = json.loads(json.dumps(recorded.reply))  # The caller's own copy: the board's must not change.
+        calls = tuple(
+            Invocation(call["id"], call["function"]["name"], call["function"]["arguments"])
+            for call in message.get("tool_calls") or ()
+        )
+        truncated = recorded.finish not in ("stop", "tool_calls")
+        return cls(recorded.id, strip_thinking(message.get("content") or ""), calls, message, truncated)
+
+
+@dataclass(frozen=True)
+class Traits:
+    name: str
+    tools: bool
+    """Whether it speaks the native dialect."""
+    context_window: int
+    small: bool
+
+
+class ToolsRefused(Exception):
+    """The endpoint takes no tools. Its traits now say so."""
+
+
+class Overflow(Exception):
+    """The prompt is too long, and must be shrunk before it is sent again."""
+
+    def __init__(self, message: str = "the prompt is too long", window: int | None = None) -> None:
+        super().__init__(message)
+        self.window = window
+
+
+def count_tokens(content: str | Sequence[Mapping[str, Any]]) -> int:
+    """A cheap estimate for text, messages or tool definitions: 3.5 ASCII characters a token, or one other."""
+    if isinstance(content, str):
+        plain = len(content) if content.isascii() else len(content.encode("ascii", "ignore"))
+        return (plain * 2 + 6) // 7 + len(content) - plain
+    return sum(
+        2 + count_tokens(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str))
+        for message in content
+        for value in message.values()
+        if value
+    )

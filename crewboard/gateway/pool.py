@@ -1,0 +1,81 @@
+"""What the runs in one process and one event loop share."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Hashable
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from ..definition.crew import Limits
+from .budget import Account
+from .routes import Route
+
+if TYPE_CHECKING:
+    from .embedded.server import Server
+    from .endpoint import Endpoint
+
+T = TypeVar("T")
+
+
+class Pace:
+    """Spaces the requests to one address evenly, and holds them all back when the server asks for that."""
+
+    def __init__(self) -> None:
+        self._last = self._held_until = float("-inf")
+        self._queue = asyncio.Lock()
+
+    def hold(self, seconds: float) -> None:
+        self._held_until = max(self._held_until, time.monotonic() + seconds)
+
+    async def wait(self, per_minute: float | None) -> None:
+        gap = 60 / per_minute if per_minute else 0.0
+        async with self._queue:
+            while (delay := max(self._last + gap, self._held_until) - time.monotonic()) > 0:
+                await asyncio.sleep(delay)
+            self._last = time.monotonic()
+
+
+class Pool:
+    """HTTP clients, rate limits, probes, embedded servers and, with `limits`, a total budget. Close it when done."""
+
+    def __init__(self, limits: Limits | None = None, *, requests_per_minute: float | None = None) -> None:
+        began = time.monotonic()
+        self.account = Account(
+            "the batch", limits or Limits(), "raise its total {} and run it again", lambda: time.monotonic() - began
+        )
+        self.requests_per_minute = requests_per_minute
+        self.servers: list[Server] = []
+        self._endpoints: dict[tuple[str, str], Endpoint] = {}
+        self._paces: dict[str, Pace] = {}
+        self._done: dict[Hashable, Any] = {}
+        self._doing: dict[Hashable, asyncio.Lock] = {}
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    def endpoint(self, route: Route) -> "Endpoint":
+        from .endpoint import Endpoint
+
+        if (route.url, route.key) not in self._endpoints:
+            self._endpoints[route.url, route.key] = Endpoint(route)
+        return self._endpoints[route.url, route.key]
+
+    def pace(self, route: Route) -> Pace:
+        return self._paces.setdefault(route.url, Pace())
+
+    async def once(self, key: Hashable, make: Callable[[], Awaitable[T]]) -> T:
+        """The first caller makes it, and the others wait. If it fails or is cancelled, the next one tries."""
+        async with self._doing.setdefault(key, asyncio.Lock()):
+            if key not in self._done:
+                self._done[key] = await make()
+        made: T = self._done[key]
+        return made
+
+    async def close(self) -> None:
+        self._done.clear()
+        while self.servers:
+            self.servers.pop().stop()
+        while self._endpoints:
+            await self._endpoints.popitem()[1].close()

@@ -1,0 +1,46 @@
+"""A finished run's board, standing in for its models."""
+
+from dataclasses import replace
+
+from ..board import Board
+from ..board.messages import ModelCall, Notice
+from ..errors import Pause
+from .budget import ATTEMPT
+from .calls import Call, Overflow, ToolsRefused, Traits
+from .roster import ASSUMED_WINDOW, LEARNED, MODEL
+
+
+class Recording:
+    """Models begin with the traits that they began with, and change at the calls that changed them."""
+
+    def __init__(self, board: Board) -> None:
+        self._board = board
+        self._traits: dict[str, Traits] = {}
+        self._lost_tools = False
+        self._refusals: dict[tuple[str, str], Notice] = {}
+        self.main = ""
+        for notice in board.all(Notice):
+            if notice.topic in (MODEL, LEARNED) and "traits" in notice.data:
+                traits = Traits(**notice.data["traits"])
+                self._traits.setdefault(traits.name, traits)
+                self._lost_tools |= not traits.tools
+                self.main = self.main or (traits.name if notice.data.get("main") else "")
+            elif notice.topic == ATTEMPT and notice.data.get("overflow"):
+                self._refusals[notice.data["key"], notice.data["digest"]] = notice
+
+    def traits(self, name: str | None) -> Traits:
+        name = name or self.main
+        return self._traits.get(name) or Traits(name, True, ASSUMED_WINDOW, False)
+
+    def answer(self, call: Call, fingerprint: str) -> ModelCall:
+        if recorded := self._board.step(ModelCall, call.key, fingerprint):
+            return recorded
+        traits = self.traits(call.model)
+        if refusal := self._refusals.get((call.key, fingerprint)):
+            window = refusal.data.get("window")
+            self._traits[traits.name] = replace(traits, context_window=window or traits.context_window)
+            raise Overflow(refusal.text, window)
+        if call.tools and self._lost_tools:
+            self._traits[traits.name] = replace(traits, tools=False)
+            raise ToolsRefused(f"{traits.name} took no tools")
+        raise Pause(f"the recorded run made no such call for {call.task} (step {call.key})", "the replay differs here")

@@ -1,0 +1,211 @@
+"""The models of one run: which they are and why, and what is known about each."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ..board import Board
+from ..board.messages import Notice
+from ..definition.crew import Crew
+from ..errors import CrewError, UsageError
+from ..settings import FLAG, RECORDED, Settings
+from . import store
+from .abilities import Abilities, Lesson, describe
+from .calls import Traits
+from .pool import Pool
+from .prices import Listing, look_up
+from .probe import Unreachable, probe
+from .profiles import PROFILES
+from .routes import LOCAL, Route, find_route, keyed_provider, provider_at
+
+ASSUMED_WINDOW = 128_000
+"""Until an endpoint says otherwise."""
+MODEL, LEARNED, SWITCH = "model", "learned", "switch"
+_LONGEST_DETAIL = 600
+
+
+@dataclass
+class Model:
+    route: Route
+    abilities: Abilities
+    listing: Listing = field(default_factory=Listing)
+    lessons: Lesson = field(default_factory=dict)
+    down: bool = False
+
+
+class Roster:
+    def __init__(
+        self, board: Board, settings: Settings, crew: Crew, pool: Pool, confirm: Callable[[str], bool] | None
+    ) -> None:
+        self.settings = settings
+        self.models: dict[str, Model] = {}
+        self._board, self._crew, self._pool, self._confirm = board, crew, pool, confirm
+        self._stand_ins: dict[str, str] = {}
+        self._cost_limited = False
+
+    def chain(self, model: str | None, fallback: Sequence[str]) -> list[str]:
+        return list(dict.fromkeys([model or self.settings.model or "", *(fallback or self.settings.fallback)]))
+
+    async def open(self, *, cost_limited: bool) -> None:
+        """Choose the run's model, and check every model that the crew names."""
+        self._cost_limited = cost_limited
+        if unknown := sorted(self.settings.addresses.keys() - PROFILES.keys()):
+            raise UsageError(f"`addresses` names no provider: {unknown[0]}", f"the providers are {', '.join(PROFILES)}")
+        name, why = self._choose()
+        self.settings = self.settings.model_copy(update={"model": name})
+        agents = self._crew.agents.values()
+        # All that can be found wrong without the network comes first: a download may follow.
+        for agent in agents:
+            for other in filter(None, self.chain(agent.model, agent.fallback)):
+                self._priced(find_route(other, self.settings), required=agent.limits.cost is not None)
+        if name in ("", LOCAL):
+            name = (await self.model(name, why)).route.name
+            self.settings = self.settings.model_copy(update={"model": name})
+        chains = [self.chain(None, ()), *(self.chain(agent.model, agent.fallback) for agent in agents)]
+        unreachable: dict[str, Unreachable] = {}
+        for other in dict.fromkeys(other for chain in chains for other in chain):
+            try:
+                await self.model(other, why if other == name else "named in the crew or as a fallback")
+            except Unreachable as error:
+                unreachable[other] = error
+        for chain in chains:
+            live = [other for other in chain if other not in unreachable]
+            if not live:
+                raise unreachable[chain[0]]
+            if live[0] != chain[0] and chain[0] not in self._stand_ins:
+                self.switch(chain[0], chain[0], live[0], unreachable[chain[0]].message)
+        for other in unreachable:
+            self.models[other] = replace(self._expected(other), down=True)
+
+    def _choose(self) -> tuple[str, str]:
+        """The run's model and the reason. An empty name leaves it to the endpoint; `local:` to the machine."""
+        settings, crew = self.settings, self._crew
+        source = settings.sources.get("model", FLAG)
+        if settings.model and (source in (FLAG, RECORDED) or not crew.model):
+            return settings.model, "as asked" if source == FLAG else f"from {source}"
+        own = [agent.model for agent in crew.agents.values()]
+        if named := crew.model or (own[0] if own and all(own) else None):
+            return named, "from the crew file"
+        if settings.base_url:
+            profile = provider_at(settings.base_url)
+            if profile is None:
+                return "", "the only model there"
+            return f"{profile.name}/{profile.default_model}", "the default there"
+        if profile := keyed_provider(settings):
+            key = next(key for key in profile.keys if key in settings.keys)
+            return f"{profile.name}/{profile.default_model}", f"{key} is set"
+        return LOCAL, "no key or model was given"
+
+    def _priced(self, route: Route, *, required: bool = False) -> Listing:
+        prices = self._crew.prices | self.settings.prices
+        listing = look_up(route, prices)
+        if listing.cost is None and (required or self._cost_limited) and not route.embedded:
+            raise UsageError(
+                f"a cost limit is set, but the price of {route.name} is unknown",
+                f'give it in dollars per million tokens, as `prices: {{"{route.name}": {{input: 0.5, output: 1.5}}}}` '
+                "in the crew file or as JSON in CREW_PRICES; or limit tokens instead",
+            )
+        return listing
+
+    def _expected(self, name: str) -> Model:
+        route = find_route(name, self.settings)
+        return Model(route, Abilities.expected(route), self._priced(route))
+
+    async def model(self, name: str, why: str = "named in the crew") -> Model:
+        """The model, started and probed if this is its first use."""
+        if name in self.models:
+            return self.models[name]
+        route = find_route(name, self.settings)
+        if route.embedded:
+            route = await self._pool.once(name, lambda: self._embed(route))
+            self._board.hide([route.key])
+        elif name:
+            self._priced(route)
+        seconds = self.settings.call_timeout or route.profile.timeout
+        try:
+            found, facts = await self._pool.once(
+                (route.name, route.url, route.key), lambda: probe(self._pool.endpoint(route), route, seconds)
+            )
+        except CrewError as error:
+            raise type(error)(self.shown(error.message), self.shown(error.hint)) from None
+        if found.name not in self.models:
+            self._enrol(found, facts, why)
+        return self.models[found.name]
+
+    async def _embed(self, route: Route) -> Route:
+        from .embedded import start
+
+        def say(text: str, warning: bool) -> None:
+            self._board.post(Notice(topic="download", text=text, warning=warning))
+
+        source, server = await start(route.model, self.settings, say, self._confirm)
+        self._pool.servers.append(server)
+        return replace(route, name=LOCAL + source, model=source, url=server.url, key=server.key)
+
+    def _enrol(self, route: Route, facts: Lesson, why: str) -> None:
+        listing = self._priced(route)
+        abilities = Abilities.expected(route).taught({"window": listing.window} if listing.window else {})
+        model = self.models[route.name] = Model(route, abilities.taught(facts), listing)
+        self._teach(model, store.recall(route))
+        for notice in self._board.all(Notice):
+            if notice.topic in (MODEL, LEARNED) and notice.data.get("model") == route.name:
+                self._teach(model, notice.data.get("lesson", {}))
+        if "window" in facts:  # What a server says of itself today outranks what it once refused.
+            model.abilities = model.abilities.taught({"window": facts["window"]})
+        traits = self.traits(route.name)
+        where = "embedded" if route.embedded else f"at {route.url}"
+        data = {"model": route.name, "lesson": dict(model.lessons), "traits": vars(traits)}
+        data["main"] = self.settings.model in (route.name, "", LOCAL)
+        self._board.post(Notice(topic=MODEL, text=f"model {route.name}, {where} ({why})", data=data))
+        if traits.small:
+            advice = (
+                f"{route.name} is a small model, and suits small jobs. For more, set OPENAI_API_KEY, "
+                "DEEPSEEK_API_KEY or DASHSCOPE_API_KEY, or give --model and --base-url"
+            )
+            self._board.post(Notice(topic="advice", text=advice))
+
+    @staticmethod
+    def _teach(model: Model, lesson: Lesson) -> None:
+        model.abilities = model.abilities.taught(lesson)
+        model.lessons |= lesson | ({"dropped": list(model.abilities.dropped)} if "dropped" in lesson else {})
+
+    def learn(self, model: Model, lesson: Lesson) -> None:
+        """Keep a lesson for this run, its resumes and later runs."""
+        if model.abilities.taught(lesson) != model.abilities.taught({}):
+            self._teach(model, lesson)
+            name = model.route.name
+            data = {"model": name, "lesson": lesson, "traits": vars(self._traits(model))}
+            self._board.post(Notice(topic=LEARNED, text=f"{name} {describe(lesson)}", data=data))
+            # An output limit that came with a window fitted one prompt, and is no fact about the model.
+            store.remember(
+                model.route, {k: v for k, v in model.lessons.items() if k != "output" or "window" not in model.lessons}
+            )
+
+    def switch(self, wanted: str, failed: str, successor: str, reason: str) -> None:
+        if self._stand_ins.get(wanted) != successor:
+            self._stand_ins[wanted] = successor
+            data: dict[str, Any] = {"from": failed, "to": successor}
+            text = f"switching from {failed} to {successor}: {reason}"
+            self._board.post(Notice(topic=SWITCH, text=text, warning=True, data=data))
+
+    def traits(self, name: str | None) -> Traits:
+        """Of the model that now answers for this name."""
+        name = name or self.settings.model or LOCAL
+        name = self._stand_ins.get(name, name)
+        return self._traits(self.models.get(name) or self._expected(name))
+
+    def _traits(self, model: Model) -> Traits:
+        dialect, abilities = self.settings.dialect, model.abilities
+        tools = abilities.tools if dialect == "auto" else dialect == "native"
+        return Traits(model.route.name, tools, self.window(model) or ASSUMED_WINDOW, abilities.small)
+
+    def window(self, model: Model) -> int | None:
+        """None if it is not known. The user's setting holds until the endpoint refuses less."""
+        if (given := self.settings.context_window) is None:
+            return model.abilities.window
+        return int(min(given, model.lessons.get("window", given)))
+
+    def shown(self, text: str) -> str:
+        """An endpoint's words, fit to be shown. Keys go before it is shortened, lest half of one remain."""
+        text = "".join(c if c.isprintable() else " " for c in self._board.redact(text)[: _LONGEST_DETAIL + 1])
+        return text if len(text) <= _LONGEST_DETAIL else f"{text[:_LONGEST_DETAIL]}..."

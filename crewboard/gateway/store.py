@@ -1,0 +1,75 @@
+"""What outlives a run: lessons about endpoints, and replies to identical requests. Losing either costs only a call."""
+
+import contextlib
+import json
+import os
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from loguru import logger
+
+from ..board import content_hash
+from ..folders import data_folder
+from .abilities import Lesson
+from .routes import Route, is_loopback
+
+LESSON_DAYS = 14
+
+
+class Shelf:
+    """JSON objects in a folder, one to a file, safe for many processes."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def _path(self, key: Any) -> Path:
+        return self._folder / f"{content_hash(json.dumps(key, default=str).encode())}.json"
+
+    def get(self, key: Any) -> dict[str, Any]:
+        """Empty if it is missing or damaged."""
+        try:
+            value = json.loads(self._path(key).read_bytes())
+        except (OSError, ValueError):
+            return {}
+        return value if isinstance(value, dict) else {}
+
+    def put(self, key: Any, value: dict[str, Any]) -> None:
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            handle, name = tempfile.mkstemp(dir=self._folder, suffix=".part")
+            try:
+                with os.fdopen(handle, "w") as file:
+                    json.dump(value, file)
+                Path(name).replace(self._path(key))
+            finally:
+                Path(name).unlink(missing_ok=True)
+        except OSError as error:
+            logger.warning("cannot write to {}: {}", self._folder, error)
+
+
+def recall(route: Route) -> Lesson:
+    """What earlier runs learned about this model at this address."""
+    kept = Shelf(data_folder() / "endpoints").get([route.url, route.model])
+    fresh = isinstance(kept.get("time"), float) and time.time() - kept["time"] < LESSON_DAYS * 86400
+    return dict(kept.get("lesson", {})) if fresh and kept.get("server") == _server(route.url) else {}
+
+
+def remember(route: Route, lesson: Lesson) -> None:
+    if not route.embedded and (server := _server(route.url)):
+        kept = {"url": route.url, "model": route.model, "server": server, "time": time.time(), "lesson": lesson}
+        Shelf(data_folder() / "endpoints").put([route.url, route.model], kept)
+
+
+def _server(url: str) -> str:
+    """What tells this server from a later one at its address: on loopback, the listening socket. Empty if nothing."""
+    if not is_loopback(url):
+        return "remote"
+    port, sockets = f":{urlsplit(url).port or 80:04X}", []
+    for table in ("tcp", "tcp6"):
+        with contextlib.suppress(OSError, IndexError):
+            rows = map(str.split, Path("/proc/net", table).read_text().splitlines())
+            sockets += [row[9] for row in rows if row[1].endswith(port) and row[3] == "0A"]
+    return " ".join(sockets)
