@@ -1,0 +1,1 @@
+"""Measuring crews against hidden tests, and arbiters against labelled disputes."""

@@ -1,0 +1,7 @@
+"""What most crews do, as a baseline for arbiters."""
+
+from crewboard import Case, Context, Verdict
+
+
+def blame_code(case: Case, context: Context) -> Verdict:
+    return Verdict("work", "The code is always wrong.", cites=(case.objection.id,))

@@ -1,0 +1,154 @@
+"""Suites: our own format, HumanEval and Exercism, all read as one kind of task."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from ..errors import Mistake, UsageError
+from ..workspace import clean_path
+from .reading import SHIPPED, is_yaml, read_lines, read_text, read_yaml, vet
+
+DEFAULT_SUITE = "basics"
+
+
+class Task(BaseModel):
+    """Only `request` and `inputs` ever reach the crew."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    id: str
+    request: str = ""
+    inputs: dict[str, str] = {}
+    kind: Literal["ordinary", "edge", "impossible", "contradictory"] = "ordinary"
+    tests: dict[str, str] = {}
+    support: dict[str, str] = {}
+    """Files that the hidden tests need."""
+    reference: dict[str, str] = {}
+    rubric: tuple[str, ...] = ()
+
+    @property
+    def solvable(self) -> bool:
+        return self.kind in ("ordinary", "edge")
+
+    @model_validator(mode="after")
+    def _can_be_graded(self) -> Self:
+        if not self.request.strip() and not self.inputs:
+            raise ValueError("a task needs a `request` or `inputs`")
+        if self.solvable and bool(self.tests) == bool(self.rubric):
+            raise ValueError("a task needs either `tests` or a `rubric`")
+        try:
+            for path in (*self.tests, *self.support, *self.reference):
+                if clean_path(path) != path:
+                    raise ValueError(f"write the path {path!r} as {clean_path(path)}")
+        except Mistake as mistake:
+            raise ValueError(str(mistake)) from mistake
+        return self
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    tasks: Sequence[Task]
+
+
+class _HumanEval(BaseModel):
+    task_id: str
+    prompt: str
+    entry_point: str
+    test: str
+    canonical_solution: str = ""
+
+    def fields(self) -> dict[str, Any]:
+        name = self.entry_point
+        # The prompt comes first because some tests call the other functions that it defines.
+        test = f"{self.prompt}\n    pass\n\nfrom solution import {name}\n\n{self.test}\n\n"
+        return {
+            "id": self.task_id,
+            "request": f"Write the function `{name}` in `solution.py`.\n\n```python\n{self.prompt.strip()}\n```",
+            "tests": {"test_hidden.py": f"{test}def test_hidden():\n    check({name})\n"},
+            "reference": {"solution.py": self.prompt + self.canonical_solution} if self.canonical_solution else {},
+        }
+
+
+class _Exercism(BaseModel):
+    task_id: str
+    instructions: str
+    stubs: dict[str, str]
+    tests: dict[str, str]
+    support: dict[str, str] = {}
+    reference: dict[str, str] = {}
+
+    def fields(self) -> dict[str, Any]:
+        stubs = [
+            f"Write `{path}`, keeping these names:\n\n```\n{text.strip()}\n```" for path, text in self.stubs.items()
+        ]
+        return {
+            "id": self.task_id,
+            "request": "\n\n".join([self.instructions.strip(), *stubs]),
+            "tests": self.tests,
+            "support": self.support,
+            "reference": dict(zip(self.stubs, self.reference.values(), strict=False)),
+        }
+
+
+def load_suite(name_or_path: str, *, only: Sequence[str] = (), limit: int | None = None) -> Suite:
+    """A shipped suite, a YAML file or a folder of them, a JSON Lines file, or a folder of Exercism exercises."""
+    path = SHIPPED / DEFAULT_SUITE if name_or_path == DEFAULT_SUITE else Path(name_or_path)
+    if not path.exists():
+        raise UsageError(
+            f"there is no suite {name_or_path!r}", f"give a path, or `{DEFAULT_SUITE}` for the built-in one"
+        )
+    tasks = [vet(Task, _as_fields(record, place), place) for place, record in _records(path).items()]
+    if not tasks:
+        raise UsageError(f"{path} holds no tasks", "docs/evaluation.md describes the formats")
+    ids = Counter(task.id for task in tasks)
+    if twice := [name for name, count in ids.items() if count > 1]:
+        raise UsageError(f"{path} has two tasks named {twice[0]!r}", "give each task a name of its own")
+    if unknown := [name for name in only if name not in ids]:
+        raise UsageError(f"{path} has no task {unknown[0]!r}", f"it has {', '.join(list(ids)[:8])}...")
+    chosen = [task for task in tasks if not only or task.id in only]
+    return Suite(path.resolve().name.partition(".")[0] or "suite", chosen[:limit])
+
+
+def _as_fields(record: dict[str, Any], place: str) -> dict[str, Any]:
+    if "entry_point" in record:
+        if "disputes" in record:
+            raise UsageError(f"{place} holds disputes, not tasks", "score them with: crew eval disputes FILE")
+        return vet(_HumanEval, record, place).fields()
+    return vet(_Exercism, record, place).fields() if "instructions" in record else record
+
+
+def _records(path: Path) -> dict[str, dict[str, Any]]:
+    if path.is_file():
+        return read_yaml(path, "tasks") if is_yaml(path) else read_lines(path)
+    if configs := sorted([*path.glob(".meta/config.json"), *path.glob("*/.meta/config.json")]):
+        return {str(config): _exercise(config) for config in configs}
+    files = sorted(filter(is_yaml, path.iterdir()))
+    return {place: record for file in files for place, record in read_yaml(file, "tasks").items()}
+
+
+def _exercise(config: Path) -> dict[str, Any]:
+    """An exercise as it lies in an Exercism track."""
+    folder = config.parent.parent
+    try:
+        roles = json.loads(read_text(config))["files"]
+        named = {
+            role: {name: read_text(folder / clean_path(name)) for name in roles.get(role, ())}
+            for role in ("solution", "test", "editor", "example")
+        }
+    except (ValueError, LookupError, TypeError, AttributeError, Mistake) as error:
+        raise UsageError(f"{config} does not list an exercise's `files`") from error
+    pages = [folder / ".docs" / f"{name}.md" for name in ("introduction", "instructions", "instructions.append")]
+    return {
+        "task_id": folder.resolve().name,
+        "instructions": "\n\n".join(read_text(page) for page in pages if page.is_file()),
+        "stubs": named["solution"],
+        "tests": named["test"],
+        "support": named["editor"],
+        "reference": named["example"],
+    }
