@@ -13,8 +13,11 @@ from .routes import Route
 Lesson = dict[str, Any]
 """Fields of `Abilities` with their new values."""
 
+SMALL_BILLIONS = 4
+"""A model with fewer parameters is small."""
+
 _LIMITS = ("max_tokens", "max_completion_tokens")
-_OPTIONAL = ("stream_options", "temperature", "seed", "stream")
+_OPTIONAL = ("stream_options", "temperature", "seed", "stop", "stream")
 _STANDARD_FIELDS = ("role", "content", "name", "tool_calls", "tool_call_id")
 _REFUSES = re.compile(r"support|requires|not (allowed|permitted|enabled|implemented|available)|unknown|unrecognized")
 # Complaints about one call or one definition, from endpoints that do take tools.
@@ -44,12 +47,14 @@ class Abilities:
         fixed = profile.fixed_sampling and re.match(profile.fixed_sampling, route.model)
         size = re.search(r"(?<![a-z\d.])(?:(\d+(?:\.\d+)?)b|\d{3}m)(?![a-z\d])", route.model.lower())
         return cls(
-            small=float(size[1] or 0) < 3 if size else bool(re.search("smollm2|tinyllama", route.model.lower())),
+            small=float(size[1] or 0) < SMALL_BILLIONS
+            if size
+            else bool(re.search("smollm2|tinyllama", route.model.lower())),
             window=profile.window,
             output=profile.output,
             json=profile.json,
             limit_parameter=profile.limit_parameter,
-            dropped=(*profile.dropped, *(["temperature"] if fixed else [])),
+            dropped=(*profile.dropped, *(["temperature", "stop"] if fixed else [])),
         )
 
     def taught(self, lesson: Mapping[str, Any]) -> "Abilities":
@@ -77,6 +82,7 @@ def request_body(call: Call, route: Route, abilities: Abilities) -> dict[str, An
     optional = {
         "temperature": route.profile.temperature if call.temperature is None else call.temperature,
         "seed": call.seed,
+        "stop": list(call.stop) or None,
         "stream": True,
         "stream_options": None if "stream" in abilities.dropped else {"include_usage": True},
     }

@@ -27,10 +27,11 @@ class Call:
     max_tokens: int | None = None
     header: str | None = None
     """For `X-Crew-Task`, if not the task."""
+    stop: Sequence[str] = ()
 
     def fingerprint(self) -> str:
         """What was asked. It leaves out all that depends on the model, so a resume on another repeats nothing."""
-        return digest(self.messages, self.tools, self.schema, self.temperature, self.seed)
+        return digest(self.messages, self.tools, self.schema, self.temperature, self.seed, self.stop)
 
 
 @dataclass(frozen=True)

@@ -112,7 +112,8 @@ class Gateway:
             return cached
         for _ in range(MOST_ADAPTATIONS):
             try:
-                return await self._retrying(call)(self._sender.send, model, call, fingerprint)
+                async with self._pool.pace(model.route).slot:
+                    return await self._retrying(call)(self._sender.send, model, call, fingerprint)
             except Adapted as adapted:
                 refusal = adapted.failure
         raise refusal

@@ -1,6 +1,7 @@
 """What the runs in one process and one event loop share."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Awaitable, Callable, Hashable
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -19,7 +20,9 @@ T = TypeVar("T")
 class Pace:
     """Spaces the requests to one address evenly, and holds them all back when the server asks for that."""
 
-    def __init__(self) -> None:
+    def __init__(self, slots: int | None) -> None:
+        # A call waits here and not in the server's queue, where its deadline would be running.
+        self.slot = asyncio.Semaphore(slots) if slots else contextlib.nullcontext()
         self._last = self._held_until = float("-inf")
         self._queue = asyncio.Lock()
 
@@ -63,7 +66,7 @@ class Pool:
         return self._endpoints[route.url, route.key]
 
     def pace(self, route: Route) -> Pace:
-        return self._paces.setdefault(route.url, Pace())
+        return self._paces.setdefault(route.url, Pace(route.slots))
 
     async def once(self, key: Hashable, make: Callable[[], Awaitable[T]]) -> T:
         """The first caller makes it, and the others wait. If it fails or is cancelled, the next one tries."""

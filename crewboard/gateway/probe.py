@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ..errors import CrewError, UsageError
-from .abilities import Abilities, Lesson
+from .abilities import SMALL_BILLIONS, Abilities, Lesson
 from .completion import Assembly
 from .failures import Cause, Failure
 from .profiles import PROFILES, UNKNOWN
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from .endpoint import Endpoint
 
 PROBE_SECONDS = 10.0
-SMALL_PARAMETERS = 3e9
 
 
 class Unreachable(CrewError):
@@ -92,7 +91,7 @@ def _listed_facts(entry: dict[str, Any]) -> Lesson:
 
 def _llama_facts(properties: Any, entry: dict[str, Any], route: Route) -> Lesson:
     size = _field(entry, "meta", "n_params")
-    small = size < SMALL_PARAMETERS if isinstance(size, int) else Abilities.expected(route).small
+    small = size < SMALL_BILLIONS * 1e9 if isinstance(size, int) else Abilities.expected(route).small
     tools = _field(properties, "chat_template_caps", "supports_tools")
     if not isinstance(tools, bool):
         tools = "tools" in str(_field(properties, "chat_template") or "tools")

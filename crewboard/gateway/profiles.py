@@ -35,7 +35,7 @@ class Profile:
     schema_in_prompt: bool = False
     """It may ignore `response_format` without a word."""
     fixed_sampling: str = ""
-    """Pattern for the models that refuse a temperature."""
+    """Pattern for the models that refuse `temperature` and `stop`."""
     temperature: float | None = None
     """Sent when the agent has none, where the provider's own default is too wild for code."""
     dropped: Sequence[str] = ()

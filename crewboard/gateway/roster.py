@@ -140,7 +140,7 @@ class Roster:
 
         source, server = await start(route.model, self.settings, say, self._confirm)
         self._pool.servers.append(server)
-        return replace(route, name=LOCAL + source, model=source, url=server.url, key=server.key)
+        return replace(route, name=LOCAL + source, model=source, url=server.url, key=server.key, slots=server.slots)
 
     def _enrol(self, route: Route, facts: Lesson, why: str) -> None:
         listing = self._priced(route)

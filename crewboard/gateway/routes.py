@@ -25,6 +25,8 @@ class Route:
     profile: Profile
     key: str = field(default="", repr=False)
     key_name: str = ""
+    slots: int | None = None
+    """How many calls it serves at once, if that is known."""
 
     @property
     def embedded(self) -> bool:

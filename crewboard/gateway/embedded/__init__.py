@@ -1,0 +1,31 @@
+"""The embedded model: `local:SOURCE` is fetched, converted if need be, and served by llama.cpp in a child process."""
+
+import asyncio
+import concurrent.futures
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from ...settings import Settings
+from .server import Server, serve
+from .weights import Weights
+
+
+async def start(
+    source: str, settings: Settings, say: Callable[[str, bool], None], confirm: Callable[[str], bool] | None
+) -> tuple[str, Server]:
+    """Serve `source` or, if it is empty, the machine's default. `say` takes a line and whether it is a warning."""
+    weights = Weights(say, confirm)
+    found: concurrent.futures.Future[tuple[str, Path]] = concurrent.futures.Future()
+
+    def obtain() -> None:
+        found.set_running_or_notify_cancel()
+        try:
+            found.set_result(weights.named(source) if source else weights.default())
+        except BaseException as error:
+            found.set_exception(error)
+
+    # Not the loop's executor: leaving the program would wait for the download to end.
+    threading.Thread(target=obtain, daemon=True).start()
+    name, path = await asyncio.wrap_future(found)
+    return name, await serve(path, settings)
