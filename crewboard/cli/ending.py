@@ -14,7 +14,9 @@ SHOWN = 5
 """Of each list, at the end of a run."""
 
 
-def print_ending(summary: Mapping[str, Any], folder: Path | None, *, whole: bool = False) -> None:
+def print_ending(
+    summary: Mapping[str, Any], folder: Path | None, *, whole: bool = False, altered: Mapping[str, str] | None = None
+) -> None:
     """Print the result, if it is a text, then the verdict and what to type next. `whole` cuts no list short."""
     terminal = Terminal()
     if summary["result"]:
@@ -22,6 +24,10 @@ def print_ending(summary: Mapping[str, Any], folder: Path | None, *, whole: bool
     mark, colour = STATUSES[summary["status"]]
     title = Text.assemble((f"{mark} {verdict(summary).capitalize()}", f"bold {colour}"), "  ")
     terminal.say("", terminal.hang(title, Text(one_line(summary["reason"], 2000))), "")
+    if altered:
+        warning = "  artifacts/ is no longer what was accepted, and does not match its hashes:"
+        paths = (f"    {change:<8}{one_line(path)}" for path, change in altered.items())
+        terminal.say(Text(warning, "bold red"), *paths, "")
     previous = ""
     for label, body in _rows(summary, folder, whole):
         lead = Text.assemble((f"  {label if label != previous else '':<9} ", "dim"))

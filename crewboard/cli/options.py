@@ -32,7 +32,7 @@ def print_json(value: Any) -> None:
     print(json.dumps(value).replace("\x7f", "\\u007f"), flush=True)
 
 
-def _complete_run(context: typer.Context, incomplete: str) -> list[str]:
+def complete_run(context: typer.Context, incomplete: str) -> list[str]:
     from ..errors import CrewError
     from ..report import FolderRuns
 
@@ -47,10 +47,10 @@ def _complete_run(context: typer.Context, incomplete: str) -> list[str]:
 _RUN_HELP = "A run's id, a unique part of it, or its folder. Default: the latest."
 
 Run = Annotated[
-    str | None, typer.Argument(metavar="[RUN]", help=_RUN_HELP, show_default=False, autocompletion=_complete_run)
+    str | None, typer.Argument(metavar="[RUN]", help=_RUN_HELP, show_default=False, autocompletion=complete_run)
 ]
 RunOption = Annotated[
-    str | None, typer.Option("--run", metavar="RUN", help=_RUN_HELP, show_default=False, autocompletion=_complete_run)
+    str | None, typer.Option("--run", metavar="RUN", help=_RUN_HELP, show_default=False, autocompletion=complete_run)
 ]
 Out = Annotated[
     Path | None,

@@ -11,9 +11,7 @@ from .words import plain
 
 def next_steps(record: Mapping[str, Any], folder: Path | None) -> list[tuple[str, str]]:
     """Each command with what it is for, the likeliest first. With no folder, they leave `--out` to its default."""
-    run = shlex.quote(record["id"])
-    if folder and folder.parent.resolve() != DEFAULT_OUT.resolve():
-        run += f" --out {shlex.quote(str(nearby(folder.parent)))}"
+    run = run_arguments(folder) if folder else shlex.quote(record["id"])
     status, changed = record["status"], record["files"] or record["deleted"]
     revise = (f'crew revise "what to change" --run {run}', "ask for a change")
     if record["questions"] and status in ("paused", "running"):
@@ -29,6 +27,14 @@ def next_steps(record: Mapping[str, Any], folder: Path | None) -> list[tuple[str
     else:
         steps = [(f"crew resume {run}", "go on from where it stopped")]
     return [(plain(command), purpose) for command, purpose in steps]
+
+
+def run_arguments(folder: Path) -> str:
+    """How a command names this run."""
+    run = shlex.quote(folder.name)
+    if folder.parent.resolve() == DEFAULT_OUT.resolve():
+        return run
+    return f"{run} --out {shlex.quote(str(nearby(folder.parent)))}"
 
 
 def _answers(choices: list[str], run: str) -> list[tuple[str, str]]:

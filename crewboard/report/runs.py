@@ -3,6 +3,7 @@
 import json
 import os
 import sqlite3
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -25,7 +26,7 @@ class Runs(Protocol):
         """Oldest first."""
 
     def board(self, run: str) -> "Board":
-        """Read-only. The caller closes its journal."""
+        """Read-only, and holding nothing that needs to be closed."""
 
     def running(self, run: str) -> bool: ...
 
@@ -74,9 +75,7 @@ class FolderRuns:
 
         # Asked first, so that a run that ends in between is not taken for a killed one.
         running = self.running(run)
-        board = self.board(run)
-        with closing(board.journal):
-            return summary(board, running=running)
+        return summary(self.board(run), running=running)
 
     def _written(self, run: str) -> dict[str, Any] | None:
         """run.json, unless it is missing or damaged or the run has gone on since."""
@@ -91,16 +90,25 @@ class FolderRuns:
             return None
 
 
+def listing(runs: Runs, ids: Iterable[str]) -> Iterator[dict[str, Any]]:
+    """Each run's summary. One that cannot be read is listed as an error, and hides no other."""
+    for run in ids:
+        try:
+            yield runs.summary(run) | {"id": run}
+        except Exception as error:
+            from ..board import JournalError
+
+            if not isinstance(error, JournalError):
+                raise
+            yield {"format": FORMAT, "id": run, "status": "error", "reason": str(error)}
+
+
 def open_board(folder: Path) -> "Board":
     """A run's board, read-only. `refresh` follows a run that is working."""
-    from ..board import Board, SqliteJournal
+    from ..board import Board
+    from .reading import ReadOnlyJournal
 
-    journal = SqliteJournal(folder / JOURNAL, readonly=True)
-    try:
-        return Board(journal)
-    except BaseException:
-        journal.close()
-        raise
+    return Board(ReadOnlyJournal(folder / JOURNAL))
 
 
 def choose_run(runs: Runs, wanted: str | None) -> str:

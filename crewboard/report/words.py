@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ..board.messages import Usage
 
 # Control characters, those that reorder text, and what neither UTF-8 nor XML can hold.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -59,8 +62,9 @@ def tally(tests: Mapping[str, int]) -> str:
     return ", ".join(f"{number} {outcome}" for outcome, number in tests.items() if number) or "none ran"
 
 
-def tokens(usage: Mapping[str, Any]) -> int:
-    return int(usage["prompt_tokens"] + usage["completion_tokens"])
+def tokens(usage: "Usage | Mapping[str, Any]") -> int:
+    counts = dict(usage)
+    return int(counts["prompt_tokens"] + counts["completion_tokens"])
 
 
 def verdict(record: Mapping[str, Any]) -> str:

@@ -1,13 +1,14 @@
 """The files that describe a run, in its folder."""
 
 import json
-import os
 from pathlib import Path
 from typing import Any
 
 from ..board import Board
+from .atomic import write_atomically
 from .junit import junit_xml
 from .markdown import decisions_document, spec_document
+from .page import report_page
 from .record import summary
 
 
@@ -19,13 +20,5 @@ def write_report(board: Board, folder: Path) -> dict[str, Any]:
     write_atomically(folder / "SPEC.md", spec_document(board))
     write_atomically(folder / "DECISIONS.md", decisions_document(board))
     write_atomically(folder / "junit.xml", junit_xml(board))
+    write_atomically(folder / "report.html", report_page(board, record, folder))
     return record
-
-
-def write_atomically(path: Path, text: str) -> None:
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        partial.write_bytes(text.encode(errors="replace"))
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

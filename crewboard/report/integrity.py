@@ -1,0 +1,27 @@
+"""Whether the files in a run's folder are still those that it delivered."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+# Left by simply running the delivered tests.
+LITTER = {"__pycache__", ".pytest_cache", ".ruff_cache", ".mypy_cache", ".DS_Store"}
+
+
+def altered(record: Mapping[str, Any], folder: Path) -> dict[str, str]:
+    """Path to `changed`, `missing` or `added`, for the artifacts of an accepted run."""
+    if record["status"] != "accepted":
+        return {}
+    root = folder / "artifacts"
+    found = {}
+    for path, expected in record["files"].items():
+        if not (root / path).is_file():
+            found[path] = "missing"
+        elif hashlib.sha256((root / path).read_bytes()).hexdigest() != expected:
+            found[path] = "changed"
+    for file in sorted(root.rglob("*")):
+        inner = file.relative_to(root)
+        if inner.as_posix() not in record["files"] and not file.is_dir() and LITTER.isdisjoint(inner.parts):
+            found[inner.as_posix()] = "added"
+    return found

@@ -1,0 +1,31 @@
+"""A journal as an onlooker uses it."""
+
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+
+from ..board import JournalError, SqliteJournal
+
+
+class ReadOnlyJournal:
+    """Connects for each read. A connection left open would keep the driver from folding its log into the one file."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path.absolute()
+
+    def entries(self, after: int = 0) -> list[str]:
+        with closing(SqliteJournal(self._path, readonly=True)) as journal:
+            return journal.entries(after)
+
+    def get(self, digest: str) -> bytes:
+        with closing(SqliteJournal(self._path, readonly=True)) as journal:
+            return journal.get(digest)
+
+    def append(self, first_id: int, entries: list[str]) -> None:
+        raise JournalError(f"{self._path} was opened for reading only")
+
+    def put(self, contents: Iterable[bytes]) -> list[str]:
+        raise JournalError(f"{self._path} was opened for reading only")
+
+    def close(self) -> None:
+        """Nothing is held."""

@@ -1,0 +1,126 @@
+"""`crew view`: the report of every run, live, for a browser on this machine. It changes nothing."""
+
+import functools
+import secrets
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
+from starlette.routing import Route
+
+from ..board import Board, JournalError
+from ..board.views import ending
+from ..errors import UsageError
+from .page import index_page, index_sections, report_page, run_sections
+from .record import summary
+from .runs import Runs, listing
+from .timeline import timeline
+
+LOOPBACK = "127.0.0.1"
+BOARDS_KEPT = 8
+HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class _Pages:
+    def __init__(self, runs: Runs, token: str) -> None:
+        self._runs = runs
+        self._token = token
+        self._board = functools.lru_cache(BOARDS_KEPT)(runs.board)
+        # A board must not grow while a page is drawn from it.
+        self._lock = threading.Lock()
+
+    def index(self, request: Request) -> Response:
+        return HTMLResponse(index_page(self._records(), str(self._runs), self._token))
+
+    def index_changes(self, request: Request) -> Response:
+        return JSONResponse({"sections": index_sections(self._records(), str(self._runs), self._token)})
+
+    def run(self, request: Request) -> Response:
+        with self._reading(request) as (run, board, running):
+            record = summary(board, running=running)
+            return HTMLResponse(report_page(board, record, self._runs.folder(run), token=self._token))
+
+    def run_changes(self, request: Request) -> Response:
+        try:
+            after = int(request.query_params.get("after", 0))
+        except ValueError:
+            raise HTTPException(400, "`after` must be the number of a message.") from None
+        with self._reading(request) as (run, board, running):
+            shown_running = request.query_params.get("status") == "running"
+            if after == len(board.messages) and shown_running == (running and not ending(board)):
+                return Response(status_code=204)
+            sections = run_sections(board, summary(board, running=running), self._runs.folder(run))
+            return JSONResponse({"sections": sections, "timeline": timeline(board, after)})
+
+    def _records(self) -> list[dict[str, Any]]:
+        return list(listing(self._runs, reversed(self._runs.ids())))
+
+    @contextmanager
+    def _reading(self, request: Request) -> Iterator[tuple[str, Board, bool]]:
+        run = request.path_params["run"]
+        if run not in self._runs.ids():
+            raise HTTPException(404, "There is no such run.")
+        with self._lock:
+            running, board = self._runs.running(run), self._board(run)
+            board.refresh()
+            yield run, board, running
+
+
+def application(runs: Runs, token: str) -> Starlette:
+    async def guard(request: Request, proceed: RequestResponseEndpoint) -> Response:
+        # In each address and not in a cookie, which a browser would also hand to every other port of this machine.
+        if secrets.compare_digest(request.query_params.get("token", "").encode(), token.encode()):
+            response = await proceed(request)
+        else:
+            response = PlainTextResponse("Open the address that `crew view` printed, with its token.", 403)
+        response.headers.update(HEADERS)
+        return response
+
+    pages = _Pages(runs, token)
+    return Starlette(
+        routes=[
+            Route("/", pages.index),
+            Route("/changes", pages.index_changes),
+            Route("/runs/{run}", pages.run),
+            Route("/runs/{run}/changes", pages.run_changes),
+        ],
+        middleware=[
+            Middleware(TrustedHostMiddleware, allowed_hosts=[LOOPBACK, "localhost"], www_redirect=False),
+            Middleware(BaseHTTPMiddleware, dispatch=guard),
+        ],
+        exception_handlers={JournalError: lambda request, error: PlainTextResponse(str(error), 503)},
+    )
+
+
+def serve(runs: Runs, port: int, announce: Callable[[str, str], None]) -> None:
+    """Serve until interrupted. `announce` gets the origin and the token, once connections are taken."""
+    try:
+        listener = socket.create_server((LOOPBACK, port))
+    except OSError as error:
+        raise UsageError(
+            f"cannot listen on port {port}: {error.strerror}", "leave out --port to get a free one"
+        ) from error
+    with listener:
+        token = secrets.token_urlsafe(24)
+        # No access log: each address holds the token.
+        config = uvicorn.Config(
+            application(runs, token), log_level="warning", access_log=False, lifespan="off", ws="none"
+        )
+        announce(f"http://{LOOPBACK}:{listener.getsockname()[1]}", token)
+        uvicorn.Server(config).run(sockets=[listener])

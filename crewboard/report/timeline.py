@@ -1,0 +1,119 @@
+"""The board as data for the page's timeline."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from ..board import Board
+from ..board import messages as m
+from .activity import Activity
+from .headlines import headline
+from .words import plain
+
+GROUPS = {
+    "work": ("submission", "failure"),
+    "checks": ("check",),
+    "disputes": ("objection", "response", "dispute", "evidence", "ruling"),
+    "questions": ("question", "answer"),
+    "notices": ("started", "opened", "notice", "ended"),
+    "calls": ("call", "working"),
+    "tools": ("tool",),
+}
+_GROUP_OF = {kind: group for group, kinds in GROUPS.items() for kind in kinds}
+
+
+def timeline(board: Board, after: int = 0) -> dict[str, Any]:
+    """The messages past `after`. Each long text is stored once, as every prompt repeats the one before it."""
+    texts: dict[str, int] = {}
+    entries = []
+    activity = Activity()
+    for message in board.messages:
+        activity.take(message)
+        if message.id <= after:
+            continue
+        said = headline(message)
+        entries.append(
+            {
+                "id": message.id,
+                "at": round(activity.elapsed, 2),
+                "took": round(getattr(message, "seconds", 0), 2),
+                "who": plain(message.author),
+                "task": plain(message.task),
+                "group": _GROUP_OF[message.kind],
+                "verb": said.verb,
+                "text": said.text,
+                "tone": said.tone,
+                "links": _links(message),
+                "parts": [[plain(label), texts.setdefault(text, len(texts))] for label, text in parts(message) if text],
+            }
+        )
+    return {
+        "lanes": [plain(name) for name in lane_names(activity)],
+        "entries": entries,
+        "texts": list(map(plain, texts)),
+    }
+
+
+def lane_names(activity: Activity) -> list[str]:
+    return sorted(activity.lanes, key=lambda name: (name == m.USER, name == m.RUNNER))
+
+
+def _links(message: m.Message) -> list[int]:
+    linked = (message.reply_to, *getattr(message, "answers", ()), *getattr(message, "cites", ()))
+    return [number for number in dict.fromkeys(linked) if number]
+
+
+def parts(message: m.Message) -> Iterator[tuple[str, str]]:
+    """All that a message holds, as labelled texts. Some may be empty."""
+    match message:
+        case m.Started():
+            yield "request", message.request
+            yield "inputs", _pretty(message.inputs)
+            yield "history", message.history
+        case m.Opened():
+            yield "settings", _pretty({key: value for key, value in message.settings.items() if value is not None})
+            yield "limits", _pretty(message.limits)
+        case m.Submission():
+            yield "text", message.text or _pretty(message.data)
+            yield "files", "\n".join(path if kept else f"{path} (deleted)" for path, kept in message.files.items())
+            yield "notes", "\n".join(message.notes)
+        case m.CheckResult():
+            yield "summary", message.summary
+            yield from (("finding", finding.message) for finding in message.findings)
+            yield "tests", "\n".join(f"{case.outcome:<8}{case.id}" for case in message.tests)
+        case m.Objection():
+            yield from (("claim", message.claim), ("about", message.subject), ("test", message.test))
+        case m.Failure() | m.Response() | m.Ruling():
+            yield "reason", message.reason
+        case m.Evidence() | m.Notice():
+            yield from (("text", message.text), ("data", _pretty(message.data)))
+        case m.Question():
+            yield from (("question", message.text), ("choices", "\n".join(message.choices)))
+        case m.Answer():
+            yield from (("choice", message.choice or ""), ("answer", message.text))
+        case m.ModelCall():
+            yield from ((f"prompt: {said.get('role', '')}", _spoken(said)) for said in message.prompt)
+            yield "tools offered", ", ".join(message.tools)
+            yield "reasoning", str(message.reply.get("reasoning_content") or message.reply.get("reasoning") or "")
+            yield "reply, cut short" if message.finish == "length" else "reply", _spoken(message.reply) or "(empty)"
+        case m.ToolCall():
+            for name, value in message.arguments.items():
+                yield name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            yield "result" if message.ok else "error", message.result or ""
+        case m.Ended():
+            yield from (("reason", message.reason), ("hint", message.hint), ("result", message.result or ""))
+
+
+def _spoken(said: dict[str, Any]) -> str:
+    """A chat message as text. It is as an endpoint sent it, so no shape can be taken for granted."""
+    content, calls = said.get("content") or "", said.get("tool_calls") or []
+    lines = [content if isinstance(content, str) else _pretty(content)]
+    for call in calls if isinstance(calls, list) else [calls]:
+        function = call.get("function") if isinstance(call, dict) else None
+        named = isinstance(function, dict) and f"→ {function.get('name')}({function.get('arguments') or ''})"
+        lines.append(named or _pretty(call))
+    return "\n".join(filter(None, lines))
+
+
+def _pretty(value: Any) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False) if value else ""
