@@ -1,7 +1,5 @@
 """One call of a tool: its own thread, its time-out, its retries."""
 
-from __future__ import annotations
-
 import contextvars
 import threading
 import time
@@ -35,15 +33,41 @@ def in_background(work: Callable[[], T]) -> Future[T]:
     return future
 
 
+class Changes:
+    """A turn's live map of path to hash. A path that is as it was before the run is left out of it."""
+
+    def __init__(self, live: dict[str, str | None], base: Mapping[str, str]) -> None:
+        self._live, self._base = live, base
+        # Calls run side by side, and each change must be laid to the call that made it.
+        self._lock = threading.Lock()
+
+    def snapshot(self) -> dict[str, str | None]:
+        with self._lock:
+            return dict(self._live)
+
+    def made_by(self, write: Callable[[], None]) -> dict[str, str | None]:
+        with self._lock:
+            before = dict(self._live)
+            write()
+            undone = {path: self._base.get(path) for path in before if path not in self._live}
+            return undone | {path: now for path, now in self._live.items() if before.get(path, "") != now}
+
+    def restore(self, writes: Mapping[str, str | None]) -> None:
+        with self._lock:
+            for path, content in writes.items():
+                self._live[path] = content
+                if content == self._base.get(path):
+                    del self._live[path]
+
+
 class Invocation:
     """Stands in for the turn's context during one call, to see what it writes and how long it waits for others."""
 
-    def __init__(self, context: Context, changes: Mapping[str, str | None], lock: threading.Lock) -> None:
-        """Calls that run side by side share `lock`, so that each change is laid to the call that made it."""
+    def __init__(self, context: Context, changes: Changes) -> None:
         self.writes: dict[str, str | None] = {}
         self._context = context
         self._changes = changes
-        self._lock = lock
+        self._lock = threading.Lock()
         self._abandoned = False
         self._deadline = 0.0
         self._waiting = 0
@@ -56,9 +80,7 @@ class Invocation:
     def write(self, path: str, content: str | None) -> None:
         with self._lock:
             self._require_live()
-            before = dict(self._changes)
-            self._context.write(path, content)
-            self.writes |= {name: now for name, now in self._changes.items() if before.get(name, "") != now}
+            self.writes |= self._changes.made_by(lambda: self._context.write(path, content))
 
     def perform(self, tool: Tool, arguments: Arguments) -> str:
         """The tool's result as text. Raises what the tool raises, and `Mistake` when its time is up."""

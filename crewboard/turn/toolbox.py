@@ -2,7 +2,6 @@
 
 import difflib
 import json
-import threading
 import time
 import traceback
 from collections import Counter
@@ -20,7 +19,7 @@ from ..board.messages import ToolCall
 from ..errors import CrewError, Mistake, Pause
 from ..plugin import Context
 from .approval import require_approval
-from .invocation import Invocation, in_background
+from .invocation import Changes, Invocation, in_background
 from .shelf import Groups, Pages, by_name
 from .signature import Arguments, Tool, as_tool
 
@@ -78,8 +77,8 @@ class Toolbox:
     ) -> None:
         self._board, self._recorded = board, recorded
         self._key, self._agent, self._task = key, agent, task
-        self._context, self._changes = context, changes
-        self._writing = threading.Lock()
+        self._context = context
+        self._changes = Changes(changes, board.started.base)
         self._slots: dict[str, str] = {}
         self._seen: Counter[str] = Counter()
         given = by_name([self._holding_slots(tool) if tool.traits.group == "slots" else tool for tool in tools])
@@ -118,7 +117,7 @@ class Toolbox:
         tool = self._tools.get(name)
         arguments, fault = _read_arguments(text)
         # A turn begun afresh may make the same call on other files. A risky call stays the same call regardless.
-        basis = None if tool and tool.traits.risk != "low" else (self._changes, calls[:index])
+        basis = None if tool and tool.traits.risk != "low" else (self._changes.snapshot(), calls[:index])
         entry = ToolCall(
             author=self._agent,
             task=self._task,
@@ -136,8 +135,7 @@ class Toolbox:
             if self._recorded is None:
                 return self._perform(request)
             earlier = self._copy(self._recorded, entry)
-        with self._writing:
-            self._changes.update(earlier.writes)
+        self._changes.restore(earlier.writes)
         if tool and tool.rerun and earlier.ok:
             with suppress(Mistake):
                 tool.call(tool.validate(entry.arguments), self._context)
@@ -152,7 +150,7 @@ class Toolbox:
 
     def _perform(self, request: _Request) -> ToolCall:
         entry = request.entry
-        invocation = Invocation(self._context, self._changes, self._writing)
+        invocation = Invocation(self._context, self._changes)
         began, ok, refused = time.monotonic(), False, False
         try:
             tool = request.tool or self._refuse(entry.tool)
@@ -182,7 +180,7 @@ class Toolbox:
     def _result(self, tool: Tool, arguments: Arguments, entry: ToolCall, invocation: Invocation) -> str:
         if not tool.traits.pure:
             return invocation.perform(tool, arguments)
-        key = digest(entry.arguments, (self._key, dict(self._changes)) if tool.contextual else None)
+        key = digest(entry.arguments, (self._key, self._changes.snapshot()) if tool.contextual else None)
         if key not in tool.cache:
             tool.cache[key] = invocation.perform(tool, arguments)
         return tool.cache[key]
@@ -194,7 +192,7 @@ class Toolbox:
 
     def _observe(self, done: list[ToolCall]) -> list[str]:
         # The same result after a change to the files is news. Twins in one step count once: no nudge came between.
-        marks = [digest(call.tool, call.arguments, call.result, self._changes) for call in done]
+        marks = [digest(call.tool, call.arguments, call.result, self._changes.snapshot()) for call in done]
         self._seen.update(set(marks))
         observations = []
         for call, mark in zip(done, marks, strict=True):
