@@ -4,6 +4,14 @@
 class Mistake(Exception):
     """The model's. The text goes back to the model, so it says what to do instead."""
 
+    refused = False
+
+
+class Trespass(Mistake):
+    """It tried something that its agent may not do."""
+
+    refused = True
+
 
 class CrewError(Exception):
     """The user's to mend: one line, and a hint that says how."""

@@ -37,6 +37,7 @@ class Board:
         self._messages: list[Message] = []
         self._by_kind: dict[type, list[Any]] = defaultdict(list)
         self._steps: dict[tuple[type, str, str], Any] = {}
+        self._keys: set[str] = set()
         self._secrets: list[str] = []
         self._watchers: list[Callable[[Message], None]] = []
         self._lock = threading.RLock()
@@ -61,6 +62,10 @@ class Board:
     def step(self, kind: type[Step], key: str, fingerprint: str) -> Step | None:
         """The latest call recorded under this key, if it had the same input."""
         return self._steps.get((kind, key, fingerprint))
+
+    def has_step(self, key: str) -> bool:
+        """Whether any call is recorded under this key."""
+        return key in self._keys
 
     def watch(self, watcher: Callable[[Message], None]) -> None:
         """Call `watcher` with each new message, in order, on the thread that posts it."""
@@ -116,6 +121,7 @@ class Board:
             self._by_kind[type(message)].append(message)
             if isinstance(message, ModelCall | ToolCall):
                 self._steps[type(message), message.key, message.digest] = message
+                self._keys.add(message.key)
         for message in taken:
             for watcher in self._watchers:
                 watcher(message)

@@ -100,6 +100,8 @@ class Task(Definition):
     """None only with `compute`."""
     description: str = ""
     expected_output: str = ""
+    small_brief: str = ""
+    """Takes the place of those two for a tiny model, which follows only a few plain sentences."""
     context: tuple[str, ...] = ()
     """Resolved: it includes `reviews`, and the sources of `when` and `for_each`."""
     reviews: tuple[str, ...] = ()
