@@ -65,6 +65,6 @@ class VectorIndex:
             flat = self._embed([texts[each] for each in ids]).ravel()
             table.add(arrow.table([ids, arrow.FixedSizeListArray.from_arrays(flat, len(vector))], schema=schema))
         if gone or (new and len(table.list_versions()) > MOST_VERSIONS):
-            table.optimize(cleanup_older_than=timedelta(0))
+            table.optimize(cleanup_older_than=timedelta(seconds=1))
         rows = table.search(vector).distance_type("cosine").limit(limit).to_list()
         return [Hit(row["id"], 1 - row["_distance"], row["vector"]) for row in rows]

@@ -28,6 +28,7 @@ __all__ = ["Stuck", "Tool", "Toolbox", "as_tool"]
 LONGEST_RESULT = 1_000_000
 LONGEST_PAGE = 24_000
 MOST_IN_PARALLEL = 8
+DEEPEST_ARGUMENTS = 50
 NUDGE = (
     "\n\nYou have made this call before, with the same result. Do something else, or finish: once more ends your turn."
 )
@@ -228,6 +229,13 @@ def _read_arguments(text: str) -> tuple[Arguments, str]:
             value = json.loads(value, strict=False, parse_constant=str)
     except (ValueError, RecursionError) as error:
         return {}, f"the arguments are not valid JSON ({error}). Send one JSON object."
+    if _nested_beyond(value, DEEPEST_ARGUMENTS):
+        return {}, "the arguments are nested too deeply."
     if value is None or isinstance(value, dict):
         return value or {}, ""
     return {}, "the arguments must be one JSON object, with a key for each parameter."
+
+
+def _nested_beyond(value: Any, depth: int) -> bool:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return depth < 0 or any(_nested_beyond(each, depth - 1) for each in inner)
