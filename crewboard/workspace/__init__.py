@@ -2,10 +2,14 @@
 
 from .edits import apply_edit
 from .environment import Environment
+from .overview import repo_map
+from .packages import clean_requirement, package_environment
 from .paths import clean_path
+from .project import find_test_command, project_environment
 from .runner import run_tests
 from .sandbox import Sandbox, choose_sandbox
 from .scopes import Scopes
+from .snapshots import snapshot
 from .toolchain import Toolchain, find_toolchain, runs_tests, toolchain_for, toolchains
 from .tree import MAX_FILE_BYTES, Tree
 
@@ -19,9 +23,15 @@ __all__ = [
     "apply_edit",
     "choose_sandbox",
     "clean_path",
+    "clean_requirement",
+    "find_test_command",
     "find_toolchain",
+    "package_environment",
+    "project_environment",
+    "repo_map",
     "run_tests",
     "runs_tests",
+    "snapshot",
     "toolchain_for",
     "toolchains",
 ]

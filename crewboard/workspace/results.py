@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 from xml.etree import ElementTree
@@ -41,6 +41,8 @@ class _Tally:
             self.cases[name] = case
 
     def read(self, content: bytes, key: str) -> None:
+        """Take in one process's records."""
+        unfinished, in_flight = self.unfinished, self.in_flight
         # What follows the last line end is a record that a kill cut short.
         for line in content.split(b"\n")[:-1]:
             signature, _, body = line.partition(b" ")
@@ -48,6 +50,8 @@ class _Tally:
                 self.tampering = "something else wrote to the runner's results"
                 return
             self._take(json.loads(body))
+        if self.unfinished == unfinished or not self.in_flight:
+            self.in_flight = in_flight
 
     def _take(self, record: dict[str, Any]) -> None:
         match record["event"]:
@@ -111,13 +115,15 @@ def _problem(tally: _Tally, ran: Ran, output: str) -> str:
         return f"the tests stopped early: {len(missing)} of {len(tally.expected)} never ran"
     if tally.interrupted:
         return f"the tests stopped early: {_tail(output)}"
-    if not outcomes:
-        return _NO_TESTS + ("" if ran.exit_code in (0, 5) else f": {_tail(output)}")
-    if outcomes == {"skipped"}:
-        return _ALL_SKIPPED
-    return f"no test failed, but the command ended with exit code {ran.exit_code}: {_tail(output)}" * bool(
-        ran.exit_code
-    )
+    if ran.exit_code not in (0, 5) or (ran.exit_code and outcomes - {"skipped"}):
+        return f"no test failed, but the command ended with exit code {ran.exit_code}: {_tail(output)}"
+    return emptiness(tally.cases.values())
+
+
+def emptiness(cases: Iterable[TestCase]) -> str:
+    """Why these cases show nothing, if they do not."""
+    outcomes = {case.outcome for case in cases}
+    return _NO_TESTS if not outcomes else _ALL_SKIPPED if outcomes == {"skipped"} else ""
 
 
 def _by_exit_code(command: str, ran: Ran, output: str, probed: bool) -> TestRun:

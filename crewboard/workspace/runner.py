@@ -5,11 +5,10 @@ import re
 import secrets
 import shlex
 from collections.abc import Sequence
-from pathlib import Path
 
 from ..plugin import TestRun
 from .environment import INSIDE, Environment
-from .results import JUNIT, read_results
+from .results import JUNIT, emptiness, read_results
 from .sandbox import ROOT, Sandbox
 from .toolchain import Toolchain, simple_commands, toolchain_for, toolchains
 from .tree import Tree
@@ -29,14 +28,18 @@ async def run_tests(
     if flags := [target for target in targets if target.startswith(("-", "@"))]:
         return TestRun((), f"{flags[0]} is not a test file or a test's id")
     toolchain = _toolchain(tree, command, targets)
+    # Only pytest takes ids. Other runners get whole files, and the other tests in them are dropped afterwards.
+    by_file = toolchain.report != "pytest"
     if targets or not command:
-        command = " ".join([toolchain.test_command, *map(shlex.quote, _arguments(toolchain, targets))])
+        arguments = dict.fromkeys(target.partition("::")[0] if by_file else target for target in targets)
+        command = " ".join([toolchain.test_command, *map(shlex.quote, arguments)])
     key = secrets.token_hex(16)
     probing = sandbox.using(_probes(tree, command, key, timeout / 4))
     ran, reports = await probing.run_reporting(command, tree, timeout=timeout)
     junit = toolchain.report == "junit" and toolchain.is_run_by(command)
     probed = junit or any(_PYTEST.match(" ".join(words)) for words in simple_commands(command))
-    return read_results(command, ran, reports, key, probed=probed, junit=junit)
+    run = read_results(command, ran, reports, key, probed=probed, junit=junit)
+    return _only(run, targets) if toolchain.report == "node" and targets else run
 
 
 def _toolchain(tree: Tree, command: str | None, targets: Sequence[str]) -> Toolchain:
@@ -46,14 +49,15 @@ def _toolchain(tree: Tree, command: str | None, targets: Sequence[str]) -> Toolc
     return next(named, None) or toolchain_for(tree)
 
 
-def _arguments(toolchain: Toolchain, targets: Sequence[str]) -> list[str]:
-    if toolchain.report == "pytest":
-        return list(targets)
-    files = list(dict.fromkeys(target.partition("::")[0] for target in targets))
-    if toolchain.report == "node" and all("::" in target for target in targets):
-        names = [re.sub(r"[\\^$.*+?()[\]{}|/]", r"\\\g<0>", target.rpartition("::")[2]) for target in targets]
-        return [*(f"--test-name-pattern=^{name}$" for name in names), *files]
-    return files
+def _only(run: TestRun, targets: Sequence[str]) -> TestRun:
+    def wanted(name: str) -> bool:
+        return any(
+            "::" not in target or f"{name}::".startswith(f"{target}::") or target.startswith(f"{name}::")
+            for target in targets
+        )
+
+    cases = tuple(case for case in run.cases if wanted(case.id))
+    return TestRun(cases, run.problem or emptiness(cases), run.output)
 
 
 def _probes(tree: Tree, command: str, key: str, patience: float) -> Environment:
@@ -64,4 +68,9 @@ def _probes(tree: Tree, command: str, key: str, patience: float) -> Environment:
         "CREW_JUNIT": f"{ROOT}/report/{JUNIT}",
         "PYTEST_PLUGINS": "crew_probe",
     }
-    return Environment(readable=(_PROBES,), python_path=(Path(_PROBES),), variables=variables)
+    # Node refuses a second reporter that has no destination, so a project that names its own keeps it.
+    scripts = b"".join([command.encode(), *(tree.get(name, b"") for name in ("package.json", "Makefile"))])
+    if b"--test-reporter" not in scripts:
+        probe = json.dumps(str(_PROBES / "crew_probe.cjs"), ensure_ascii=False)
+        variables["NODE_OPTIONS"] = f"--require={probe} --test-reporter={probe}"
+    return Environment(readable=(_PROBES,), python_path=(_PROBES,), variables=variables)

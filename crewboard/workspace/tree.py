@@ -27,7 +27,7 @@ class Tree(Mapping[str, bytes]):
         self.journal = journal
         self.hashes: Mapping[str, str] = MappingProxyType(dict(sorted(hashes.items())))
         self.modes: Mapping[str, int] = MappingProxyType(dict(modes or {}))
-        """Permission bits, for the files that do not have the usual ones."""
+        """Permission bits. A file without any gets the usual ones, and is executable if it begins with `#!`."""
 
     def __getitem__(self, path: str) -> bytes:
         return self.journal.get(self.hashes[path])

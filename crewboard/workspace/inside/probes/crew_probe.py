@@ -197,7 +197,7 @@ class Probe:
             error = error.__cause__ or error
         report.crew_message = self._explain(error)
         if report.skipped and isinstance(error, (pytest.skip.Exception, pytest.xfail.Exception, unittest.SkipTest)):
-            frames = self._frames(error.__context__ or error) or self._frames(error)
+            frames = self._frames(error.__context__ if isinstance(error.__context__, unittest.SkipTest) else error)
             report.crew_dodged = bool(frames) and "test" not in frames[-1][0].lower()
 
     def _is_ours(self, file: str) -> bool:
