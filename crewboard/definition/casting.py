@@ -7,6 +7,13 @@ from collections.abc import Mapping
 from .values import Table
 
 _FILLER = {"agen", "task", "that", "with", "your", "this", "from", "will", "they", "thei", "have", "into", "make"}
+# A task is named for its verb and an agent for its trade, and the two seldom share a stem.
+_TRADES = (
+    {"rese", "anal", "inve", "stud", "find", "gath"},
+    {"writ", "draf", "auth", "comp", "summ"},
+    {"revi", "edit", "proo", "qual", "veri", "eval"},
+    {"code", "deve", "engi", "prog", "impl"},
+)
 
 
 def cast(tasks: Mapping[str, Table], agents: Mapping[str, Table]) -> dict[str, str]:
@@ -22,9 +29,13 @@ def cast(tasks: Mapping[str, Table], agents: Mapping[str, Table]) -> dict[str, s
     profiles = {name: _weights(name, agent.get("role"), agent.get("goal")) for name, agent in agents.items()}
     spread = Counter(stem for profile in profiles.values() for stem in profile)
 
+    briefs = {name: _weights(name, None, tasks[name].get("description")) for name in idle}
+
     def fit(task: str, agent: str) -> float:
-        wanted = _weights(task, None, tasks[task].get("description"))
-        return sum(weight * wanted[stem] / spread[stem] ** 2 for stem, weight in profiles[agent].items())
+        wanted = briefs[task]
+        shared = sum(weight * wanted[stem] / spread[stem] ** 2 for stem, weight in profiles[agent].items())
+        title = _stems(agent) | _stems(agents[agent].get("role"))
+        return shared + 16 * any(task[:4].lower() in trade and title & trade for trade in _TRADES)
 
     return {task: max(agents, key=lambda agent: fit(task, agent)) for task in idle}
 
@@ -36,6 +47,6 @@ def _weights(name: str, title: object, text: object) -> Counter[str]:
 
 def _stems(text: object) -> set[str]:
     """Four letters make `writer` meet `writing`; Chinese has no spaces, so each pair of characters counts."""
-    lowered = re.sub(r"\{.*?\}", "", str(text or "")).lower()
+    lowered = re.sub(r"\{[^{}]*\}", "", str(text or "")).lower()
     words = [*re.findall(r"[a-zà-ÿа-я]{4,}", lowered), *re.findall(r"(?=([\u4e00-\u9fff]{2}))", lowered)]
     return {word[:4] for word in words} - _FILLER

@@ -132,6 +132,9 @@ class _Project:
         for task in tasks.values():
             if isinstance(agent := task.get("agent"), Text) and agent.strip() not in agents:
                 task["agent"] = Text(roles.get(agent.strip().lower(), agent), agent.place)
+                if task["agent"] not in agents and self.library.entry("agents", agent):
+                    message = f"the project has no agent {quoted(agent)}{suggestion(agent, agents)}"
+                    self.remarks.mistake(agent.place, message)
         for name, chosen in cast(tasks, agents).items():
             tasks[name]["agent"] = chosen
             self.remarks.notice("nothing assigns these tasks an agent, so one was chosen", f"{name}: {chosen}")

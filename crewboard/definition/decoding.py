@@ -16,6 +16,7 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
     (codecs.BOM_UTF8, "utf-8"),
 )
+_STRUCTURE = re.compile(r"(?m)^[ \xa0]*(?:-[ \xa0]+)?(?:[\w\"-]+:[ \xa0]+)?")
 _JSON_TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*"?|//[^\n]*|/\*.*?(?:\*/|\Z)|\t', re.DOTALL)
 
 
@@ -28,8 +29,11 @@ def read_text(path: Path, remarks: Remarks) -> str:
     if len(data) > MAX_BYTES:
         remarks.stop(Place(path), f"is too large: the limit is {MAX_BYTES:,} bytes; put long texts under `knowledge`")
     text = re.sub(r"\r*\n|\r", "\n", _decode(data, path, remarks)).lstrip("\ufeff").rstrip("\x1a\0")
-    # Text copied from a web page is indented with no-break spaces, which look the same and are not.
-    return re.sub(r"(?m)^[ \xa0]+", lambda indent: " " * len(indent[0]), text)
+    # Text copied from a chat comes in its fence, and from a web page with no-break spaces where spaces belong.
+    head, _, last = text.rstrip().rpartition("\n")
+    if last == "```" and (fence := re.match(r"\s*```\w*", head)):
+        text = "\n" * fence[0].count("\n") + head[fence.end() :] + "\n"
+    return _STRUCTURE.sub(lambda start: start[0].replace("\xa0", " "), text)
 
 
 def without_comments(jsonc: str) -> str:

@@ -123,6 +123,10 @@ class _Reader:
         if event.style == '"':
             # JSON writes a character beyond the first plane as two escapes.
             text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+            if control := re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]", text):
+                cause = f"an escape makes the control character U+{ord(control[0]):04X}"
+                self.remarks.mistake(self.place(event), f"{cause}; for a backslash, write `\\\\` or use single quotes")
+                text = "".join(letter for letter in text if letter.isprintable())
         return Text(text, self.place(event), bare)
 
     def mapping(self, start: Any, depth: int) -> Table | Text:
@@ -133,7 +137,7 @@ class _Reader:
             anchors, value_event = self.anchors_seen, next(self.events)
             value = self.node(value_event, depth + 1)
             if key is None and isinstance(event, events.ScalarEvent):
-                key = Text(event.value, self.place(event))
+                key = Text(event.value, self.place(event), True)
             if not isinstance(key, Text):
                 self.remarks.mistake(self.place(event), "a key must be a name; quote text that begins with `{` or `[`")
                 continue
@@ -142,7 +146,9 @@ class _Reader:
                 next(self.events)
                 return Text(f"{{{key}}}", table.place)  # `description: {request}` is a placeholder, not a mapping.
             if lone and last is not None and isinstance(before := table[last], Text) and before.bare:
-                table[last] = Text(f"{before}, {key}", before.place, True)  # `{goal: Write small, correct code}`
+                # In `{goal: Write small, correct code}`, YAML sees a second key where people see one sentence.
+                comma = "," if self.text[event.start_mark.index - 1] == "," else ", "
+                table[last] = Text(f"{before}{comma}{key}", before.place, True)
             elif key == "<<" and key.bare:
                 merged += value if isinstance(value, list) else [value]
             elif key in table:
@@ -166,13 +172,15 @@ class _Reader:
         unclosed = error.context_mark and re.search(r"quoted scalar|simple key", error.context or "")
         mark = (error.context_mark if unclosed else error.problem_mark) or error.context_mark
         number = min(mark.line, len(lines) - 1)
-        line, problem = lines[number], str(error.problem)
+        line, problem = lines[number][:500], str(error.problem)
         tabbed = [index for index, text in enumerate(lines) if re.match(r" *\t", text)]
         if number in tabbed:
             more = f" (as are {len(tabbed) - 1} more)" if len(tabbed) > 1 else ""
             cause = f"this line is indented with a tab{more}; YAML takes only spaces"
         elif "'\\t'" in problem:
             cause = "there is a tab in this line; YAML takes only spaces"
+        elif wide := [at for at in (number, number - 1) if at >= 0 and re.match(r" *[\w-]+：", lines[at])]:
+            number, cause = wide[0], "this key ends in a full-width colon; write `: `"
         elif "escape" in problem:
             cause = f"{problem}; between double quotes write `\\\\` for a backslash, or use single quotes"
         elif "quoted scalar" in (error.context or ""):

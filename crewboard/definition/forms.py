@@ -1,5 +1,6 @@
 """The keys of a crew file and what each takes. `crew schema` is made from these models."""
 
+import json
 import math
 import re
 from typing import Annotated, Any, Literal, TypeVar
@@ -53,10 +54,13 @@ def _named(value: Any) -> Any:
     return {"use": value} if isinstance(value, str) else value
 
 
+def _separated(value: Any) -> Any:
+    """`a, b` is two names, even without brackets."""
+    return [name for name in value.split(",") if name.strip()] if isinstance(value, str) else listed(value)
+
+
 def _input(value: Any) -> Any:
     if isinstance(value, dict | list):
-        import json
-
         return json.dumps(plain(value), ensure_ascii=False)
     return "" if value is None else value
 
@@ -68,6 +72,7 @@ Dollars = Annotated[float, Field(ge=0), BeforeValidator(_dollars, json_schema_in
 Duration = Annotated[float, BeforeValidator(parse_duration, json_schema_input_type=float | str)]
 Data = Annotated[dict[str, Any], BeforeValidator(plain)]
 Many = Annotated[list[T], BeforeValidator(listed)]
+Names = Annotated[list[T], BeforeValidator(_separated)]
 
 
 class Form(BaseModel):
@@ -123,10 +128,10 @@ class AgentForm(Form):
     goal: Words = Field("", description="What it aims at.")
     backstory: Words = Field("", description="How it works.")
     model: Words | None = Field(None, description="Its own model, in place of the run's.")
-    fallback: Many[Words] = Field([], description="Models to switch to if its own fails.")
+    fallback: Names[Words] = Field([], description="Models to switch to if its own fails.")
     temperature: float | None = Field(None, ge=0, le=2, description="Sampling temperature.")
-    tools: Many[Named] = Field([], description="Tools, MCP servers, or package.module:Class.")
-    skills: Many[Words] = Field([], description="Names in .agents/skills/, or paths of folders with a SKILL.md.")
+    tools: Names[Named] = Field([], description="Tools, MCP servers, or package.module:Class.")
+    skills: Names[Words] = Field([], description="Names in .agents/skills/, or paths of folders with a SKILL.md.")
     knowledge: Many[Words] = Field([], description="Documents to search: files, folders or patterns.")
     memory: bool = Field(False, description="Whether it recalls from and adds to long-term memory.")
     planning: Literal["react", "plan-and-execute", "rewoo"] = Field("react", description="How it goes about a turn.")
@@ -139,20 +144,21 @@ class TaskForm(Form):
     use: Words | None = Field(None, description="A library task to start from.")
     agent: Words | None = Field(None, description="An agent of the crew, or of the library.")
     description: Words = Field("", description="The brief. {request} and {names} of inputs are filled in.")
+    small_brief: Words = Field("", description="A shorter brief, which a small model gets in its place.")
     expected_output: Words = Field("", description="What a good answer looks like.")
-    context: Many[Words] | None = Field(None, description="The tasks it sees. Omitted: all earlier ones; []: none.")
-    reviews: Many[Words] = Field([], description="The tasks that it may object to.")
-    writes: Many[Words] = Field([], description="The files that are its own, as gitignore patterns.")
+    context: Names[Words] | None = Field(None, description="The tasks it sees. Omitted: all earlier ones; []: none.")
+    reviews: Names[Words] = Field([], description="The tasks that it may object to.")
+    writes: Names[Words] = Field([], description="The files that are its own, as gitignore patterns.")
     output_file: Words | None = Field(None, description="Where in artifacts/ its answer is saved.")
     output: Named | None = Field(None, description="A pydantic model in tasks/ that its answer must fit.")
     json_schema: Data | None = Field(None, alias="schema", description="A JSON Schema that its answer must fit.")
     checks: Many[Annotated[CheckForm, BeforeValidator(_named, json_schema_input_type=str | CheckForm)]] = Field(
         [], description="What must pass."
     )
-    tools: Many[Named] = Field([], description="Tools on top of its agent's.")
+    tools: Names[Named] = Field([], description="Tools on top of its agent's.")
     when: Words | None = Field(None, description="A condition; the task is skipped unless it holds.")
     for_each: Words | None = Field(None, description="task.field: do it once for each item of that list.")
-    arbiter: Many[Named] = Field([], description="Who settles objections to this task.")
+    arbiter: Names[Named] = Field([], description="Who settles objections to this task.")
     approval: bool = Field(False, description="Whether the user must approve its output.")
     candidates: int = Field(0, ge=0, le=16, description="Fresh attempts to try beside each repair.")
     compute: Named | None = Field(None, description="A function in tasks/ that does it without a model.")
@@ -166,7 +172,7 @@ class CrewForm(Form):
     agents: dict[str, Any] = Field({}, description="Agents by name.")
     tasks: dict[str, Any] = Field({}, description="Tasks by name, in order.")
     authority: Words | None = Field(None, description="The task whose output disputes are judged by.")
-    arbiter: Many[Named] = Field([], description="An arbiter, or a chain of them. The default is evidence.")
+    arbiter: Names[Named] = Field([], description="An arbiter, or a chain of them. The default is evidence.")
     limits: LimitsForm | None = Field(None, description="Limits of a run. Flags override them.")
     model: Words | None = Field(None, description="The model of agents that name none.")
     prices: dict[str, PriceForm] = Field({}, description="Prices by model name.")

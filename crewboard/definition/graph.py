@@ -10,12 +10,14 @@ from .inputs import PLACEHOLDER
 from .remarks import Remarks, quoted, suggestion
 from .values import Table, listed, locate, texts
 
+MOST_CYCLES = 10
+
 
 def connect(tasks: Mapping[str, Task], written: Mapping[str, Table], remarks: Remarks) -> dict[str, Task]:
     """The tasks with their whole `context`. Unknown names, cycles and clashes over files are remarked on."""
     connected: dict[str, Task] = {}
     for name, task in tasks.items():
-        links = _Links(task, written[name], tasks, remarks)
+        links = _Links(task, written, tasks, remarks)
         seen = list(connected) if written[name].get("context") is None else links.named("context", task.context)
         seen += links.named("reviews", task.reviews) + links.of_condition() + links.of_fan_out()
         links.of_checks()
@@ -26,8 +28,9 @@ def connect(tasks: Mapping[str, Task], written: Mapping[str, Table], remarks: Re
 
 
 class _Links:
-    def __init__(self, task: Task, written: Table, tasks: Mapping[str, Task], remarks: Remarks) -> None:
-        self.task, self.written, self.tasks, self.remarks = task, written, tasks, remarks
+    def __init__(self, task: Task, written: Mapping[str, Table], tasks: Mapping[str, Task], remarks: Remarks) -> None:
+        self.task, self.tasks, self.remarks = task, tasks, remarks
+        self.written, self.all_written = written[task.name], written
 
     def mistake(self, key: str, message: str, about: str = "") -> None:
         exact = (text.place for text in texts(listed(self.written.get(key))) if text == about)
@@ -65,7 +68,7 @@ class _Links:
 
     def of_fan_out(self) -> list[str]:
         if not self.task.for_each:
-            for key in ("description", "expected_output", "writes", "output_file"):
+            for key in ("description", "small_brief", "expected_output", "writes", "output_file"):
                 for text in texts(self.written.get(key)):
                     if any(name.startswith("item.") for name in PLACEHOLDER.findall(text)):
                         self.mistake(key, f"`{key}` uses a field of {{item}}, but the task has no `for_each`")
@@ -83,7 +86,9 @@ class _Links:
 
     def field(self, key: str, source: str, field: str) -> None:
         task = self.tasks[source]
-        if not (task.output or task.json_schema or task.compute or task.reviews):
+        if task.for_each:
+            self.mistake(key, f"`{key}` reads `{source}.{field}`, but `{source}` has one answer for each of its items")
+        elif not any(self.all_written[source].get(typed) for typed in ("output", "schema", "reviews")):
             self.mistake(key, f"`{key}` reads `{source}.{field}`, but `{source}` has no `schema` or `output`")
         properties = (task.json_schema or {}).get("properties")
         if isinstance(properties, dict) and field not in {*properties, *(k.replace("-", "_") for k in properties)}:
@@ -92,7 +97,7 @@ class _Links:
 
 def _refuse_cycles(tasks: Mapping[str, Task], written: Mapping[str, Table], remarks: Remarks) -> None:
     waits = {name: list(task.context) for name, task in tasks.items()}
-    while True:
+    for _ in range(MOST_CYCLES):
         try:
             TopologicalSorter(waits).prepare()
             return
@@ -134,7 +139,7 @@ def mermaid(crew: Crew) -> str:
     lines = ["flowchart LR"]
     for name, task in crew.tasks.items():
         notes = [task.agent or "computed", task.when and f"when {task.when}"]
-        notes += [task.for_each and f"for each {task.for_each}", task.approval and "needs approval"]
+        notes += [task.for_each and f"for each {task.for_each}", "needs approval" if task.approval else None]
         lines.append(f'    {ids[name]}["{"<br/>".join(_label(note) for note in (name, *notes) if note)}"]')
     for name, task in crew.tasks.items():
         lines += [f"    {ids[other]} --> {ids[name]}" for other in task.context]

@@ -55,7 +55,9 @@ def _uses(crew: Crew) -> Iterator[tuple[str, str]]:
     defaults = {name.replace("-", "_"): name for name in crew.inputs}
     for task in crew.tasks.values():
         known = {"item"} if task.for_each else set()
-        written = "\n".join((task.description, task.expected_output, task.output_file or "", *task.writes))
+        written = "\n".join(
+            (task.description, task.small_brief, task.expected_output, task.output_file or "", *task.writes)
+        )
         names = PLACEHOLDER.findall(written)
         if task.when:
             names += [defaults.get(name, name) for name in mentions(task.when) if name not in {*tasks, "repo"}]

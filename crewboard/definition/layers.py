@@ -1,5 +1,6 @@
 """Applies `use:`: what is taken from a library lies underneath, and is overridden key by key."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,7 @@ def is_scaffolding(key: Text) -> bool:
 class Layers:
     def __init__(self, library: Library, remarks: Remarks) -> None:
         self.library, self.remarks = library, remarks
+        self._read = cache(lambda path: read_table(path, remarks))
 
     def crew(self, written: Table, chain: tuple[Path, ...]) -> Table:
         """A crew with no `use:` left, and with `agents` and `tasks` as tables of tables. A removed agent is None."""
@@ -47,7 +49,7 @@ class Layers:
             if (path := self._find("crew", table, "the crew", chain)) is None:
                 self.remarks.settle()
             else:
-                below = self.crew(read_table(path, self.remarks), (*chain, path)).without("name", "description")
+                below = self.crew(self._read(path), (*chain, path)).without("name", "description")
         crew = over(table.without("use"), below)
         for kind in ("agent", "task"):
             self._respell_section(table, f"{kind}s")
@@ -66,7 +68,7 @@ class Layers:
     def agent(self, name: str) -> Table | None:
         """The library's agent of this name."""
         path = self.library.entry("agents", name)
-        return self._entry("agent", read_table(path, self.remarks), f"agent `{name}`", (path,)) if path else None
+        return self._entry("agent", self._read(path), f"agent `{name}`", (path,)) if path else None
 
     def _respell_section(self, table: Table, section: str) -> None:
         """Read `task:` as `tasks:`, so that the one slip does not bring a flood of others."""
@@ -89,7 +91,7 @@ class Layers:
                     section[name] = None
                 continue
             if isinstance(value, Text):
-                value = Table(place, {Text("use", place): value})
+                value = Table(place, {"use": value})
             if not isinstance(value, Table):
                 self.remarks.mistake(place, f"{subject} should be `key: value` pairs, not a list")
                 value = Broken(place)
@@ -126,7 +128,7 @@ class Layers:
             return table
         if (path := self._find(kind, table, subject, chain)) is None:
             return Broken(table.place, table.without("use"))
-        return over(table.without("use"), self._entry(kind, read_table(path, self.remarks), subject, (*chain, path)))
+        return over(table.without("use"), self._entry(kind, self._read(path), subject, (*chain, path)))
 
     def _find(self, kind: Kind, table: Table, subject: str, chain: tuple[Path, ...]) -> Path | None:
         name, place, folder = table["use"], table.key("use").place, f"{kind}s"
@@ -154,7 +156,7 @@ class Layers:
             path = next((path for path in self.library.path(name, name.place) if path.is_file()), None)
             if path is None:
                 self.remarks.mistake(name.place, f"`{key}`: there is no file {quoted(name)}")
-            content = read_table(path.resolve(), self.remarks) if path else {}
+            content = self._read(path.resolve()) if path else {}
             table[key] = content.get(key, content) or None
 
     def _forget(self, removed: str, tasks: Table, crew: Table, remover: Path) -> None:

@@ -1,6 +1,7 @@
 """Finds a name in the user's library, then in the built-in one. Python is read, never imported."""
 
 import ast
+import os
 import warnings
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -73,7 +74,8 @@ class Library:
     def path(self, written: str, place: Place) -> Iterator[Path]:
         """What a path may mean: beside the file that it is written in, or at the top of the library."""
         for folder in (place.path.parent, self.home or ROOT):
-            yield folder / Path(written.replace("\\", "/")).expanduser()
+            # pathlib's expanduser raises on a name such as `~$notes.docx`.
+            yield folder / os.path.expanduser(written.replace("\\", "/"))  # noqa: PTH111
 
     def _entries(self, folder: str) -> Iterator[Path]:
         for root in self.roots:

@@ -1,5 +1,6 @@
 """Loads a crew: finds its files, applies `use:`, checks every key and name, and builds the `Crew`."""
 
+import json
 import os
 import re
 from typing import Any
@@ -38,7 +39,10 @@ def load_crew(name_or_path: str | os.PathLike[str] = "software", *, arbiter: str
     Raises a `UsageError` that lists all the mistakes, each with its file and line.
     """
     remarks = Remarks()
-    return _Builder(open_source(name_or_path, remarks), remarks).crew(arbiter)
+    try:
+        return _Builder(open_source(name_or_path, remarks), remarks).crew(arbiter)
+    except OSError as error:
+        remarks.stop(None, f"cannot read {quoted(error.filename)}: {error.strerror}")
 
 
 class _Builder:
@@ -73,7 +77,7 @@ class _Builder:
         servers = self.used_servers(agents)
         self.remarks.settle()
         return Crew(
-            name=form.name or self.source.name,
+            name=" ".join(form.name.split()) or self.source.name,
             description=form.description,
             agents=agents,
             tasks=tasks,
@@ -129,7 +133,8 @@ class _Builder:
         return Task(
             name=name,
             agent=None if computed else self.assigned(form.agent, table, subject, agents),
-            **form.model_dump(include={"description", "expected_output", "json_schema", "approval", "candidates"}),
+            **form.model_dump(include={"description", "small_brief", "expected_output"}),
+            **form.model_dump(include={"json_schema", "approval", "candidates"}),
             context=tuple(form.context or ()),
             reviews=tuple(dict.fromkeys(form.reviews)),
             writes=tuple(dict.fromkeys(re.sub(r"^\./", "/", pattern) for pattern in form.writes)),
@@ -227,8 +232,6 @@ def _limits(form: forms.LimitsForm | None) -> Limits:
 
 def _schema_problem(schema: dict[str, Any]) -> tuple[list[str | int], str] | None:
     """Where a schema is wrong, and how."""
-    import json
-
     from jsonschema import Draft202012Validator, SchemaError, validators
 
     try:

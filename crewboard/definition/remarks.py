@@ -1,5 +1,6 @@
 """What the loader has to say about a crew: its mistakes, all at once, and notices."""
 
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -8,7 +9,7 @@ from typing import NoReturn
 from ..errors import UsageError
 from .values import Place
 
-MOST_SHOWN = 50
+MOST_MISTAKES = 100
 
 
 @dataclass(frozen=True)
@@ -25,11 +26,9 @@ class InvalidCrew(UsageError):
 
     def __init__(self, flaws: Iterable[Flaw], hint: str = "") -> None:
         self.flaws = sorted(flaws, key=lambda flaw: (str(flaw.place.path), flaw.place.line) if flaw.place else ("", 0))
-        lines = [str(flaw) for flaw in self.flaws[:MOST_SHOWN]]
-        if len(self.flaws) > MOST_SHOWN:
-            lines.append(f"and {len(self.flaws) - MOST_SHOWN} more")
+        lines = [str(flaw) for flaw in self.flaws]
         if len(lines) > 1:
-            lines.insert(0, f"the crew has {len(self.flaws)} mistakes")
+            lines.insert(0, f"the crew has {len(lines)} mistakes{' or more' if len(lines) >= MOST_MISTAKES else ''}")
         super().__init__("\n  ".join(lines), hint)
 
 
@@ -40,6 +39,8 @@ class Remarks:
 
     def mistake(self, place: Place | None, message: str) -> None:
         self._flaws[Flaw(place, message)] = None
+        if len(self._flaws) >= MOST_MISTAKES:
+            raise self._error()
 
     def notice(self, text: str, about: str = "") -> None:
         """The same text about several things makes one notice that lists them."""
@@ -64,8 +65,11 @@ class Remarks:
 
 
 def closest(name: str, known: Iterable[str]) -> str | None:
-    by_spelling = {other.lower().replace("-", "_"): other for other in known}
-    matches = get_close_matches(name[:80].lower().replace("-", "_"), by_spelling, n=1, cutoff=0.65)
+    def evened(text: str) -> str:
+        return unicodedata.normalize("NFKC", text[:80]).lower().replace("-", "_")
+
+    by_spelling = {evened(other): other for other in known}
+    matches = get_close_matches(evened(name), by_spelling, n=1, cutoff=0.65)
     return by_spelling[matches[0]] if matches else None
 
 

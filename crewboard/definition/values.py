@@ -63,8 +63,8 @@ def listed(value: Any) -> list[Any]:
 
 def locate(table: Table, *steps: str | int) -> Place:
     """Where the value at this path is written or, failing that, the nearest thing around it."""
-    place, value = table.place, table
-    found: Any = value
+    place = table.place
+    found: Any = table
     for step in steps:
         if isinstance(found, Table) and isinstance(step, str) and step in found:
             place, found = found.key(step).place, found[step]

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from . import forms
 from .remarks import Remarks, closest, quoted, suggestion
 from .spellings import SYNONYMS
-from .values import Table, Text, listed, locate
+from .values import Table, Text, locate
 
 F = TypeVar("F", bound=forms.Form)
 
@@ -71,8 +71,8 @@ def vet(form: type[F], table: Table, subject: str, remarks: Remarks) -> F:
         remarks.mistake(locate(table, *problem["loc"]), f"{subject}: {_worded(problem)}")
     for key in {str(problem["loc"][0]) for problem in problems}:
         steps = {problem["loc"][1:2] for problem in problems if problem["loc"][0] == key}
-        if all(step and isinstance(step[0], int) for step in steps):
-            given[key] = table[key] = [item for at, item in enumerate(listed(given[key])) if (at,) not in steps]
+        if isinstance(given[key], list) and all(step and isinstance(step[0], int) for step in steps):
+            given[key] = table[key] = [item for at, item in enumerate(given[key]) if (at,) not in steps]
         else:
             del given[key]
     return form.model_validate(given)

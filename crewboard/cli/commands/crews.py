@@ -3,6 +3,7 @@
 import json
 import shlex
 import sys
+from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -121,8 +122,8 @@ def _pairs(written: list[str]) -> dict[str, str]:
 
 def _described(task: "Task") -> str:
     checks = [check.name + (f" (against {check.against})" if check.against else "") for check in task.checks]
-    facts = {
-        "by": [task.agent or (task.compute and f"{task.compute.name}()")],
+    facts: dict[str, Sequence[str | None]] = {
+        "by": [f"{task.compute.name}()" if task.compute else task.agent],
         "sees": task.context,
         "when": [task.when],
         "for each of": [task.for_each],
