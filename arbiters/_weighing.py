@@ -10,6 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 Side = Literal["work", "objection", "both"]
@@ -68,6 +69,7 @@ class Weighing:
     """From 0 to 1, in the same order."""
 
 
+@lru_cache(maxsize=4096)
 def answer(failure: str) -> Answer:
     """Read a runner's message, leaving out what differs between implementations that behave alike."""
     if not failure:

@@ -1,12 +1,11 @@
 """Runs in the sandbox, never in our process: tries many implementations on many one-line assertions at once.
 
-It reads `job.json`: {"programs": [source], "assertions": [source]}. It prints one packed line: for each program and
+It reads `job.json`: {"programs": [source], "assertions": [source]}. It writes `rows.json`: for each program and
 assertion, "" for a pass, or else the failure's first line as pytest words it. A pytest process for each program would
 cost fifty times as much.
 """
 
 import ast
-import base64
 import json
 import os
 import random
@@ -92,4 +91,4 @@ def _row(program: str, assertions: list[str]) -> list[str]:
 if __name__ == "__main__":
     job = json.loads(Path("job.json").read_text(encoding="utf-8"))
     rows = [_row(program, job["assertions"]) for program in job["programs"]]
-    print(base64.b85encode(zlib.compress(json.dumps(rows).encode(), 9)).decode())
+    Path("../report/rows.json").write_text(json.dumps(rows), encoding="utf-8")

@@ -1,0 +1,134 @@
+"""Scores an arbiter alone, on disputes whose right ruling is known."""
+
+import asyncio
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+from pydantic import BaseModel
+
+from ..board.messages import Evidence, Usage
+from ..definition import resolve
+from ..definition.crew import Ref
+from ..errors import Mistake
+from ..plugin import Verdict
+from ..workspace import Sandbox
+from .courtroom import Courtroom
+from .dockets import Dispute, Docket
+from .examiner import Examiner
+from .intervals import Estimate, Rate, clustered_rate, mean
+from .laboratory import Laboratory
+
+_CONFIDENT = 0.6
+_LABELS = {"work": "code", "objection": "test", "both": "both", "authority": "spec"}
+
+
+class Heard(BaseModel):
+    task: str
+    at_fault: str
+    ruled: str | None
+    forced: str | None
+    """The ruling, had the arbiter been told that only one side is wrong."""
+    confidence: float
+    witnesses: int
+    reason: str
+
+
+class DisputeResults(BaseModel):
+    format: Literal[1] = 1
+    arbiter: str
+    witnesses: int
+    model: str | None
+    two_way: Rate
+    """Where just one side is wrong, and that is known."""
+    two_way_strict: Rate
+    """On the same disputes, with a ruling of `both` counted as wrong."""
+    three_way: Rate
+    abstentions: Rate
+    """No ruling, or one so weak that a run would hand it on. A weak one still counts in the figures above."""
+    three_way_when_confident: Rate
+    right_tests_overruled: Rate
+    always_blame_code: Rate
+    witnesses_called: Estimate
+    usage: Usage
+    rulings: list[Heard]
+
+
+async def score_disputes(
+    dockets: Sequence[Docket],
+    chain: Sequence[Ref],
+    sandbox: Sandbox,
+    *,
+    witnesses: int,
+    examiner: Examiner | None = None,
+    on_docket: Callable[[Docket], None] = lambda _: None,
+) -> DisputeResults:
+    """Without an `examiner`, the recorded witnesses are used and no model is called."""
+    groups, loop = [], asyncio.get_running_loop()
+    for laboratory in [Laboratory(docket, sandbox, witnesses, examiner) for docket in dockets]:
+        await laboratory.prepare()
+        group = []
+        for dispute in laboratory.docket.disputes:
+            room = Courtroom(laboratory, laboratory.docket.program(dispute.code), loop)
+            verdict = await asyncio.to_thread(_rule, chain, room, dispute.test, witnesses)
+            group.append(_mark(laboratory.docket, dispute, verdict, room))
+        groups.append(group)
+        on_docket(laboratory.docket)
+
+    def share(holds: Callable[[Heard], bool], among: Callable[[Heard], bool] = lambda _: True) -> Rate:
+        return clustered_rate([holds(one) for one in group if among(one)] for group in groups)
+
+    def one_sided(one: Heard) -> bool:
+        return one.at_fault != "both"
+
+    def right(one: Heard) -> bool:
+        return one.ruled == one.at_fault
+
+    rulings = [one for group in groups for one in group]
+    return DisputeResults(
+        arbiter=",".join(ref.name for ref in chain),
+        witnesses=witnesses,
+        model=examiner.model if examiner else None,
+        two_way=share(lambda one: one.forced == one.at_fault, one_sided),
+        two_way_strict=share(right, one_sided),
+        three_way=share(right),
+        abstentions=share(lambda one: one.confidence < _CONFIDENT),
+        three_way_when_confident=share(right, lambda one: one.confidence >= _CONFIDENT),
+        right_tests_overruled=share(lambda one: one.ruled in ("test", "both"), lambda one: one.at_fault == "code"),
+        always_blame_code=share(lambda one: one.at_fault == "code", one_sided),
+        witnesses_called=mean([one.witnesses for one in rulings]),
+        usage=examiner.usage if examiner else Usage(),
+        rulings=rulings,
+    )
+
+
+def _rule(chain: Sequence[Ref], room: Courtroom, test: str, witnesses: int) -> Verdict | None:
+    """The first confident verdict of the chain, or else the most confident one."""
+    case, verdicts = room.open_case(test), []
+    for ref in chain:
+        arbiter = resolve(ref)
+        asked = {"witnesses": witnesses} if "witnesses" in inspect.signature(arbiter).parameters else {}
+        try:
+            verdict: Verdict | None = arbiter(case, room, **(ref.options | asked))
+        except Mistake:
+            continue
+        if verdict and verdict.confidence >= _CONFIDENT:
+            return verdict
+        verdicts += [verdict] if verdict else []
+    return max(verdicts, key=lambda verdict: verdict.confidence, default=None)
+
+
+def _mark(docket: Docket, dispute: Dispute, verdict: Verdict | None, room: Courtroom) -> Heard:
+    forced = ruled = _LABELS.get(verdict.at_fault) if verdict else None
+    if ruled == "both":
+        noted = [one.data["odds"] for one in room.board() if isinstance(one, Evidence) and "odds" in one.data]
+        forced = "test" if noted and noted[-1]["objection"] > noted[-1]["work"] else "code"
+    return Heard(
+        task=docket.id,
+        at_fault=dispute.at_fault,
+        ruled=ruled,
+        forced=forced,
+        confidence=verdict.confidence if verdict else 0.0,
+        witnesses=len(room.witnesses),
+        reason=verdict.reason if verdict else "",
+    )
