@@ -37,7 +37,7 @@ class Environment:
     python_path: tuple[Path, ...] = ()
     """A relative entry is within the workspace."""
     links: Mapping[str, Path] = field(default_factory=dict)
-    """Names in the workspace, such as node_modules, and where they lead."""
+    """Paths such as `workspace/node_modules`, from the folder above the workspace, and where they lead."""
     variables: Mapping[str, str] = field(default_factory=dict)
     plugins: bool = False
     """Whether pytest loads the plug-ins that are installed."""
@@ -170,7 +170,7 @@ def _warm_up(home: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "pytest.ini").touch()
         Path(folder, "test_warm.py").write_text("def test_warm():\n    assert [1] == [2]\n")
-        command = [home / "bin/python", "-I", "-m", "pytest", "-q"]
+        command = [str(home / "bin/python"), "-I", "-m", "pytest", "-q"]
         variables = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
         done = subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True, check=False)
     if "1 failed" not in done.stdout:

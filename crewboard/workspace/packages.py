@@ -70,11 +70,8 @@ async def package_environment(names: Iterable[str], toolchain: Toolchain | str =
         cancelled.set()
     if installer == "pip":
         return Environment(readable=(folder,), python_path=(folder,), plugins=_has_pytest_plugin(folder))
-    return Environment(
-        readable=(folder,),
-        links={"node_modules": folder / "node_modules"},
-        variables={"NODE_PATH": str(folder / "node_modules")},
-    )
+    # Above the workspace, where Node.js looks after the project's own node_modules.
+    return Environment(readable=(folder,), links={"node_modules": folder / "node_modules"})
 
 
 def _has_pytest_plugin(folder: Path) -> bool:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from ..errors import Mistake
+from ..errors import Mistake, Trespass
 
 MAX_NAME_BYTES = 200
 MAX_PATH_BYTES = 700
@@ -11,6 +11,7 @@ MAX_PATH_BYTES = 700
 # With its spellings on NTFS; HFS+ would also ignore invisible characters, which are refused anyway.
 _GIT = re.compile(r"(\.git|git~1)[. ]*", re.IGNORECASE)
 _DEVICE = re.compile(r"(con|prn|aux|nul|com[1-9]|lpt[1-9])", re.IGNORECASE)
+_OUTSIDE, _IN_GIT = "is outside the workspace", "is inside .git"
 _INVISIBLE = ("Cc", "Cf", "Cs", "Zl", "Zp")
 
 
@@ -20,7 +21,8 @@ def clean_path(raw: str) -> str:
     parts = [part for part in path.split("/") if part not in ("", ".")]
     if fault := _fault(path, parts):
         shown = raw if len(raw) <= 80 else raw[:77] + "..."
-        raise Mistake(f"The path {shown!r} {fault}. Give a file's path relative to the workspace, such as pkg/name.py.")
+        kind = Trespass if fault in (_OUTSIDE, _IN_GIT) else Mistake
+        raise kind(f"The path {shown!r} {fault}. Give a file's path relative to the workspace, such as pkg/name.py.")
     return "/".join(parts)
 
 
@@ -28,7 +30,7 @@ def _fault(path: str, parts: list[str]) -> str:
     if any(unicodedata.category(character) in _INVISIBLE for character in path):
         return "has a control character"
     if path.startswith(("/", "~")) or re.match(r"[A-Za-z]:", path) or ".." in parts:
-        return "is outside the workspace"
+        return _OUTSIDE
     if not parts:
         return "is empty"
     if path.endswith(("/", "/.")):
@@ -39,7 +41,7 @@ def _fault(path: str, parts: list[str]) -> str:
         return "is too long"
     for part in parts:
         if _GIT.fullmatch(part):
-            return "is inside .git"
+            return _IN_GIT
         if _DEVICE.fullmatch(part):
             return "names a device"
         if part != part.strip() or part.endswith("."):

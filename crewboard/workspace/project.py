@@ -7,7 +7,7 @@ from pathlib import Path
 from ..errors import Mistake
 from .environment import SITE_PACKAGES, Environment, bare_python, interpreter_files, real_python
 from .runner_settings import settings_in
-from .toolchain import toolchain_for
+from .toolchain import simple_commands, toolchain_for
 from .tree import Tree
 
 _VENVS = (".venv", "venv", "env", ".env")
@@ -54,34 +54,37 @@ def _npm_test(tree: Tree) -> bool:
     return isinstance(script, str) and bool(script.strip()) and "no test specified" not in script
 
 
-async def project_environment(folder: Path | str) -> Environment:
+async def project_environment(folder: Path | str, test_command: str | None = None) -> Environment:
     """The project's virtual environment and node_modules, to be read but not changed.
 
     The workspace comes first on the import path, so the copy is what is tested, and not an install of the original.
+    A virtual environment elsewhere is used if `test_command` calls a program in it by its absolute path.
     """
-    return await asyncio.to_thread(_environment, Path(folder).resolve())
+    return await asyncio.to_thread(_environment, Path(folder).resolve(), test_command or "")
 
 
-def _environment(root: Path) -> Environment:
+def _environment(root: Path, test_command: str) -> Environment:
     sources = [Path("src")] if (root / "src").is_dir() and not (root / "src/__init__.py").exists() else []
     environment = Environment(python_path=tuple(sources))
-    if venv := _venv(root):
+    named = [Path(program).parent.parent for program, *_ in simple_commands(test_command) if program.startswith("/")]
+    if venv := _venv(root, *named):
         borrowed = [bare_python() / SITE_PACKAGES] if not _has_pytest(venv) and _can_borrow(venv) else []
         environment = Environment(
             readable=(venv, *interpreter_files(venv / "bin/python"), *_base_of_copied(venv)),
             path=(venv / "bin",),
             python_path=tuple(dict.fromkeys([*sources, *_editable_roots(venv, root), Path(), *borrowed])),
+            links={f"workspace/{venv.name}": venv} if venv.parent == root else {},
             plugins=True,
         )
     # A link could lead anywhere, such as to the user's home, and a repository can bring links with it.
     if (modules := root / "node_modules").is_dir() and not modules.is_symlink():
-        environment = environment.over(Environment(readable=(modules,), links={"node_modules": modules}))
+        environment = environment.over(Environment(readable=(modules,), links={"workspace/node_modules": modules}))
     return environment
 
 
-def _venv(root: Path) -> Path | None:
+def _venv(root: Path, *named: Path) -> Path | None:
     """A virtual environment whose interpreter is still there."""
-    for folder in (root / name for name in _VENVS):
+    for folder in (*named, *(root / name for name in _VENVS)):
         python = folder / "bin/python"
         if (folder / "pyvenv.cfg").is_file() and python.exists() and re.match("python|pypy", python.resolve().name):
             return folder

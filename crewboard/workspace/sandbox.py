@@ -29,6 +29,7 @@ ROOT = "\0"
 """In a variable's value, stands for the folder that holds `workspace`, `tmp` and `report`."""
 
 _MAX_REPORT_BYTES = 64 * 1024**2
+_PROJECT_FILES = ("pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg", "setup.py", "package.json")
 _ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]{6,16}\b")
 _FIXED = {
     "HOME": f"{ROOT}/tmp",
@@ -84,23 +85,23 @@ class Sandbox:
         self, words: list[str], tree: Tree, timeout: float, cancelled: threading.Event
     ) -> tuple[Ran, dict[str, bytes]]:
         with ExitStack() as stack:
-            made = stack.enter_context(tempfile.TemporaryDirectory(prefix="crew-", ignore_cleanup_errors=True))
-            scratch = Path(made).resolve()
+            made = tempfile.TemporaryDirectory(prefix="crew-", dir=_neutral_ground(), ignore_cleanup_errors=True)
+            scratch = Path(stack.enter_context(made)).resolve()
             for name in FOLDERS:
                 (scratch / name).mkdir()
             workspace = scratch / "workspace"
             tree.write(workspace)
             for name, target in self.environment.links.items():
                 with suppress(OSError):  # The tree's own file or folder of that name stays.
-                    (workspace / name).symlink_to(target)
+                    (scratch / name).symlink_to(target)
             words = [*self.tier.wrap(scratch, self.environment), *self.quota.prelude(), *words]
             stdin = subprocess.PIPE
-            if self.tier.rooted:
+            if self.tier.mount:
                 (scratch / FILTER).touch()
                 stdin = stack.enter_context((scratch / FILTER).open("rb")).fileno()
-            variables = self._variables("" if self.tier.rooted else str(scratch))
-            ran = watch(words, workspace, variables, stdin, self.quota, timeout, cancelled)
-            output = steady(ran.output.replace(str(scratch), ""))
+            root = self.tier.mount or str(scratch)
+            ran = watch(words, workspace, self._variables(root), stdin, self.quota, timeout, cancelled)
+            output = steady(ran.output.replace(root, ""))
             return replace(ran, output=output), _reports(scratch / "report")
 
     def _variables(self, root: str) -> dict[str, str]:
@@ -115,6 +116,16 @@ class Sandbox:
         if "LD_LIBRARY_PATH" in os.environ:  # Some builds of Python cannot find their own library without it.
             variables["LD_LIBRARY_PATH"] = os.environ["LD_LIBRARY_PATH"]
         return {name: value.replace(ROOT, root) for name, value in variables.items()}
+
+
+def _neutral_ground() -> Path:
+    """A temporary folder outside any project, as test runners look for their settings in the folders above."""
+    candidates = [Path(folder).resolve() for folder in (tempfile.gettempdir(), "/tmp", "/var/tmp")]
+    for folder in candidates:
+        stray = (above / name for above in (folder, *folder.parents) for name in _PROJECT_FILES)
+        if os.access(folder, os.W_OK) and not any(os.access(file, os.F_OK) for file in stray):
+            return folder
+    return candidates[0]
 
 
 def steady(output: str) -> str:

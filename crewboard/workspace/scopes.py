@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from ..errors import Mistake
+from ..errors import Mistake, Trespass
 from .paths import clean_path, folded
 from .runner_settings import collected_patterns, settings_in
 from .toolchain import patterns, simple_commands, toolchains
@@ -55,7 +55,7 @@ class Scopes:
             path = clean_path(path)
         owner = self.owner(path)
         if owner != task:
-            raise Mistake(self._refusal(task, path, owner))
+            raise Trespass(self._refusal(task, path, owner))
         if content is not None:
             self._base.require_room(path)
             self._base.encoded(path, content)
@@ -106,7 +106,7 @@ class Scopes:
             raise Mistake(f"{path} is malformed, which would stop the test runner: {error}") from error
         if changed := sorted(key for key in before | after if before.get(key) != after.get(key)):
             remedy = "as it was" if before else "out"
-            raise Mistake(
+            raise Trespass(
                 f"In {path}, `{changed[0]}` configures the test runner, which is not yours. Leave it {remedy}."
             )
 

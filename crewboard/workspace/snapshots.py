@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from fnmatch import translate
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
+from pathspec import GitIgnoreSpec, Pattern
 
 from ..board import Journal
 from ..board.journal import FILE_NAME
@@ -136,7 +136,7 @@ def _rules(file: Path, folder: str) -> Rules:
         lines = [] if file.is_symlink() else file.read_text("utf-8-sig", "replace").splitlines()
     except OSError:
         return []
-    usable = []
+    usable: list[Pattern] = []
     for line in lines:
         try:
             usable += GitIgnoreSpec.from_lines([line], backend="simple").patterns

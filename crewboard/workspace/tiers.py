@@ -24,6 +24,8 @@ _MACOS = (
     *("/opt/homebrew/opt", "/opt/homebrew/lib", "/usr/local/Cellar", "/usr/local/opt", "/dev/fd"),
 )
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
+# Not /workspace: projects live there, and their environments are mounted at their own paths.
+_MOUNT = "/crew-scratch"
 
 FOLDERS = ("workspace", "tmp", "report")
 """What a scratch folder holds for the command to write in."""
@@ -38,15 +40,16 @@ class Tier:
     wrap: Callable[[Path, Environment], list[str]]
     """From a scratch folder and an environment, the words to put before a command."""
     offered: Callable[[], bool]
-    rooted: bool = False
-    """Whether the command sees the scratch folder as `/`."""
+    mount: str = ""
+    """Where the command sees the scratch folder, if not at its real place."""
 
 
 def _bubblewrap(scratch: Path, environment: Environment) -> list[str]:
     words = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--die-with-parent", "--new-session"]
     words += ["--cap-drop", "ALL", "--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev"]
+    words += ["--ro-bind", str(scratch), _MOUNT, "--bind", str(scratch / "tmp"), "/tmp"]
     for name in FOLDERS:
-        words += ["--bind", str(scratch / name), f"/{name}"]
+        words += ["--bind", str(scratch / name), f"{_MOUNT}/{name}"]
     links, real = _follow([*map(Path, _SYSTEM), *environment.readable])
     for path in real:
         words += ["--ro-bind", str(path), str(path)]
@@ -54,7 +57,10 @@ def _bubblewrap(scratch: Path, environment: Environment) -> list[str]:
         words += ["--symlink", target, str(link)]
     for folder in environment.hidden:
         if any(folder.is_relative_to(path) for path in real):
-            words += ["--tmpfs", str(folder), "--remount-ro", str(folder)]
+            # crewboard itself may be installed there, and with it the probes.
+            spared = [str(path) for path in environment.readable if path.is_relative_to(folder) and path.exists()]
+            words += ["--tmpfs", str(folder), *(word for path in spared for word in ("--ro-bind", path, path))]
+            words += ["--remount-ro", str(folder)]
     for name, text in (
         ("passwd", f"crew:x:{os.getuid()}:{os.getgid()}::/tmp:/bin/sh\n"),
         ("group", f"crew:x:{os.getgid()}:\n"),
@@ -66,7 +72,7 @@ def _bubblewrap(scratch: Path, environment: Environment) -> list[str]:
         families = (syscalls.UNIX, syscalls.INET, syscalls.INET6, syscalls.NETLINK)
         (scratch / FILTER).write_bytes(syscalls.program(families, syscalls.NEVER))
         words += ["--seccomp", "0"]
-    return [*words, "--remount-ro", "/", "--chdir", "/workspace", "--"]
+    return [*words, "--remount-ro", "/", "--chdir", f"{_MOUNT}/workspace", "--"]
 
 
 def _follow(paths: Iterable[Path]) -> tuple[dict[Path, str], list[Path]]:
@@ -138,7 +144,7 @@ TIERS = (
         "its own file system, processes and loopback network",
         _bubblewrap,
         lambda: shutil.which("bwrap") is not None,
-        rooted=True,
+        _MOUNT,
     ),
     Tier("namespaces", "Landlock and seccomp, with its own loopback network", _landlock("namespaces"), _has_landlock),
     Tier("landlock", "Landlock and seccomp, with no sockets at all", _landlock("landlock"), _has_landlock),

@@ -152,6 +152,6 @@ def simple_commands(command: str) -> list[list[str]]:
             else:
                 commands[-1].append(word)
     except ValueError:
-        return [command.split()]
+        return [command.split()]  # An open quote: the shell will say so.
     inner = [words[2] for words in commands if len(words) > 2 and words[0] in ("sh", "bash") and words[1] == "-c"]
     return [words for words in commands if words] + [words for line in inner for words in simple_commands(line)]

@@ -5,8 +5,8 @@
 Standard input is a lifeline: when it closes, because crewboard is done waiting or has died, the whole tree is killed.
 """
 
-# pathlib and contextlib would double the time that this takes to start.
-# ruff: noqa: PTH
+# Importing pathlib would slow the start of every command.
+# ruff: noqa: PTH109, PTH112, PTH123, PTH208
 
 import ctypes
 import os

@@ -13,9 +13,7 @@ let record;
 function send(event, facts = {}) {
   if (!orders) return;
   record ??= { file: openSync(`${orders.report}/node-${process.pid}`, "a"), hash: require("node:crypto").createHash };
-  const outside = path.dirname(orders.root);
-  const body = stringify({ event, ...facts });
-  const line = outside === "/" ? body : body.replaceAll(`${outside}/`, "/");
+  const line = stringify({ event, ...facts }).replaceAll(`${path.dirname(orders.root)}/`, "/");
   writeSync(record.file, `${record.hash("sha256").update(orders.key + line).digest("hex")} ${line}\n`);
 }
 

@@ -10,6 +10,7 @@ import hashlib
 import json
 import linecache
 import os
+import re
 import signal
 import sys
 import threading
@@ -24,6 +25,8 @@ import pytest
 from _pytest import runner
 
 Wrapper = Generator[None, Any, None]
+
+_TEST_SIDE = re.compile(r"(?<![a-z])(conftest|pytest|tests?|testing|testutils?|specs?|checks?)(?![a-z])", re.IGNORECASE)
 
 # Taken, not read: a pytest that the tests themselves start must not report.
 _ORDERS = os.environ.pop("CREW_PROBE", "")
@@ -51,11 +54,10 @@ class Probe:
         file = os.open(f"{report}/pytest-{os.getpid()}", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         # Held here because tests may rightly replace any of these.
         write, dumps, sha256 = os.write, json.JSONEncoder().encode, hashlib.sha256
-        outside = str(Path(root).parent).rstrip("/")
+        outside = f"{Path(root).parent}/"
 
         def send(event: str, **facts: Any) -> None:
-            line = dumps({"event": event, **facts})
-            line = line.replace(outside + "/", "/") if outside else line
+            line = dumps({"event": event, **facts}).replace(outside, "/")
             write(file, f"{sha256((key + line).encode()).hexdigest()} {line}\n".encode())
 
         self._send = send
@@ -125,9 +127,10 @@ class Probe:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, call: Any) -> Wrapper:
+        raised = call.excinfo  # Other hooks replace it, or fill it in.
         report = (yield).get_result()
-        if call.excinfo:
-            self._annotate(report, call.excinfo.value)
+        if raised := raised or call.excinfo:
+            self._annotate(report, raised.value)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if report.failed:
@@ -198,7 +201,7 @@ class Probe:
         report.crew_message = self._explain(error)
         if report.skipped and isinstance(error, (pytest.skip.Exception, pytest.xfail.Exception, unittest.SkipTest)):
             frames = self._frames(error.__context__ if isinstance(error.__context__, unittest.SkipTest) else error)
-            report.crew_dodged = bool(frames) and "test" not in frames[-1][0].lower()
+            report.crew_dodged = bool(frames) and not _TEST_SIDE.search(frames[-1][0])
 
     def _is_ours(self, file: str) -> bool:
         return file.startswith(self._root) and "site-packages" not in file

@@ -1,0 +1,146 @@
+import asyncio
+import os
+import subprocess
+import sys
+
+import pytest
+
+from crewboard.errors import UsageError
+from crewboard.workspace import choose_sandbox, find_test_command, project_environment, repo_map, run_tests, snapshot
+
+DUMMY_KEY = "-----BEGIN " + "PRIVATE KEY-----\ndummy\n"
+
+
+def test_a_snapshot_honours_nested_ignore_files(folder, journal):
+    kept = ["a.py", "keep.log", "sub/b.log", "sub/top.txt", "out/keep", "local.txt", "sub/build"]
+    ignored = ["a.log", "top.txt", "build/x", "build/keep.log", "sub/local.txt", "out/x", "mine", ".git/config"]
+    generated = ["node_modules/a/i.js", "e/pyvenv.cfg", "e/lib/a.py", "runs/1/journal.sqlite", "runs/1/artifacts/a.py"]
+    rules = {
+        ".gitignore": "*.log\n!keep.log\n/top.txt\nbuild/\nout/*\n!out/keep\n!\n\\",
+        "sub/.gitignore": "!*.log\nlocal.*",
+    }
+    root = folder({**dict.fromkeys(kept + ignored + generated, ""), **rules, ".git/info/exclude": "mine"})
+    assert set(snapshot(root, journal)) == {*kept, *rules}
+
+
+def test_part_of_a_repository_keeps_its_rules_unless_it_is_itself_ignored(folder, journal):
+    root = folder({".git/HEAD": "", ".gitignore": "*.log\nb/", "a/x.py": "", "a/x.log": "", "b/x.py": ""})
+    assert list(snapshot(root / "a", journal)) == list(snapshot(root / "b", journal)) == ["x.py"]
+
+
+def test_secrets_never_reach_the_journal(folder, journal):
+    names = [".env", "a/.env.production", "id_rsa", "tls.key", "x.pem", ".npmrc", "secrets.yaml", "credentials.json"]
+    secrets = {**dict.fromkeys(names, "dummy"), "deploy": DUMMY_KEY, ".aws/config": "dummy"}
+    kept = {".env.example": "", "secrets.py": "", "ca.pem": "-----BEGIN CERTIFICATE-----", "test_k.py": DUMMY_KEY}
+    told = {}
+    assert set(snapshot(folder(secrets | kept), journal, told.__setitem__)) == set(kept)
+    assert told == dict.fromkeys([*names, "deploy", ".aws"], "it may hold secrets")
+
+
+def test_links_lead_only_to_what_is_in_the_copy(folder, journal, tmp_path):
+    root = folder({"docs/a.md": "inside", ".env": "dummy"})
+    (tmp_path / "outside").write_text("dummy")
+    links = {
+        "b.md": "docs/a.md",
+        "d": "docs",
+        "out": "../outside",
+        "up": "..",
+        "env": ".env",
+        "docs/loop": ".",
+        "x": "x",
+    }
+    for name, target in links.items():
+        (root / name).symlink_to(target)
+    os.mkfifo(root / "pipe")
+    assert dict(snapshot(root, journal)) == dict.fromkeys(["b.md", "d/a.md", "docs/a.md"], b"inside")
+
+
+def test_bytes_and_modes_survive_the_round_trip(folder, journal, tmp_path):
+    files = {"a.bat": (b"a\r\nb\n", 0o600), "run": (b"\0\xff", 0o755), "odd: name?": (b"#!/bin/sh", 0o644)}
+    root = folder({name: content for name, (content, _) in files.items()})
+    for name, (_, mode) in files.items():
+        (root / name).chmod(mode)
+    snapshot(root, journal).export(tmp_path / "out")
+    assert {f.name: (f.read_bytes(), f.stat().st_mode & 0o777) for f in (tmp_path / "out").iterdir()} == files
+
+
+def test_a_missing_folder_is_the_users_mistake(journal, tmp_path):
+    with pytest.raises(UsageError, match="not a folder"):
+        snapshot(tmp_path / "nothing", journal)
+
+
+def repository(size):
+    files = {f"app/part{n % 40}/module{n}.py": f"def work{n}(user):\n    pass\n" for n in range(size)}
+    files["app/web/deep/views.py"] = "class Views:\n    def login(self,\n      user) -> bool:\n        pass\n"
+    return files | {"app/limiter.py": "", "logo.png": b"\0login"}
+
+
+def test_the_map_puts_what_the_request_is_about_first(tree):
+    lines = repo_map(tree(repository(200)), "Add rate limiting to the user's login", 1000).splitlines()
+    assert lines[:5] == [
+        "203 files, in app/ (202). The most relevant first:",
+        "app/limiter.py",
+        "app/web/deep/views.py",
+        "  1: class Views",
+        "  2:   def login(self, user) -> bool",
+    ]
+    assert repo_map(tree(repository(200)), "login, as in module77.py", 1000).splitlines()[1].endswith("module77.py")
+
+
+@pytest.mark.parametrize("size", [0, 2000])
+def test_the_map_never_outgrows_its_bound(tree, size):
+    files = tree(repository(size))
+    assert all(len(repo_map(files, "登录", bound)) <= bound for bound in (0, 30, 200, 2000))
+
+
+@pytest.mark.parametrize(
+    ("files", "command"),
+    [
+        ({"tests/test_a.py": "", "Makefile": "test:\n\tpip install ."}, "python -m pytest -q"),
+        ({"manage.py": "", "app/tests.py": ""}, "python manage.py test"),
+        ({"package.json": '{"scripts": {"test": "mocha"}}'}, "npm test"),
+        ({"package.json": '{"scripts": {"test": "echo no test specified"}}', "a.test.js": ""}, "node --test"),
+        ({"a.c": "", "Makefile": "all:\ncheck: all"}, "make check"),
+        ({"a.py": "", "package.json": "{"}, None),
+    ],
+)
+def test_the_test_command_is_found(tree, tmp_path, files, command):
+    assert find_test_command(tree(files), tmp_path) == command
+
+
+@pytest.mark.parametrize(("source", "name"), [("src", "bubblewrap"), ("lib", "landlock"), (".", "none")])
+def test_the_copy_is_tested_with_the_projects_own_environment(folder, journal, monkeypatch, source, name):
+    test = "import dependency, pkg\ndef test_it():\n    assert (pkg.WHICH, dependency.X) == ('copy', 1)"
+    root = folder({f"{source}/pkg/__init__.py": "WHICH = 'original'", "tests/test_a.py": test})
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", root / ".venv"], check=True)
+    (site,) = root.glob(".venv/lib/*/site-packages")
+    (site / "dependency.py").write_text("X = 1")
+    (site / "editable.pth").write_text(f"{root / source}\n")
+    files, path = snapshot(root, journal), os.path.normpath(f"{source}/pkg/__init__.py")
+    files = files.overlay({path: files.store(path, "WHICH = 'copy'")})
+
+    monkeypatch.setenv("CREW_SANDBOX", name)
+    sandbox = asyncio.run(choose_sandbox(allow_none=True)).using(asyncio.run(project_environment(root)))
+    run = asyncio.run(run_tests(sandbox, files, command=find_test_command(files, root)))
+    assert run.passed, run.output
+
+
+@pytest.mark.parametrize("place", ["project/venv", "elsewhere"])
+def test_a_test_command_may_name_its_own_python(folder, sandbox, journal, tmp_path, place):
+    root = folder({"a.py": "import dependency"})
+    subprocess.run([sys.executable, "-m", "venv", "--copies", "--without-pip", tmp_path / place], check=True)
+    (site,) = (tmp_path / place).glob("lib/*/site-packages")
+    (site / "dependency.py").write_text("print('found')")
+    command = f"{'venv' if 'venv' in place else tmp_path / place}/bin/python a.py"
+    sandbox = sandbox.using(asyncio.run(project_environment(root, command)))
+    assert asyncio.run(sandbox.run(command, snapshot(root, journal))).output == "found\n"
+
+
+def test_node_modules_is_there_but_the_original_files_are_not(folder, sandbox, journal):
+    if sandbox.name == "none":
+        pytest.skip("needs a sandbox")
+    root = folder({"node_modules/a/index.js": "installed", ".env": "dummy"})
+    sandbox = sandbox.using(asyncio.run(project_environment(root)))
+    command = f"exec 2>/dev/null; cat node_modules/a/index.js {root}/.env; echo changed > node_modules/a/index.js"
+    assert asyncio.run(sandbox.run(command, snapshot(root, journal))).output == "installed"
+    assert (root / "node_modules/a/index.js").read_text() == "installed"
