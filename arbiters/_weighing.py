@@ -19,19 +19,19 @@ Odds = Mapping[Side, float]
 
 # In an implementation's record, one of the user's examples counts as this many model-written tests.
 EXAMPLE_WEIGHT = 10
-# Weight is standing to this power. A crash or a value of the wrong type is an answer only from the very reliable.
-POWER, ODD_POWER = 2, 8
 # The test's author never ran what it claims, so counts for this share of an implementation with the same record.
-TESTER_SHARE = 0.25
+TESTER_SHARE = 0.2
 # Log-odds for each unit of the root of an answer's backing. The root, because samples of one model err alike.
-SHARPNESS = 3.7
-# Log-odds against the disputed code for backing itself.
-SELF_INTEREST = 0.4
+SHARPNESS = 3.0
+# Log-odds of the code's answer and of a third one with no backing at all, against the test's.
+HEAD_START = 0.4
+# Log-odds against an answer that can hardly be right: a crash, a wrong type, neither true nor false.
+IMPLAUSIBLE = 2.3
 # The cost of each ruling (outer) by the truth (inner). Dropping a right test of wrong code is the worst.
 LOSS: Mapping[Side, Odds] = {
-    "work": {"work": 0, "objection": 2, "both": 1.5},
+    "work": {"work": 0, "objection": 2, "both": 1},
     "both": {"work": 2.5, "objection": 1.5, "both": 0},
-    "objection": {"work": 4, "objection": 0, "both": 2},
+    "objection": {"work": 3, "objection": 0, "both": 1.5},
 }
 
 _ASSERTION = re.compile(r"(?m)^(?:E\s+)?(?:AssertionError: )?assert (.*)$|AssertionError: (.* != .*)$")
@@ -88,23 +88,33 @@ def weigh(disputed: Trial, others: Sequence[Trial]) -> Weighing:
     answers = [answer(failure) for failure in disputed.failures]
     elsewhere = [[answer(failure) for failure in trial.failures] for trial in others]
     standings = [_standing(number, others) for number in range(len(answers))]
-    kinds = {_kind(one.wanted) for row in (answers, *elsewhere) for one in row if one.wanted}
+    odd = _odd_answers(answers, standings, elsewhere)
 
-    backing = {PASS: TESTER_SHARE * _tester_standing(standings, others) ** POWER}
+    backing = {PASS: TESTER_SHARE * _tester_standing(standings, others) ** 2, answers[0]: 0.0}
     for number, one in enumerate(answers):
-        odd = one.raised or (bool(one.wanted) and _kind(one.got) not in kinds)
-        # An answer that it also gives, wrongly, to other questions says little about this one.
-        habit = sum(row[number].got == one.got for row in elsewhere) / (len(others) + 1) if one != PASS else 0
-        backing[one] = backing.get(one, 0) + standings[number] ** (ODD_POWER if odd else POWER) * (1 - habit)
-    third = max((weight for one, weight in backing.items() if one not in (PASS, answers[0])), default=0.0)
-    odds = _normal(
-        {
-            "work": math.exp(SHARPNESS * math.sqrt(backing[PASS])),
-            "objection": math.exp(SHARPNESS * math.sqrt(backing[answers[0]]) - SELF_INTEREST),
-            "both": math.exp(SHARPNESS * math.sqrt(third)),
-        }
-    )
-    return Weighing(odds, answers, standings)
+        if one not in odd:
+            # An answer that it also gives, wrongly, to other questions says little about this one.
+            habit = sum(row[number].got == one.got for row in elsewhere) / (len(others) + 1) if one != PASS else 0
+            backing[one] = backing.get(one, 0) + standings[number] ** 2 * (1 - habit)
+    own = answers[0]
+    third = max((weight for one, weight in backing.items() if one not in (PASS, own)), default=0.0)
+    yes_or_no = _kind(own.got) == _kind(own.wanted or "True") == "truth"
+    scores: Odds = {
+        "work": SHARPNESS * math.sqrt(backing[PASS]),
+        "objection": SHARPNESS * math.sqrt(backing[own]) + HEAD_START - IMPLAUSIBLE * (own in odd),
+        "both": SHARPNESS * math.sqrt(third) + HEAD_START - IMPLAUSIBLE * yes_or_no,
+    }
+    return Weighing(_normal({side: math.exp(score) for side, score in scores.items()}), answers, standings)
+
+
+def _odd_answers(
+    answers: Sequence[Answer], standings: Sequence[float], elsewhere: Sequence[Sequence[Answer]]
+) -> set[Answer]:
+    """Exceptions, and values of a type that no test expects, unless most sound implementations agree on one."""
+    kinds = {_kind(one.wanted) for row in (answers, *elsewhere) for one in row if one.wanted}
+    sound = Counter(one for one, standing in zip(answers, standings, strict=True) if standing > 0.5)
+    agreed = {one for one, count in sound.items() if count > max(1, sound.total() / 2)}
+    return {one for one in answers if one.raised or (one.wanted and _kind(one.got) not in kinds)} - agreed
 
 
 def shift(odds: Odds, sides: Sequence[Side], factor: float) -> Odds:

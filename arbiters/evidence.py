@@ -15,7 +15,7 @@ from ._witnesses import REQUEST_EXAMPLES, Hearing
 from .judge import hear, judge
 
 # No more witnesses are called once one side is this likely to be at fault.
-CLEAR = 0.97
+CLEAR = 0.9
 # ...but a test is not overruled before this many were heard.
 QUORUM = 3
 # How much likelier a test is to be wrong if it contradicts an example in the spec.
