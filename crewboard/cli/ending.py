@@ -7,7 +7,7 @@ from typing import Any
 from rich.text import Text
 
 from ..report.next_steps import nearby, next_steps
-from ..report.words import FAULTS, counted, duration, money, one_line, plain, rounded, tally, tokens, verdict
+from ..report.words import FAULTS, counted, duration, grounds, money, one_line, plain, rounded, tally, tokens, verdict
 from .terminal import STATUSES, Terminal
 
 SHOWN = 5
@@ -23,7 +23,7 @@ def print_ending(
         terminal.say("", plain(summary["result"]).rstrip())
     mark, colour = STATUSES[summary["status"]]
     title = Text.assemble((f"{mark} {verdict(summary).capitalize()}", f"bold {colour}"), "  ")
-    terminal.say("", terminal.hang(title, Text(one_line(summary["reason"], 2000))), "")
+    terminal.say("", terminal.hang(title, Text(grounds(summary))), "")
     if altered:
         warning = "  artifacts/ is no longer what was accepted, and does not match its hashes:"
         paths = (f"    {change:<8}{one_line(path)}" for path, change in altered.items())
@@ -49,6 +49,7 @@ def _rows(summary: Mapping[str, Any], folder: Path | None, whole: bool) -> Itera
             yield label, Text(f"and {len(rows) - len(shown)} more, which crew show lists", "dim")
 
     if whole:
+        yield "Run", Text(one_line(summary["id"]))
         if summary["request"]:
             yield "Request", Text(one_line(summary["request"], 600))
         setting = (
@@ -82,7 +83,7 @@ def _rows(summary: Mapping[str, Any], folder: Path | None, whole: bool) -> Itera
 
 
 def _outcome(dispute: Mapping[str, Any]) -> str:
-    return FAULTS[dispute["at_fault"]] if dispute["arbiter"] else "awaiting a ruling"
+    return FAULTS[dispute["at_fault"]] if dispute["arbiter"] else "no ruling"
 
 
 def _files(summary: Mapping[str, Any], whole: bool) -> str:

@@ -1,28 +1,39 @@
 """Arguments and options that several commands share."""
 
 import json
+import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-if TYPE_CHECKING:
-    from ..report import Runs
+from ..errors import CrewError
+from ..folders import config_folder
+from ..report.runs import DEFAULT_OUT, FolderRuns, Runs, find_run
 
 
 def out_folder(out: Path | None) -> Path:
     """`--out`, or else what the settings say."""
     if out:
         return out
+    files = (Path(".env"), Path("crewboard.toml"), config_folder() / "settings.toml")
+    # Loading the settings takes longer than a listing does, so it waits for a sign that they name a folder.
+    if "CREW_OUT" not in os.environ and not any(map(_may_set_out, files)):
+        return DEFAULT_OUT
     from ..settings import load_settings
 
     return Path(load_settings({}).out)
 
 
-def select_run(out: Path | None, run: str | None) -> tuple["Runs", str]:
-    """The place that holds the run which the user means, and its id there."""
-    from ..report import FolderRuns, find_run
+def _may_set_out(file: Path) -> bool:
+    try:
+        return b"out" in file.read_bytes().lower()
+    except OSError as error:
+        return not isinstance(error, FileNotFoundError)
 
+
+def select_run(out: Path | None, run: str | None) -> tuple[Runs, str]:
+    """The place that holds the run which the user means, and its id there."""
     folder = find_run(out_folder(out), run)
     return FolderRuns(folder.parent), folder.name
 
@@ -33,9 +44,6 @@ def print_json(value: Any) -> None:
 
 
 def complete_run(context: typer.Context, incomplete: str) -> list[str]:
-    from ..errors import CrewError
-    from ..report import FolderRuns
-
     given = context.params.get("out")
     try:
         ids = FolderRuns(out_folder(Path(given) if given else None)).ids()

@@ -1,5 +1,6 @@
 """A run as it works: a live view on a terminal, plain lines elsewhere, or JSON Lines."""
 
+import math
 import threading
 import time
 from collections.abc import Iterable, Iterator
@@ -23,7 +24,6 @@ __all__ = ["Progress", "print_ending"]
 
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 FRAMES_PER_SECOND = 5
-BAR = 8
 
 
 class Progress:
@@ -137,7 +137,7 @@ class Progress:
             last = Text(f"{said.verb} {said.text}" if said else "waiting", "dim")
             return [Text("·", "dim"), Text(name, "dim"), last, Text(), spent]
         jobs = list(lane.jobs.values())
-        doing = Text(one_line("; ".join(job.doing for job in jobs)))
+        doing = Text(one_line("; ".join(headline(job).text for job in jobs)))
         if (step := self._steps.get(lane.name)) and step.id > jobs[-1].id:
             doing.append(f"  {headline(step).text}", "dim")
         spinner = Text(SPINNER[int(now * FRAMES_PER_SECOND) % len(SPINNER)], "cyan")
@@ -149,23 +149,24 @@ class Progress:
         used = {"time": elapsed, "calls": usage.calls, "tokens": usage.prompt_tokens + usage.completion_tokens}
         if usage.cost is not None:
             used["cost"] = usage.cost
-        gauges = [(name, amount, activity.limits.get(name)) for name, amount in used.items()]
-        for bar in (BAR, BAR // 2, 0):
-            line = Text(" " * 6) + Text("   ").join(_gauge(*gauge, bar) for gauge in gauges)
-            if line.cell_len <= self._terminal.width:
-                break
-        return line
+        figures, bars = zip(
+            *(_gauge(name, amount, activity.limits.get(name)) for name, amount in used.items()), strict=True
+        )
+        lines = (Text(" " * 6) + Text("   ").join(parts) for parts in (figures, bars))
+        return Text("\n", no_wrap=True, overflow="crop").join(lines)
 
 
-def _gauge(name: str, used: float, limit: float | None, bar: int) -> Text:
+def _gauge(name: str, used: float, limit: float | None) -> tuple[Text, Text]:
+    """The figures, and a bar as wide to stand under them."""
+
     def figure(amount: float) -> str:
         return clock(amount) if name == "time" else money(amount) if name == "cost" else rounded(int(amount))
 
-    gauge = Text.assemble((f"{name} ", "dim"), figure(used))
-    if limit:
-        share = min(1.0, used / limit)
-        gauge.append(f"/{figure(limit)}", "dim")
-        if bar:
-            filled = round(share * bar)
-            gauge.append(" " + "━" * filled, "yellow" if share >= 0.8 else "cyan").append("─" * (bar - filled), "dim")
-    return gauge
+    figures = Text.assemble((f"{name} ", "dim"), figure(used), (f"/{figure(limit)}" if limit else "", "dim"))
+    if not limit:
+        return figures, Text(" " * len(figures))
+    share = min(1.0, used / limit)
+    filled = math.ceil(share * len(figures))
+    return figures, Text.assemble(
+        ("━" * filled, "yellow" if share >= 0.8 else "cyan"), ("─" * (len(figures) - filled), "dim")
+    )

@@ -28,7 +28,7 @@ def _parts(message: m.Message) -> tuple[str, str, Tone]:
         case m.Opened():
             return "opened", f"{message.settings.get('model') or 'no model yet'}, sandbox {message.sandbox}", "quiet"
         case m.Working():
-            return "working", message.doing, "quiet"
+            return "working", f"{message.task}: {message.doing}" if message.task else message.doing, "quiet"
         case m.Submission():
             changes = ", ".join(path if content else f"{path} (deleted)" for path, content in message.files.items())
             gist = changes or _first_line(message)

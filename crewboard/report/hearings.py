@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from ..board import Board
 from ..board.messages import Dispute, Evidence, Message, Objection, Posted, Response, Ruling, Submission
+from ..board.views import ending
 from .words import FAULTS
 
 M = TypeVar("M", bound=Posted)
@@ -34,6 +35,8 @@ class Hearing:
     ruling: Ruling | None
     revisions: Sequence[Submission]
     """Those made in answer to the objection or its ruling."""
+    lapsed: bool
+    """The run has ended, and it no longer stood then."""
 
     @property
     def fell(self) -> bool:
@@ -44,14 +47,14 @@ class Hearing:
         if self.ruling:
             return FAULTS[self.ruling.at_fault]
         if self.dispute:
-            return "awaiting a ruling"
+            return "ended without a ruling" if self.lapsed else "awaiting a ruling"
         if self.fell:
             return "fell, as its own test passed"
         if not self.objection.blocking:
             return "advice"
         if self.response:
             return "conceded" if self.response.stance == "concede" else "contested"
-        return "revised" if self.revisions else "not answered"
+        return "revised" if self.revisions else "no longer stands" if self.lapsed else "not answered"
 
 
 def hearings(board: Board) -> list[Hearing]:
@@ -68,13 +71,16 @@ def hearings(board: Board) -> list[Hearing]:
     def last(kind: type[M], cause: Posted | None) -> M | None:
         return next(reversed(after(kind, cause)), None)
 
-    heard = []
+    ended, heard = ending(board), []
     for objection in board.all(Objection):
+        lapsed = bool(ended and ended.status in ("accepted", "rejected") and objection.id not in ended.open)
         disputes: Sequence[Dispute | None] = after(Dispute, objection)
         for dispute in disputes or [None]:
             ruling = last(Ruling, dispute)
             responses = [said for said in after(Response, objection) if not dispute or said.id < dispute.id]
             revisions = [done for done in after(Submission, objection, ruling) if not dispute or done.id > dispute.id]
             evidence = after(Evidence, objection, dispute)
-            heard.append(Hearing(objection, responses[-1] if responses else None, dispute, evidence, ruling, revisions))
+            heard.append(
+                Hearing(objection, responses[-1] if responses else None, dispute, evidence, ruling, revisions, lapsed)
+            )
     return heard

@@ -61,4 +61,4 @@ def _lexer(language: str) -> Lexer:
 
 @functools.cache
 def _class(token: _TokenType) -> str:
-    return next((name for family, name in _CLASSES if token in family), "")
+    return next((name for family, name in _CLASSES if token[: len(family)] == family), "")

@@ -41,7 +41,9 @@ def _answers(choices: list[str], run: str) -> list[tuple[str, str]]:
     if sorted(choices) == ["no", "yes"]:
         return [(f"crew approve {run}", "say yes"), (f'crew approve {run} --no --reason "why"', "say no")]
     if choices:
-        return [(f"crew answer {shlex.quote(choice)} --run {run}", "") for choice in choices]
+        # A model words the choices, and none may pass for an option.
+        forms = ("crew answer {choice} --run {run}", "crew answer --run {run} -- {choice}")
+        return [(forms[choice.startswith("-")].format(choice=shlex.quote(choice), run=run), "") for choice in choices]
     return [(f'crew answer "your answer" --run {run}', "answer, and go on")]
 
 

@@ -88,7 +88,7 @@ def _cause(message: Any) -> tuple[str, str]:
     if isinstance(message, Objection):
         return f"{message.author} objected", message.claim
     if isinstance(message, Ruling):
-        return f"ruled that {words.FAULTS[message.at_fault]}", message.reason
+        return words.FAULTS[message.at_fault], message.reason
     if isinstance(message, CheckResult):
         return f"check {message.check}", "\n".join(finding.message for finding in message.findings) or message.summary
     said = headline(message)
@@ -107,7 +107,9 @@ def _environment() -> Environment:
         finalize=lambda value: words.plain(value) if type(value) is str else value,
     )
     shown = (words.counted, words.duration, words.money, words.one_line, words.rounded, words.tally, words.tokens)
-    environment.filters |= {function.__name__: function for function in (*shown, words.verdict)} | {"cause": _cause}
+    environment.filters |= {
+        function.__name__: function for function in (*shown, words.verdict, words.grounds, headline)
+    } | {"cause": _cause}
     environment.globals |= {"CAUSES": CAUSES, "CONSEQUENCES": CONSEQUENCES}
     return environment
 

@@ -15,8 +15,8 @@ GROUPS = {
     "checks": ("check",),
     "disputes": ("objection", "response", "dispute", "evidence", "ruling"),
     "questions": ("question", "answer"),
-    "notices": ("started", "opened", "notice", "ended"),
-    "calls": ("call", "working"),
+    "notices": ("started", "opened", "working", "notice", "ended"),
+    "calls": ("call",),
     "tools": ("tool",),
 }
 _GROUP_OF = {kind: group for group, kinds in GROUPS.items() for kind in kinds}

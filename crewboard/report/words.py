@@ -54,7 +54,8 @@ def money(dollars: float | None) -> str:
         return "unknown"
     if 0 < dollars < 0.0001:
         return "<$0.0001"
-    return f"${dollars:.4f}" if 0 < dollars < 0.1 else f"${dollars:,.2f}"
+    places = 2 if dollars == 0 or dollars >= 0.1 else 3 if dollars >= 0.01 else 4
+    return f"${dollars:,.{places}f}"
 
 
 def tally(tests: Mapping[str, int]) -> str:
@@ -71,3 +72,8 @@ def verdict(record: Mapping[str, Any]) -> str:
     """The status of a run.json, with the label that a run without checks must carry."""
     unchecked = record["status"] == "accepted" and not record["checked"]
     return "accepted, unchecked" if unchecked else str(record["status"])
+
+
+def grounds(record: Mapping[str, Any]) -> str:
+    """Its reason, to stand beside the verdict without repeating that label."""
+    return one_line(record["reason"].removeprefix("unchecked: "), 2000)

@@ -75,7 +75,7 @@ def _cells(record: Mapping[str, Any]) -> tuple[str, ...]:
 
 @app.command()
 def show(run: Run = None, out: Out = None, as_json: Json = False) -> None:
-    """Show a run's verdict, and check its artifacts against their hashes."""
+    """Show a run's verdict, and verify its artifacts."""
     from ...report.integrity import altered
 
     place, run = select_run(out, run)

@@ -25,7 +25,7 @@ def view(
     browser: Annotated[bool, typer.Option("--open/--no-open", help="On a desktop, open the browser.")] = True,
     as_json: Json = False,
 ) -> None:
-    """Serve the reports of all runs to this machine, live while they work."""
+    """Watch and review runs in a browser."""
     from urllib.parse import quote
 
     from ...report import FolderRuns

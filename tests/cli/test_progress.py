@@ -1,0 +1,134 @@
+import contextlib
+import json
+import os
+import re
+import threading
+
+import pytest
+
+from crewboard.board import messages as m
+from crewboard.cli.progress import Progress, print_ending
+
+from ..report import stage
+
+
+@pytest.fixture(autouse=True)
+def no_terminal(monkeypatch):
+    for name in ("FORCE_COLOR", "NO_COLOR", "TTY_COMPATIBLE", "TTY_INTERACTIVE"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def terminal(monkeypatch, no_terminal):
+    for name, value in {"TTY_COMPATIBLE": "1", "TERM": "xterm", "COLUMNS": "110"}.items():
+        monkeypatch.setenv(name, value)
+
+
+def play(messages, **options):
+    with Progress(**options) as progress:
+        for message in messages:
+            progress(message)
+
+
+def last_view(printed):
+    """The lines under the rule, as they were last drawn."""
+    return [
+        " ".join(line.split()) for line in re.sub(r"\x1b\[[\d;?]*\w", "", printed).rpartition("─" * 110)[2].splitlines()
+    ]
+
+
+def test_off_a_terminal_it_is_plain_lines_on_stderr(tmp_path, capsys):
+    play(stage.accepted(tmp_path).board.messages)
+    out, err = capsys.readouterr()
+    assert (out, "\x1b" in err) == ("", False)
+    assert re.search(r"0:09 dev +working +code: writing the code\n", err)
+    assert re.search(r"arbiter +rules +the objection is overruled", err)
+
+
+def test_json_lines_have_every_message_but_no_prompt(tmp_path, capsys):
+    board = stage.accepted(tmp_path).board
+    play(board.messages, json_lines=True)
+    out, err = capsys.readouterr()
+    assert [json.loads(line)["id"] for line in out.splitlines()] == [message.id for message in board.messages]
+    assert ("salted hashes" in out, err) == (False, "")
+
+
+def test_a_terminal_has_a_row_for_each_agent_and_spend_against_the_limits(tmp_path, capsys, terminal):
+    play(stage.disputed(tmp_path).board.messages[:10])
+    view = last_view(capsys.readouterr().err)
+    assert "· dev submitted code: login.py 1.9k tokens" in view
+    assert "· review waiting" in view
+    assert any(re.match(r"[⠀-⣿] test tests: writing the tests", line) for line in view)
+    assert any(re.search(r"calls 2/60 tokens 3.5k/400k cost \$0.0080/\$2.00", line) for line in view)
+
+
+def test_a_resumed_run_counts_what_it_spent_before_without_telling_it_again(tmp_path, capsys, terminal):
+    run = stage.paused(tmp_path)
+    history = list(run.board.messages)
+    run.open()
+    run.post(m.Working(author="dev", task="code", doing="revising"))
+    play(run.board.messages[len(history) :], history=history)
+    printed = capsys.readouterr().err
+    assert any("calls 4/60" in line for line in last_view(printed))
+    assert "expects four" not in printed
+
+
+def test_no_color_holds(tmp_path, capsys, terminal, monkeypatch):
+    run = stage.rejected(tmp_path)
+    for colourless in ("", "1"):
+        monkeypatch.setenv("NO_COLOR", colourless)
+        play(run.board.messages)
+        print_ending(run.record, run.folder)
+        assert bool(re.search(r"\x1b\[(\d+;)*3\dm", "".join(capsys.readouterr()))) != bool(colourless)
+
+
+def test_what_a_model_wrote_stays_text_on_a_terminal(tmp_path, capsys, terminal):
+    run = stage.hostile(tmp_path, "[/bold]\x1b]0;title\x07")
+    play(run.board.messages[:-1])
+    print_ending(run.record, run.folder)
+    for printed in capsys.readouterr():
+        assert r"[/bold]\x1b]0;title\x07" in printed
+        assert "\x1b]" not in printed
+
+
+def test_a_prompt_has_the_terminal_to_itself_and_holds_nobody_up(capsys):
+    with Progress() as progress:
+        with progress.suspended():
+            poster = threading.Thread(target=progress, args=[m.Notice(topic="t", text="meanwhile")])
+            poster.start()
+            poster.join()
+            assert capsys.readouterr().err == ""
+        assert "meanwhile" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("json_lines", [False, True])
+def test_a_reader_that_has_gone_away_does_not_stop_the_run(tmp_path, json_lines):
+    run = stage.Stage(tmp_path)
+    reader, writer = os.pipe()
+    os.close(reader)
+    with (
+        contextlib.suppress(BrokenPipeError),
+        os.fdopen(writer, "w") as pipe,
+        contextlib.redirect_stdout(pipe),
+        contextlib.redirect_stderr(pipe),
+        Progress(json_lines) as progress,
+    ):
+        run.board.watch(progress)
+        for text in ("first", "second"):
+            run.post(m.Notice(topic="t", text=text))
+    assert run.board.messages[-1].text == "second"
+
+
+def test_the_ending_prints_a_text_result_and_labels_it_unchecked(tmp_path, capsys):
+    run = stage.Stage(tmp_path).end(
+        "accepted", "all tasks are done", {"RESULT.md": "A\nhaiku"}, result="A\nhaiku", checked=False
+    )
+    print_ending(run.record, run.folder)
+    assert capsys.readouterr().out.startswith("\nA\nhaiku\n\n✓ Accepted, unchecked  all tasks are done")
+
+
+def test_the_ending_of_a_pause_has_its_hint_and_the_way_on(tmp_path, capsys):
+    run = stage.Stage("crew-output").end("paused", "the limit of 60 calls is reached", hint="raise it with --max-calls")
+    print_ending(run.record, run.folder)
+    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    assert lines[-2:] == ["Hint raise it with --max-calls", f"Next crew resume {run.folder.name}"]

@@ -1,0 +1,90 @@
+import pytest
+from filelock import FileLock
+from starlette.testclient import TestClient
+
+from crewboard.board import messages as m
+from crewboard.report import FolderRuns
+from crewboard.report.server import application
+
+from . import stage
+
+TOKEN = "the-right-token"
+
+
+@pytest.fixture
+def client(tmp_path):
+    with TestClient(application(FolderRuns(tmp_path / "out"), TOKEN), base_url="http://127.0.0.1") as client:
+        yield client
+
+
+def get(client, path, **query):
+    return client.get(path, params={"token": TOKEN, **query})
+
+
+@pytest.mark.parametrize("token", [None, "", "wrong", "令牌"])
+def test_nothing_is_served_without_the_token(client, tmp_path, token):
+    run = stage.Stage(tmp_path / "out").folder.name
+    for path in ("/", "/changes", f"/runs/{run}", f"/runs/{run}/changes"):
+        refused = client.get(path, params={} if token is None else {"token": token})
+        assert (refused.status_code, "login" in refused.text) == (403, False)
+        assert "login" in get(client, path).text
+
+
+def test_another_host_name_is_refused_even_with_the_token(client):
+    statuses = [
+        client.get(f"/?token={TOKEN}", headers={"Host": host}).status_code for host in ("other.test", "localhost:80")
+    ]
+    assert statuses == [400, 200]
+
+
+@pytest.mark.parametrize("method", ["POST", "PUT", "DELETE"])
+def test_it_is_read_only(client, method):
+    assert client.request(method, f"/?token={TOKEN}").status_code == 405
+
+
+def test_only_runs_in_the_folder_are_served(client, tmp_path):
+    stage.Stage(tmp_path, run="beside")
+    assert {get(client, f"/runs/{name}").status_code for name in ("nothing", "%2e%2e", "..%2fbeside")} == {404}
+
+
+def test_the_token_is_not_cached_or_passed_on(client):
+    headers = get(client, "/").headers
+    assert (headers["cache-control"], headers["referrer-policy"], headers.get("set-cookie")) == (
+        "no-store",
+        "no-referrer",
+        None,
+    )
+
+
+def test_changes_bring_only_what_is_new_and_notice_a_killed_run(client, tmp_path):
+    run = stage.disputed(tmp_path / "out")
+    path, seen = f"/runs/{run.folder.name}/changes", len(run.board.messages)
+    with FileLock(run.folder / ".lock"):
+        assert get(client, path, after=seen, status="running").status_code == 204
+        run.post(m.Notice(topic="t", text="something new"))
+        entries = get(client, path, after=seen, status="running").json()["timeline"]["entries"]
+        assert [entry["text"] for entry in entries] == ["something new"]
+    assert "crew resume" in get(client, path, after=seen + 1, status="running").json()["sections"]
+    assert get(client, path, after="many").status_code == 400
+
+
+@pytest.mark.parametrize(
+    ("choices", "command"),
+    [
+        ((), "crew answer &#34;your answer&#34; --run"),
+        (("yes", "no"), "crew approve"),
+        (("work", "both"), "crew answer both --run"),
+    ],
+)
+def test_a_waiting_question_shows_the_command_that_answers_it(client, tmp_path, choices, command):
+    run = stage.paused(tmp_path / "out", choices=choices).folder
+    assert f"{command} {run.name} --out {run.parent}" in get(client, f"/runs/{run.name}").text
+    assert "Waiting for you" in get(client, "/").text
+
+
+def test_a_damaged_run_hides_no_other(client, tmp_path):
+    stage.Stage(tmp_path / "out")
+    (tmp_path / "out/broken").mkdir()
+    (tmp_path / "out/broken/journal.sqlite").write_text("not a database")
+    assert all(words in get(client, "/").text for words in ("unreadable", "build login module"))
+    assert get(client, "/runs/broken").status_code == 503
