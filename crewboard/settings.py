@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
 
-from .definition.crew import Price
+from .definition.crew import Limits, Price
 from .errors import UsageError
 from .folders import config_folder
 
@@ -20,7 +20,9 @@ USER_FILE = "settings.toml"
 FLAG, RECORDED, DEFAULT = "flag", "the resumed run", "default"
 
 _OTHER_VARIABLES = {"base_url": ("OPENAI_BASE_URL", "OPENAI_API_BASE")}
-_TABLES = ("prices", "addresses", "local_options")
+_TABLES = ("prices", "addresses", "agent_limits", "local_options")
+# A resumed run keeps these whatever the environment says. The rest may be what paused it, so a variable wins.
+_PINNED = ("model", "base_url", "fallback", "addresses")
 # These belong to the machine that drives a run, which may not be the one that began it.
 _UNRECORDED = {"api_key", "out", "cache", "local_threads", "local_slots", "local_options"}
 
@@ -38,6 +40,8 @@ class Settings(BaseModel):
     addresses: dict[str, str] = {}
     """A provider's name to its URL, where that is not the usual one."""
     prices: dict[str, Price] = {}
+    agent_limits: dict[str, Limits] = {}
+    """Laid over the crew file's, which a resume does not read again."""
     out: Path = Path("crew-output")
     cache: Path | None = None
     """A folder of replies to identical requests, shared between runs."""
@@ -114,9 +118,11 @@ def load_settings(flags: Mapping[str, Any], recorded: Mapping[str, Any] | None =
     """Take each setting from the first source that has it. A flag that is None was not given."""
     environments = [("environment", dict(os.environ)), (".env", _dotenv())]
     given = [(name, value, FLAG) for name, value in flags.items() if value is not None]
-    given += _from_run(recorded or {}, flags)
-    for where, variables in environments:
-        given += _from_variables(variables, where)
+    kept = list(_from_run(recorded or {}, flags))
+    given += [entry for entry in kept if entry[0] in _PINNED]
+    given += _from_variables(*environments[0])
+    given += kept
+    given += _from_variables(*environments[1])
     for path in (Path(PROJECT_FILE), config_folder() / USER_FILE):
         given += [(name, value, str(path)) for name, value in _toml(path).items()]
 
@@ -158,7 +164,7 @@ def _from_run(recorded: Mapping[str, Any], flags: Mapping[str, Any]) -> Iterator
             yield name, value, RECORDED
 
 
-def _from_variables(variables: Mapping[str, str], where: str) -> Iterator[tuple[str, Any, str]]:
+def _from_variables(where: str, variables: Mapping[str, str]) -> Iterator[tuple[str, Any, str]]:
     for name in NAMES:
         for variable in (f"CREW_{name.upper()}", *_OTHER_VARIABLES.get(name, ())):
             # CREW_CACHE is taken: it names the folder of downloads.

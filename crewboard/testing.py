@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
+from urllib.parse import unquote
 
 __all__ = ["Completion", "Fault", "Hangup", "Request", "ScriptedEndpoint", "tool_call"]
 
@@ -176,7 +177,7 @@ class _Handler(BaseHTTPRequestHandler):
         if self.path != "/v1/chat/completions" or len(content) < length:
             return self._send(404, "no such route")
         headers = {name.lower(): value for name, value in self.headers.items()}
-        task = headers.get("x-crew-task", "").encode("latin-1").decode(errors="replace")
+        task = unquote(headers.get("x-crew-task", ""))
         request = Request(task, json.loads(content), headers)
         reply = self.server.endpoint._answer(request)
         if isinstance(reply, Completion | Hangup):

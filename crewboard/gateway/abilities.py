@@ -23,7 +23,8 @@ _REFUSES = re.compile(r"support|requires|not (allowed|permitted|enabled|implemen
 # Complaints about one call or one definition, from endpoints that do take tools.
 _ABOUT_A_CALL = re.compile(r"tool_call_id|tool_use|messages[\[.]|role\W+tool|failed to|invalid schema|signature")
 _WINDOW = re.compile(
-    r"(?:context (?:length|window|size|limit)(?: is| of)?(?: only)?|n_ctx|tokens allowed|tokens >|length should be \[1,)"
+    r"(?:context (?:length|window|size|limit)(?: is| of)?(?: only)?"
+    r"|n_ctx|tokens allowed|tokens >|length should be \[1,)"
     r"[\s:\"(]*(\d[\d,]{2,})"
 )
 _PROMPT_SHARE = re.compile(r"(\d+) (?:in the messages|input tokens|of text input)")
@@ -96,9 +97,6 @@ def lesson_from(failure: Failure, body: Mapping[str, Any]) -> Lesson:
     if failure.cause is Cause.OVERFLOW:
         found = _WINDOW.search(said)
         window = int(found[1].replace(",", "")) if found else 0
-        share = _PROMPT_SHARE.search(said)
-        if share and limit and 256 <= (room := window - int(share[1])) < body[limit]:
-            return {"window": window, "output": min(room, max(256, window // 2))}  # Only the reply did not fit.
         return {"window": window} if window >= 256 else {}
     # A server's own crash may mention anything, so it must be plain that this is a refusal.
     if failure.cause is not Cause.REQUEST and not (
@@ -125,6 +123,12 @@ def lesson_from(failure: Failure, body: Mapping[str, Any]) -> Lesson:
     if "tools" in body and re.search(r"tool|function.?call", said) and not _ABOUT_A_CALL.search(said):
         return {"tools": False}
     return {}
+
+
+def room_for_reply(failure: Failure, window: int | None, asked: int) -> int | None:
+    """Tokens left beside the prompt, if an overflow shows that only the reply that we asked for did not fit."""
+    share = _PROMPT_SHARE.search(failure.body)
+    return window - int(share[1]) if share and window and 256 <= window - int(share[1]) < asked else None
 
 
 def describe(lesson: Lesson) -> str:

@@ -3,13 +3,13 @@
 import asyncio
 import bisect
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..board import Board
 from ..board.messages import Answer, ModelCall, Notice, Opened
 from ..board.views import seconds_driven
-from ..definition.crew import Crew, Limits
+from ..definition.crew import Limits
 from ..errors import Pause
 
 DEFAULT_LIMITS = Limits(calls=400, tokens=5_000_000, cost=2.0, rounds=4, steps=30)
@@ -41,7 +41,7 @@ class Account:
     """What one spender has used and reserved: a run, an agent, or all the runs of a pool."""
 
     def __init__(self, owner: str, limits: Limits, remedy: str, clock: Callable[[], float] | None = None) -> None:
-        """`remedy` says how to raise a limit, with `{}` for its name. Without a `clock`, time is that of the calls."""
+        """`remedy` says how to raise a limit, with <limit> for its name. Without a `clock`, time is that of the calls."""
         self.owner, self.limits, self._remedy = owner, limits, remedy
         self.spent = self.held = Amount()
         self.clock = clock or (lambda: self.spent.seconds)
@@ -76,7 +76,7 @@ class Account:
             state = f"${limits.cost:g} in cost (${spent.cost:.4f} used, and the next call needs about ${need.cost:.4f})"
         else:
             state = f"{limits.time:g} s of time"
-        return Pause(f"{self.owner} reached its limit of {state}", self._remedy.format(limit))
+        return Pause(f"{self.owner} reached its limit of {state}", self._remedy.replace("<limit>", limit))
 
 
 @dataclass(frozen=True)
@@ -130,14 +130,16 @@ async def reserve(
 class Budget:
     """A run's accounts, beginning with what its board says was spent before."""
 
-    def __init__(self, board: Board, crew: Crew, limits: Limits, shared: Account | None) -> None:
+    def __init__(self, board: Board, limits: Limits, agents: Mapping[str, Limits], shared: Account | None) -> None:
         self._board = board
         self._seen, self._driven, self._since = -1, 0.0, 0.0
-        self.run = Account("the run", limits, "raise it: crew resume --max-{} N", self._seconds)
+        self.run = Account("the run", limits, "raise it: crew resume --max-<limit> N", self._seconds)
         self._shared = [shared] if shared else []
         self._agents = {
-            name: Account(f"agent {name}", agent.limits, "raise `limits.{}` of that agent in the crew file")
-            for name, agent in crew.agents.items()
+            name: Account(
+                f"agent {name}", own, f"""raise it: CREW_AGENT_LIMITS='{{"{name}": {{"<limit>": N}}}}' crew resume"""
+            )
+            for name, own in agents.items()
         }
         past = [(call.author, Amount.of(call)) for call in board.all(ModelCall)]
         past += [(n.data["agent"], Amount(**n.data["spent"])) for n in board.all(Notice) if n.topic == ATTEMPT]

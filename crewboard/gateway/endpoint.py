@@ -1,7 +1,7 @@
 """One address on the wire, through the `openai` client.
 
 Requests go by its plain `post` and `get`, and replies are read as dicts. Its typed methods walk every parameter and
-build a model for every chunk, which costs several times the CPU and gains nothing from servers that stray from the types.
+build a model for every chunk, which costs several times the CPU for types that many servers stray from.
 """
 
 import asyncio

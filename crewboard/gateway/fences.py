@@ -51,9 +51,9 @@ def parse_files(text: str, default: str | None = None) -> Files:
         if commented and (not name or suffix(name) == "json"):
             name, body = name or commented, body[2:] if body[1:2] == [""] else body[1:]
         content = "".join(f"{line}\n" for line in body)
+        if not name and (mentioned := name_in_prose(caption, fence.language)) not in files.named:
+            name = mentioned
         if name:
-            files.named[name] = content
-        elif (name := name_in_prose(caption, fence.language)) and name not in files.named:
             files.named[name] = content
         elif content.strip():
             loose.append((fence.language, content))

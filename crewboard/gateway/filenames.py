@@ -5,17 +5,14 @@ import re
 SESSION_LANGUAGES = frozenset({"bash", "sh", "shell", "zsh", "console", "cmd", "powershell", "output", "pycon"})
 
 # Each group is one language: what a fence may call it, and the endings of its files.
-_LANGUAGES = [
-    frozenset(group.split())
-    for group in (
-        "py python python3 pyi,js javascript mjs cjs jsx ts typescript tsx,json jsonc jsonl,yaml yml,toml,"
-        "md markdown,rst,txt text plaintext,ini cfg conf env properties,html htm vue svelte,xml svg,css scss,"
-        "sh bash shell zsh,console,output,pycon,ps1 powershell,bat cmd,c h cpp cc hpp c++,cs csharp,go golang,"
-        "rs rust,java,kt kotlin kts,swift,rb ruby,php,pl perl,lua,r,sql,csv tsv,v sv verilog,scala,dart,"
-        "hs haskell,ex exs elixir,proto,tf hcl,mod,lock,gradle,diff patch"
-    ).split(",")
-]
-_GROUPS = {word: group for group in _LANGUAGES for word in group}
+_LANGUAGES = """
+    py python python3 pyi | js javascript mjs cjs jsx ts typescript tsx | json jsonc jsonl | yaml yml | toml
+    | md markdown | rst | txt text plaintext | ini cfg conf env properties | html htm vue svelte | xml svg | css scss
+    | sh bash shell zsh | console | output | pycon | ps1 powershell | bat cmd | c h cpp cc hpp c++ | cs csharp
+    | go golang | rs rust | java | kt kotlin kts | swift | rb ruby | php | pl perl | lua | r | sql | csv tsv
+    | v sv verilog | scala | dart | hs haskell | ex exs elixir | proto | tf hcl | mod | lock | gradle | diff patch
+"""
+_GROUPS = {word: group.split() for group in _LANGUAGES.split("|") for word in group.split()}
 _PLAIN = frozenset({"Makefile", "Dockerfile", "LICENSE", "Gemfile", "Rakefile", "Procfile", "Justfile", "README"})
 _LONGEST_LINE = 400
 
@@ -24,8 +21,10 @@ _LABEL = re.compile(
     r"(?:(?:new|updated?|revised|fixed|test|the)\s+)?(?:file\s?name|file\s?path|file|path|文件名?)(?:\s*\d+)?\s*[:：=\s]\s*",
     re.IGNORECASE,
 )
-_LEADER = re.compile(r"^(?:[#>=•\s]+|[-+]+\s|\d+[.)]\s|[^\w\s./~\\\x00-\x7f]+)+")
-_COMMENT = re.compile(r"\s*(?:#+|//+|--|;+|%|/\*+|<!--)\s*(.*?)\s*(?:\*/|-->)?\s*")
+_LEADER = re.compile(r"^(?:[#>=•\s]+|//\s|[-+]+\s|\d+[.)]\s|[^\w\s./~\\\x00-\x7f]+)+")
+_COMMENT = re.compile(r"\s*+(?:#++|//++|--|;++|%|/\*++|<!--)(.*?)(?:\*/|-->)?\s*")
+# Chinese puts no space between a sentence and a name.
+_JOINT = re.compile(r"(?<=[\u3000-\u9fff])(?=[A-Za-z_])|(?<=[A-Za-z])(?=[\u3000-\u9fff])")
 _NOT_CONTENT = re.compile(r"\b(?:usage|use|using|example|run|running|output|call|import|add|append|replace)\b", re.I)
 
 
@@ -64,6 +63,8 @@ def bare_name(line: str, language: str = "") -> str | None:
     word = _undecorated(line)
     label = _LABEL.match(word)
     word = word[label.end() :].strip() if label else word
+    if not label and _JOINT.search(word) and line.rstrip().endswith((":", "：")) and "`" not in line:
+        return None
     labelled = bool(label and re.search("[:：=]", label[0])) or ("/" in word and "`" in line)
     if language in SESSION_LANGUAGES and suffix(word) in _GROUPS and not fits(word, language):
         return None
@@ -75,7 +76,7 @@ def name_in_prose(line: str, language: str = "") -> str | None:
     introduces = line.rstrip(" *_\t").endswith((":", "：")) or re.match(r"\s*(#|\*\*|\d+\.\s|`)", line)
     if len(line) > _LONGEST_LINE or not introduces:
         return None
-    line = re.sub(r"[\u3000-\u9fff]+(?![\w/]*\.[A-Za-z])|(?<=[\u3000-\u9fff])(?=[A-Za-z])", " ", line)
+    line = _JOINT.sub(" ", line)
     words = {word.rstrip(".") for word in _PATH.findall(line.replace("\\_", "_"))}
     names = [word for word in words if suffix(word) in _GROUPS and not re.fullmatch(r"\.\w+|[A-Z]\w+\.js", word)]
     if len(names) != 1 or not fits(names[0], language) or _NOT_CONTENT.search(line.replace(names[0], "")):

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 import tenacity
 
@@ -42,9 +43,12 @@ class Gateway:
         board.hide(settings.secrets())
         self._board, self._explicit = board, limits
         self._pool, self._owns_pool = pool or Pool(), pool is None
-        self._recording = Recording(recorded) if recorded else None
+        self._recording = Recording(recorded, settings.model) if recorded else None
         self._roster = Roster(board, settings, crew, self._pool, confirm)
-        self._budget = Budget(board, crew, limits.over(DEFAULT_LIMITS), pool.account if pool else None)
+        self._agent_limits = {
+            name: settings.agent_limits.get(name, Limits()).over(agent.limits) for name, agent in crew.agents.items()
+        }
+        self._budget = Budget(board, limits.over(DEFAULT_LIMITS), self._agent_limits, pool.account if pool else None)
         self._sender = Sender(board, self._roster, self._budget, self._pool)
 
     @property
@@ -65,7 +69,7 @@ class Gateway:
             return
         try:
             limited = self._explicit.cost is not None or self._pool.account.limits.cost is not None
-            await self._roster.open(cost_limited=limited)
+            await self._roster.open(limited, {name for name, own in self._agent_limits.items() if own.cost is not None})
         except BaseException:
             await self.close()
             raise
@@ -92,11 +96,12 @@ class Gateway:
         live = [name for name in chain if name not in models or not models[name].down] or chain
         failed, problem = chain[0], Pause("it failed earlier in this run")
         for name in live:
-            if name != failed:
-                self._roster.switch(chain[0], failed, name, problem.message)
+            self._roster.switch(chain[0], failed, name, problem.message)
             try:
                 model = await self._roster.model(name)
-                return Reply.of(await self._ask(model, call, fingerprint))
+                reply = Reply.of(await self._ask(model, call, fingerprint))
+                model.down = False
+                return reply
             except Unreachable as error:
                 problem = Pause(error.message, error.hint)
             except Failure as failure:
@@ -115,7 +120,7 @@ class Gateway:
                 async with self._pool.pace(model.route).slot:
                     return await self._retrying(call)(self._sender.send, model, call, fingerprint)
             except Adapted as adapted:
-                refusal = adapted.failure
+                refusal, call = adapted.failure, replace(call, max_tokens=adapted.room or call.max_tokens)
         raise refusal
 
     def _retrying(self, call: Call) -> tenacity.AsyncRetrying:

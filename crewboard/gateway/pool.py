@@ -43,7 +43,10 @@ class Pool:
     def __init__(self, limits: Limits | None = None, *, requests_per_minute: float | None = None) -> None:
         began = time.monotonic()
         self.account = Account(
-            "the batch", limits or Limits(), "raise its total {} and run it again", lambda: time.monotonic() - began
+            "the batch",
+            limits or Limits(),
+            "raise its total limit on <limit>, and run it again",
+            lambda: time.monotonic() - began,
         )
         self.requests_per_minute = requests_per_minute
         self.servers: list[Server] = []

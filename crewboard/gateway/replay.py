@@ -7,13 +7,13 @@ from ..board.messages import ModelCall, Notice
 from ..errors import Pause
 from .budget import ATTEMPT
 from .calls import Call, Overflow, ToolsRefused, Traits
-from .roster import ASSUMED_WINDOW, LEARNED, MODEL
+from .roster import ASSUMED_WINDOW, LEARNED, MODEL, SWITCH
 
 
 class Recording:
     """Models begin with the traits that they began with, and change at the calls that changed them."""
 
-    def __init__(self, board: Board) -> None:
+    def __init__(self, board: Board, main: str | None) -> None:
         self._board = board
         self._traits: dict[str, Traits] = {}
         self._lost_tools = False
@@ -27,20 +27,25 @@ class Recording:
                 self.main = self.main or (traits.name if notice.data.get("main") else "")
             elif notice.topic == ATTEMPT and notice.data.get("overflow"):
                 self._refusals[notice.data["key"], notice.data["digest"]] = notice
+            elif notice.topic == SWITCH and notice.data["to"] in self._traits:
+                self._traits.setdefault(notice.data["from"], self._traits[notice.data["to"]])
+        self.main = self.main or main or ""
 
     def traits(self, name: str | None) -> Traits:
         name = name or self.main
         return self._traits.get(name) or Traits(name, True, ASSUMED_WINDOW, False)
 
     def answer(self, call: Call, fingerprint: str) -> ModelCall:
+        wanted, traits = call.model or self.main, self.traits(call.model)
         if recorded := self._board.step(ModelCall, call.key, fingerprint):
+            if recorded.model != traits.name:  # A fallback, or the model of a resume, took over here.
+                self._traits[wanted] = self.traits(recorded.model)
             return recorded
-        traits = self.traits(call.model)
         if refusal := self._refusals.get((call.key, fingerprint)):
             window = refusal.data.get("window")
-            self._traits[traits.name] = replace(traits, context_window=window or traits.context_window)
+            self._traits[wanted] = replace(traits, context_window=window or traits.context_window)
             raise Overflow(refusal.text, window)
         if call.tools and self._lost_tools:
-            self._traits[traits.name] = replace(traits, tools=False)
+            self._traits[wanted] = replace(traits, tools=False)
             raise ToolsRefused(f"{traits.name} took no tools")
         raise Pause(f"the recorded run made no such call for {call.task} (step {call.key})", "the replay differs here")

@@ -85,9 +85,7 @@ class _JsonWords(ast.NodeTransformer):
 
 def _python_literal(source: str) -> Any:
     with warnings.catch_warnings(action="ignore"):  # A regular expression in a string has "invalid" escapes.
-        value = ast.literal_eval(_JsonWords().visit(ast.parse(source, mode="eval")))
-    # Python leaves the halves of an escaped surrogate pair apart; the caller's round trip through JSON joins them.
-    return value
+        return ast.literal_eval(_JsonWords().visit(ast.parse(source, mode="eval")))
 
 
 def _json5(source: str) -> Any:

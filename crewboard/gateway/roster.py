@@ -8,7 +8,7 @@ from ..board import Board
 from ..board.messages import Notice
 from ..definition.crew import Crew
 from ..errors import CrewError, UsageError
-from ..settings import FLAG, RECORDED, Settings
+from ..settings import Settings
 from . import store
 from .abilities import Abilities, Lesson, describe
 from .calls import Traits
@@ -16,7 +16,7 @@ from .pool import Pool
 from .prices import Listing, look_up
 from .probe import Unreachable, probe
 from .profiles import PROFILES
-from .routes import LOCAL, Route, find_route, keyed_provider, provider_at
+from .routes import LOCAL, Route, choose_model, find_route
 
 ASSUMED_WINDOW = 128_000
 """Until an endpoint says otherwise."""
@@ -46,18 +46,18 @@ class Roster:
     def chain(self, model: str | None, fallback: Sequence[str]) -> list[str]:
         return list(dict.fromkeys([model or self.settings.model or "", *(fallback or self.settings.fallback)]))
 
-    async def open(self, *, cost_limited: bool) -> None:
+    async def open(self, cost_limited: bool, cost_limited_agents: set[str]) -> None:
         """Choose the run's model, and check every model that the crew names."""
         self._cost_limited = cost_limited
         if unknown := sorted(self.settings.addresses.keys() - PROFILES.keys()):
             raise UsageError(f"`addresses` names no provider: {unknown[0]}", f"the providers are {', '.join(PROFILES)}")
-        name, why = self._choose()
+        name, why = choose_model(self.settings, self._crew)
         self.settings = self.settings.model_copy(update={"model": name})
         agents = self._crew.agents.values()
         # All that can be found wrong without the network comes first: a download may follow.
         for agent in agents:
             for other in filter(None, self.chain(agent.model, agent.fallback)):
-                self._priced(find_route(other, self.settings), required=agent.limits.cost is not None)
+                self._priced(find_route(other, self.settings), required=agent.name in cost_limited_agents)
         if name in ("", LOCAL):
             name = (await self.model(name, why)).route.name
             self.settings = self.settings.model_copy(update={"model": name})
@@ -76,25 +76,6 @@ class Roster:
                 self.switch(chain[0], chain[0], live[0], unreachable[chain[0]].message)
         for other in unreachable:
             self.models[other] = replace(self._expected(other), down=True)
-
-    def _choose(self) -> tuple[str, str]:
-        """The run's model and the reason. An empty name leaves it to the endpoint; `local:` to the machine."""
-        settings, crew = self.settings, self._crew
-        source = settings.sources.get("model", FLAG)
-        if settings.model and (source in (FLAG, RECORDED) or not crew.model):
-            return settings.model, "as asked" if source == FLAG else f"from {source}"
-        own = [agent.model for agent in crew.agents.values()]
-        if named := crew.model or (own[0] if own and all(own) else None):
-            return named, "from the crew file"
-        if settings.base_url:
-            profile = provider_at(settings.base_url)
-            if profile is None:
-                return "", "the only model there"
-            return f"{profile.name}/{profile.default_model}", "the default there"
-        if profile := keyed_provider(settings):
-            key = next(key for key in profile.keys if key in settings.keys)
-            return f"{profile.name}/{profile.default_model}", f"{key} is set"
-        return LOCAL, "no key or model was given"
 
     def _priced(self, route: Route, *, required: bool = False) -> Listing:
         prices = self._crew.prices | self.settings.prices
@@ -117,7 +98,7 @@ class Roster:
             return self.models[name]
         route = find_route(name, self.settings)
         if route.embedded:
-            route = await self._pool.once(name, lambda: self._embed(route))
+            route = await self._embed(route)
             self._board.hide([route.key])
         elif name:
             self._priced(route)
@@ -133,13 +114,17 @@ class Roster:
         return self.models[found.name]
 
     async def _embed(self, route: Route) -> Route:
-        from .embedded import start
+        from .embedded import Server, fetch, serve
 
         def say(text: str, warning: bool) -> None:
             self._board.post(Notice(topic="download", text=text, warning=warning))
 
-        source, server = await start(route.model, self.settings, say, self._confirm)
-        self._pool.servers.append(server)
+        async def start() -> Server:
+            self._pool.servers.append(started := await serve(path, self.settings))
+            return started
+
+        source, path = await self._pool.once(route.name, lambda: fetch(route.model, say, self._confirm))
+        server = await self._pool.once(path, start)
         return replace(route, name=LOCAL + source, model=source, url=server.url, key=server.key, slots=server.slots)
 
     def _enrol(self, route: Route, facts: Lesson, why: str) -> None:
@@ -152,11 +137,19 @@ class Roster:
                 self._teach(model, notice.data.get("lesson", {}))
         if "window" in facts:  # What a server says of itself today outranks what it once refused.
             model.abilities = model.abilities.taught({"window": facts["window"]})
+        if "window" in facts or self.settings.context_window:
+            model.lessons.pop("window", None)
         traits = self.traits(route.name)
         where = "embedded" if route.embedded else f"at {route.url}"
         data = {"model": route.name, "lesson": dict(model.lessons), "traits": vars(traits)}
         data["main"] = self.settings.model in (route.name, "", LOCAL)
         self._board.post(Notice(topic=MODEL, text=f"model {route.name}, {where} ({why})", data=data))
+        if traits.context_window == route.profile.window and not self.settings.context_window:
+            advice = (
+                f"{route.profile.name} is taken to have its default context of {traits.context_window} tokens. "
+                "Enlarge it on the server, and set CREW_CONTEXT_WINDOW to match"
+            )
+            self._board.post(Notice(topic="advice", text=advice))
         if traits.small:
             advice = (
                 f"{route.name} is a small model, and suits small jobs. For more, set OPENAI_API_KEY, "
@@ -176,13 +169,13 @@ class Roster:
             name = model.route.name
             data = {"model": name, "lesson": lesson, "traits": vars(self._traits(model))}
             self._board.post(Notice(topic=LEARNED, text=f"{name} {describe(lesson)}", data=data))
-            # An output limit that came with a window fitted one prompt, and is no fact about the model.
-            store.remember(
-                model.route, {k: v for k, v in model.lessons.items() if k != "output" or "window" not in model.lessons}
-            )
+            store.remember(model.route, model.lessons)
 
     def switch(self, wanted: str, failed: str, successor: str, reason: str) -> None:
-        if self._stand_ins.get(wanted) != successor:
+        """Let `successor` answer for `wanted`, and say so if that is a change."""
+        if successor == wanted:
+            self._stand_ins.pop(wanted, None)
+        elif self._stand_ins.get(wanted) != successor:
             self._stand_ins[wanted] = successor
             data: dict[str, Any] = {"from": failed, "to": successor}
             text = f"switching from {failed} to {successor}: {reason}"

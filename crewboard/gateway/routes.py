@@ -6,8 +6,9 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from ..definition.crew import Crew
 from ..errors import UsageError
-from ..settings import Settings
+from ..settings import FLAG, RECORDED, Settings
 from .profiles import PROFILES, UNKNOWN, Profile
 
 LOCAL = "local:"
@@ -51,13 +52,34 @@ def provider_at(url: str) -> Profile | None:
     return next((profile for profile in PROFILES.values() if profile.serves(url)), None)
 
 
+def choose_model(settings: Settings, crew: Crew) -> tuple[str, str]:
+    """The run's model and the reason. An empty name leaves it to the endpoint; `local:` to the machine."""
+    source = settings.sources.get("model", FLAG)
+    if settings.model and (source in (FLAG, RECORDED) or not crew.model):
+        return settings.model, "as asked" if source == FLAG else f"from {source}"
+    own = [agent.model for agent in crew.agents.values()]
+    if named := crew.model or (own[0] if own and all(own) else None):
+        return named, "from the crew file"
+    if settings.base_url:
+        profile = provider_at(settings.base_url)
+        if profile is None:
+            return "", "the only model there"
+        return f"{profile.name}/{profile.default_model}", "the default there"
+    if profile := keyed_provider(settings):
+        key = next(key for key in profile.keys if key in settings.keys)
+        return f"{profile.name}/{profile.default_model}", f"{key} is set"
+    return LOCAL, "no key or model was given"
+
+
 def find_route(name: str, settings: Settings) -> Route:
     """Where calls to this model go. With a `base_url`, all go there."""
     if name.startswith(LOCAL):
         return Route(name, name.removeprefix(LOCAL), "", PROFILES["llamacpp"])
     named, model = _split(name)
     if url := settings.base_url:
-        profile = provider_at(url) or named or UNKNOWN
+        # At a stranger's address, `deepseek/...` is that service's name for a model, and DeepSeek's key stays here.
+        meant = named if named and (named.self_hosted or is_loopback(url)) else UNKNOWN
+        profile = provider_at(url) or meant
     else:
         profile = named or _provider_of(name, settings)
         url = settings.addresses.get(profile.name, profile.url)
@@ -97,7 +119,7 @@ def _provider_of(name: str, settings: Settings) -> Profile:
 def _key(profile: Profile, url: str, settings: Settings) -> tuple[str, str]:
     if settings.api_key and (settings.base_url or profile is _main_provider(settings)):
         return "CREW_API_KEY", settings.api_key.get_secret_value()
-    for name in profile.keys:
+    for name in (*profile.keys, *(UNKNOWN.keys if settings.base_url and is_loopback(url) else ())):
         if name in settings.keys:
             key = settings.keys[name].get_secret_value()
             paired = is_loopback(url) or settings.sources.get("base_url", "").startswith("OPENAI_")

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from ..board import Board, JournalError
 from ..board.messages import ModelCall, Notice, Started, Usage
 from ..errors import Pause
-from .abilities import lesson_from, request_body
+from .abilities import lesson_from, request_body, room_for_reply
 from .budget import ATTEMPT, SHORTEST_REPLY, Amount, Budget, Reservation, reserve
 from .calls import Call, Overflow, ToolsRefused, count_tokens
 from .completion import Assembly, Completion
@@ -39,8 +39,8 @@ MARGIN = 1.2
 class Adapted(Exception):
     """The endpoint refused the request, and the next one will differ as it wants."""
 
-    def __init__(self, failure: Failure) -> None:
-        self.failure = failure
+    def __init__(self, failure: Failure, room: int | None = None) -> None:
+        self.failure, self.room = failure, room
 
 
 class Sender:
@@ -84,17 +84,17 @@ class Sender:
         route, settings = model.route, self._roster.settings
         if call.tools and not model.abilities.tools and settings.dialect != "native":
             raise ToolsRefused(f"{route.name} takes no tools")
-        if earlier := self._overflows.get((route.name, fingerprint)):
-            raise Overflow(earlier.text, earlier.data["window"])
+        window = self._roster.window(model)
+        if (earlier := self._overflows.get((route.name, fingerprint))) and earlier.data["window"] == window:
+            raise Overflow(earlier.text, window)
         body = request_body(call, route, model.abilities)
         estimate = count_tokens(body["messages"]) + count_tokens(call.tools)
-        window = self._roster.window(model)
         if window and estimate + min(SHORTEST_REPLY, call.max_tokens or window) > window:
             raise self._overflow(model, call, fingerprint, f"about {estimate} tokens do not fit in {window}", Amount())
         if estimate * 3.5 > MAX_REQUEST_BYTES:
             raise self._overflow(model, call, fingerprint, f"a request may have {MAX_REQUEST_BYTES} bytes", Amount())
-        most = min(settings.max_output or model.abilities.output, model.lessons.get("output", float("inf")))
-        wanted = int(min(call.max_tokens or most, most, window - estimate if window else most))
+        bounds = [call.max_tokens, settings.max_output or model.abilities.output, model.lessons.get("output")]
+        wanted = min(filter(None, [*bounds, window and max(SHORTEST_REPLY, window - int(estimate * MARGIN))]))
 
         await self._await_turn(model, call)
         reservation = await self._reserve(model, call, int(estimate * MARGIN), wanted, adjust=True)
@@ -175,7 +175,11 @@ class Sender:
             return Pause(text, "the dialect is set to native: set CREW_DIALECT=auto, or choose another --model")
         if lesson:
             self._roster.learn(model, lesson)
-        if failure.cause is Cause.OVERFLOW and "output" not in lesson:
+        if failure.cause is Cause.OVERFLOW:
+            asked = next(body[name] for name in body if name.startswith("max_"))
+            if room := room_for_reply(failure, lesson.get("window"), asked):
+                self._note(model, call, fingerprint, text, spent, warning=False)
+                return Adapted(failure, room)
             return self._overflow(model, call, fingerprint, text, spent)
         self._note(model, call, fingerprint, text, spent, warning=not lesson)
         if "tools" in lesson:

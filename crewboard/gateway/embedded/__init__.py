@@ -6,15 +6,16 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from ...settings import Settings
 from .server import Server, serve
 from .weights import Weights
 
+__all__ = ["Server", "Weights", "fetch", "serve"]
 
-async def start(
-    source: str, settings: Settings, say: Callable[[str, bool], None], confirm: Callable[[str], bool] | None
-) -> tuple[str, Server]:
-    """Serve `source` or, if it is empty, the machine's default. `say` takes a line and whether it is a warning."""
+
+async def fetch(
+    source: str, say: Callable[[str, bool], None], confirm: Callable[[str], bool] | None
+) -> tuple[str, Path]:
+    """The full name and file of `source` or, if it is empty, of the default. `say` takes a line, and if it warns."""
     weights = Weights(say, confirm)
     found: concurrent.futures.Future[tuple[str, Path]] = concurrent.futures.Future()
 
@@ -27,5 +28,4 @@ async def start(
 
     # Not the loop's executor: leaving the program would wait for the download to end.
     threading.Thread(target=obtain, daemon=True).start()
-    name, path = await asyncio.wrap_future(found)
-    return name, await serve(path, settings)
+    return await asyncio.wrap_future(found)

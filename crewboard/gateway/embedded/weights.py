@@ -39,27 +39,49 @@ DEFAULTS = (
 
 
 class Weights:
-    """Its methods block, and return the source's full name with its file. They raise `CrewError`."""
+    """`default` and `named` block, and return the source's full name with its file. They raise `CrewError`."""
 
     def __init__(self, say: Callable[[str, bool], None], confirm: Callable[[str], bool] | None) -> None:
         self._say, self._confirm = say, confirm
         self._folder = cache_folder() / "models"
 
-    def default(self, candidates: Sequence[Candidate] = DEFAULTS) -> tuple[str, Path]:
-        """The one chosen before, or else the first that suits this machine and can be had."""
-        choice = self._folder / "default.txt"
-        chosen = choice.read_text(encoding="utf-8").split("\n")[:1] if choice.is_file() else []
+    def _chosen(self) -> str:
+        with contextlib.suppress(OSError, ValueError):
+            return (self._folder / "default.txt").read_text(encoding="utf-8").strip()
+        return ""
+
+    def preferences(self, candidates: Sequence[Candidate] = DEFAULTS) -> list[str]:
+        """The sources that `default` tries, in order."""
         gigabytes, cores = machine.memory() / 2**30, machine.cores()
         suitable = [option.source for option in candidates if option.gigabytes <= gigabytes and option.cores <= cores]
-        for source in dict.fromkeys(filter(None, chosen + suitable)):
+        return list(dict.fromkeys(filter(None, [self._chosen(), *suitable])))
+
+    @staticmethod
+    def on_hub(source: str) -> bool:
+        """Is it written as OWNER/REPOSITORY, or OWNER/REPOSITORY/FILE.gguf?"""
+        return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*(?<!\.gguf)(/[\w./-]+\.gguf)?", source))
+
+    def fetched(self, source: str) -> Path | None:
+        """The file that an earlier run made of this hub source. With it, a run needs no network."""
+        with contextlib.suppress(OSError, ValueError):
+            if (converted := self._converted(source)).is_file():
+                return converted
+            if (kept := Path(converted.with_suffix(".path").read_text(encoding="utf-8"))).is_file():
+                return kept
+        return None
+
+    def default(self, candidates: Sequence[Candidate] = DEFAULTS) -> tuple[str, Path]:
+        """The one chosen before, or else the first that suits this machine and can be had."""
+        for source in self.preferences(candidates):
             try:
                 name, path = self.named(source)
             except CrewError as error:
                 self._say(error.message, True)
                 continue
-            if chosen != [name]:
-                self._folder.mkdir(parents=True, exist_ok=True)
-                choice.write_text(f"{name}\n", encoding="utf-8")
+            if self._chosen() != name:
+                with contextlib.suppress(OSError):
+                    self._folder.mkdir(parents=True, exist_ok=True)
+                    (self._folder / "default.txt").write_text(f"{name}\n", encoding="utf-8")
             return name, path
         raise CrewError(
             "no key is set, and none of the default embedded models can be had",
@@ -67,7 +89,8 @@ class Weights:
         )
 
     def named(self, source: str) -> tuple[str, Path]:
-        path = Path(source).expanduser().absolute()
+        path = Path(source).expanduser()
+        path = path.parent.resolve() / path.name  # Not the file itself: in the hub's cache, that is a link to a hash.
         if path.is_file():
             return str(path), path
         if path.is_dir():
@@ -77,25 +100,19 @@ class Weights:
                 return str(path), path / picked[0]
             state = digest(str(path), [(file.name, file.stat().st_size, file.stat().st_mtime) for file in files])
             return str(path), self._convert(path, self._converted(f"{path.name}-{state}"))
-        if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*(?<!\.gguf)(/[\w./-]+\.gguf)?", source):
+        if not self.on_hub(source):
             raise UsageError(f"there is no model at {source}", _HINT)
-        return source, self._from_hub(source)
+        return source, self.fetched(source) or self._from_hub(source)
 
     def _converted(self, name: str) -> Path:
         return self._folder / f"{name.replace('/', '--')}.{QUANTISATION}.gguf"
 
     def _from_hub(self, source: str) -> Path:
-        if (converted := self._converted(source)).is_file():
-            return converted
         import huggingface_hub as hub
 
         owner, name, *inside = source.split("/", 2)
         repository = f"{owner}/{name}"
-        # A finished download is marked, so that later runs need no network.
-        marker = converted.with_suffix(".path")
-        with contextlib.suppress(OSError):
-            if (kept := Path(marker.read_text(encoding="utf-8"))).is_file():
-                return kept
+        converted = self._converted(source)
         try:
             files = _parts(inside[0]) if inside else _pick(hub.list_repo_files(repository), source)
             missing = [file for file in files if not isinstance(hub.try_to_load_from_cache(repository, file), str)]
@@ -119,7 +136,7 @@ class Weights:
         if paths[0].suffix != ".gguf":
             return self._convert(paths[0].parent, converted)
         self._folder.mkdir(parents=True, exist_ok=True)
-        marker.write_text(str(paths[0]), encoding="utf-8")
+        converted.with_suffix(".path").write_text(str(paths[0]), encoding="utf-8")
         return paths[0]
 
     def _convert(self, checkpoint: Path, target: Path) -> Path:
