@@ -35,8 +35,14 @@ async def run_tests(
         command = " ".join([toolchain.test_command, *map(shlex.quote, arguments)])
     key = secrets.token_hex(16)
     probing = sandbox.using(_probes(tree, command, key, timeout / 4))
-    ran, reports = await probing.run_reporting(command, tree, timeout=timeout)
+    # A command that sets the import path would lose the probe, and the run's packages with it.
+    line = re.sub(r"\bPYTHONPATH=", 'PYTHONPATH="$PYTHONPATH":', command)
+    ran, reports = await probing.run_reporting(line, tree, timeout=timeout)
     junit = toolchain.report == "junit" and toolchain.is_run_by(command)
+    if not reports and "No module named 'crew_probe'" in ran.output:
+        # A script or Makefile has done so. pytest's own report still names each test.
+        plain = sandbox.using(Environment(variables={"PYTEST_ADDOPTS": f"--junitxml='{ROOT}/report/{JUNIT}'"}))
+        (ran, reports), junit = await plain.run_reporting(command, tree, timeout=timeout), True
     probed = junit or any(_PYTEST.match(" ".join(words)) for words in simple_commands(command))
     run = read_results(command, ran, reports, key, probed=probed, junit=junit)
     return _only(run, targets) if toolchain.report == "node" and targets else run

@@ -91,9 +91,10 @@ class _Walk:
             rules = rules + _rules(Path(folder, ".gitignore"), folder)
         for entry in entries:
             path, is_folder = entry.path.removeprefix(self._root), entry.is_dir(follow_symlinks=False)
-            if entry.name in _NEVER or _ignored(entry.path + "/" * is_folder, rules):
+            readable = (entry.path + "/" * is_folder).encode(errors="replace").decode()
+            if entry.name in _NEVER or _ignored(readable, rules):
                 continue
-            if not path.isprintable() and path.encode(errors="replace").decode() != path:
+            if path.encode(errors="replace").decode() != path:
                 self.left_out(ascii(path), "its name is not UTF-8")
             elif entry.name in _SECRET_FOLDERS if is_folder else _is_secret_name(entry.name):
                 self.left_out(path, "it may hold secrets")
@@ -114,7 +115,7 @@ class _Walk:
             if (status := entry.stat()).st_size > MAX_COPIED_BYTES:
                 self.left_out(path, f"it is larger than {MAX_COPIED_BYTES // 10**6} MB")
                 return
-            with os.fdopen(os.open(entry.path, os.O_RDONLY | os.O_NOFOLLOW), "rb") as file:
+            with os.fdopen(os.open(entry.path, os.O_RDONLY | os.O_NOFOLLOW), "rb", buffering=0) as file:
                 content = file.read()
         except OSError:
             self.left_out(path, "it cannot be read")
@@ -142,7 +143,7 @@ def _rules(file: Path, folder: str) -> Rules:
             usable += GitIgnoreSpec.from_lines([line], backend="simple").patterns
         except (ValueError, re.error):
             continue  # Git too passes over a pattern that it cannot read.
-    return [(folder, GitIgnoreSpec(usable, backend="simple"))]
+    return [(folder, GitIgnoreSpec(usable))]
 
 
 def _outer_rules(root: Path) -> Rules:

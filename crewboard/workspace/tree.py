@@ -99,10 +99,15 @@ class Tree(Mapping[str, bytes]):
             (folder / parent).mkdir(parents=True, exist_ok=True)
         for path, content in self.items():
             usual = 0o777 if content.startswith(b"#!") and path not in self.modes else 0o666
-            with os.fdopen(os.open(f"{folder}/{path}", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, usual), "wb") as file:
-                file.write(content)
+            # Without a file object, which would take most of the time in a large repository.
+            file = os.open(f"{folder}/{path}", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, usual)
+            try:
+                while content:
+                    content = content[os.write(file, content) :]
                 if path in self.modes:
-                    os.fchmod(file.fileno(), self.modes[path] & 0o777)
+                    os.fchmod(file, self.modes[path] & 0o777)
+            finally:
+                os.close(file)
 
     def export(self, folder: Path) -> None:
         """Make `folder` hold exactly these files. It appears, or is replaced, all at once."""

@@ -175,6 +175,13 @@ def test_a_users_command_gives_each_test_and_keeps_its_exit_code(tested):
     assert run.output.endswith("after\n")
 
 
+@pytest.mark.parametrize("command", ["PYTHONPATH=lib pytest", "sh run.sh"])
+def test_a_command_may_set_its_own_import_path(tested, command):
+    files = {"lib/calc.py": CALC, "tests/test_a.py": FAILING + PASSING, "run.sh": "PYTHONPATH=lib pytest"}
+    run = tested(files, command=command)
+    assert (outcomes(run), run.problem) == ({"test_add": "failed", "test_fine": "passed"}, "")
+
+
 @pytest.mark.parametrize(
     ("body", "cases", "problem"),
     [
