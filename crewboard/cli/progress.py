@@ -41,6 +41,7 @@ class Progress:
         self._live: Live | None = None
         self._held: list[Text] = []
         self._prompts = 0
+        self._introduced = False
         # Two locks, as the view's own thread reads the state while it holds Rich's lock, which printing needs.
         self._state = threading.Lock()
         self._output = threading.RLock()
@@ -87,6 +88,11 @@ class Progress:
                 return not self._animated
             case m.ToolCall():
                 return message.refused
+            case m.Opened():
+                # A run opens again once its model is chosen, and one line is enough.
+                news = bool(message.settings.get("model")) and not self._introduced
+                self._introduced |= news
+                return news
             case m.Ended():
                 return False
         return True

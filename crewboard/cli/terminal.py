@@ -31,7 +31,10 @@ class Terminal(Console):
 
     def say(self, *lines: Text | str) -> None:
         """Print lines whole. The terminal may fold them, but a copied command stays one line."""
-        self.print(Text("\n").join(Text(line) if isinstance(line, str) else line for line in lines), soft_wrap=True)
+        if self.is_terminal:
+            self.print(Text("\n").join(Text(line) if isinstance(line, str) else line for line in lines), soft_wrap=True)
+        else:
+            print(*lines, sep="\n", file=self.file, flush=True)
 
     def hang(self, lead: Text, body: Text, *, lines: int | None = None) -> Text:
         """On a terminal, `body` folded to stand beside `lead`, and cut after so many lines."""

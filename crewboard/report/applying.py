@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..board import Board
 from ..errors import CrewError, UsageError
 from .atomic import write_atomically
+from .lineage import Lineage
 from .swapping import Swap, file_at, hash_of, remove_empty, swap_all
 from .words import one_line
 
@@ -27,11 +27,11 @@ class Receipt:
     time: float = field(default_factory=time.time)
 
 
-def apply(board: Board, record: Mapping[str, Any], folder: Path, to: Path | None, *, force: bool = False) -> Receipt:
+def apply(work: Lineage, record: Mapping[str, Any], folder: Path, to: Path | None, *, force: bool = False) -> Receipt:
     """Bring a run's files into `to`, or else into its repository. They come from the journal, as they were checked."""
     if record["status"] == "running":
         raise CrewError("the run is still at work", "wait for it to end")
-    if not record["files"] and not record["deleted"]:
+    if not work.after:
         raise CrewError("the run has no files to apply")
     if record["status"] != "accepted" and not force:
         raise CrewError(
@@ -43,7 +43,7 @@ def apply(board: Board, record: Mapping[str, Any], folder: Path, to: Path | None
     if not root.is_dir() and (root.exists() or root == repo):
         raise UsageError(f"{root} is not a folder", "name one with --to DIR")
 
-    swaps = _plan(board, record, root, in_repo=root == repo)
+    swaps = _plan(work, root, in_repo=root == repo)
     missing = {parent for swap in swaps if swap.after for parent in (root / swap.path).parents if not parent.is_dir()}
     receipt = Receipt(str(root), swaps, sorted(map(str, missing)))
     if swaps:
@@ -51,7 +51,7 @@ def apply(board: Board, record: Mapping[str, Any], folder: Path, to: Path | None
         _save(folder, [*earlier, receipt])
         try:
             root.mkdir(parents=True, exist_ok=True)
-            swap_all(root, swaps, board.journal.get)
+            swap_all(root, swaps, work.content)
         except BaseException as error:
             if any(hash_of(root / swap.path) != swap.before for swap in swaps):
                 raise CrewError(f"the files were only partly applied: {error}", "crew undo takes that back") from error
@@ -63,15 +63,15 @@ def apply(board: Board, record: Mapping[str, Any], folder: Path, to: Path | None
     return receipt
 
 
-def _plan(board: Board, record: Mapping[str, Any], root: Path, *, in_repo: bool) -> list[Swap]:
-    base, modes = board.started.base, board.started.modes
+def _plan(work: Lineage, root: Path, *, in_repo: bool) -> list[Swap]:
+    modes = work.boards[0].started.modes
     swaps, conflicts = [], []
-    for path, after in sorted({**record["files"], **dict.fromkeys(record["deleted"])}.items()):
+    for path, after in sorted(work.after.items()):
         file = file_at(root, path)
         if (found := hash_of(file)) == after:
             continue
         # In another folder, a file that is missing was never there. In the repository, someone removed it.
-        if found != base.get(path) and (found or in_repo):
+        if found not in work.versions(path) and (found or in_repo):
             conflicts.append(path)
         swaps.append(Swap(path, found, after, file.stat().st_mode if found else modes.get(path)))
     if conflicts and in_repo:
@@ -86,7 +86,7 @@ def _plan(board: Board, record: Mapping[str, Any], root: Path, *, in_repo: bool)
     return swaps
 
 
-def undo(board: Board, folder: Path) -> Receipt:
+def undo(work: Lineage, folder: Path) -> Receipt:
     """Take back the run's latest apply, and return what that took."""
     if not (applied := receipts(folder)):
         raise CrewError("this run has not been applied, so there is nothing to undo")
@@ -101,7 +101,7 @@ def undo(board: Board, folder: Path) -> Receipt:
     swaps = [swap.reversed() for swap in last.swaps if found[swap.path] == swap.after]
     if swaps:
         try:
-            swap_all(root, swaps, board.journal.get)
+            swap_all(root, swaps, work.content)
         except OSError as error:
             raise CrewError(f"cannot undo: {error}", "mend that, and run crew undo again") from error
     remove_empty([Path(made) for made in last.folders])

@@ -2,12 +2,11 @@
 
 import difflib
 import re
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
-from ..board import Board, Journal
+from .lineage import Lineage
 
 # difflib is quadratic at worst. A longer file gets one hunk, from its first change to its last.
 LONGEST_COMPARED = 20_000
@@ -22,8 +21,10 @@ class Change:
     mode: int = 0o644
 
     @classmethod
-    def between(cls, journal: Journal, path: str, before: str | None, after: str | None, mode: int = 0o644) -> "Change":
-        return cls(path, journal.get(before) if before else None, journal.get(after) if after else None, mode)
+    def between(
+        cls, content: Callable[[str], bytes], path: str, before: str | None, after: str | None, mode: int = 0o644
+    ) -> "Change":
+        return cls(path, content(before) if before else None, content(after) if after else None, mode)
 
     @property
     def kind(self) -> str:
@@ -69,14 +70,12 @@ class Change:
         return header
 
 
-def changes(board: Board, record: Mapping[str, Any]) -> list[Change]:
-    """The deliverable or draft of a run.json, against the files that the run began with."""
-    base, modes = board.started.base, board.started.modes
-    after = {**record["files"], **dict.fromkeys(record["deleted"])}
+def changes(work: Lineage) -> list[Change]:
+    modes = work.boards[0].started.modes
     return [
-        Change.between(board.journal, path, base.get(path), after[path], modes.get(path, 0o644))
-        for path in sorted(after)
-        if after[path] != base.get(path)
+        Change.between(work.content, path, work.before.get(path), after, modes.get(path, 0o644))
+        for path, after in sorted(work.after.items())
+        if after != work.before.get(path)
     ]
 
 

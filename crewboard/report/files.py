@@ -65,7 +65,7 @@ def files(board: Board, record: Mapping[str, Any]) -> list[File]:
     shown, coloured = _Allowance(ALL_SHOWN), _Allowance(ALL_HIGHLIGHTED)
 
     def compared(path: str, before: str | None, after: str | None) -> Change | None:
-        change = Change.between(board.journal, path, before, after)
+        change = Change.between(board.journal.get, path, before, after)
         return change if shown.covers(change.before, change.after) and not change.binary else None
 
     listed = []

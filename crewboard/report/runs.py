@@ -4,7 +4,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -47,9 +47,13 @@ class FolderRuns:
         return str(self.out)
 
     def ids(self) -> list[str]:
-        found = [journal.parent for journal in self.out.glob(f"*/{JOURNAL}")]
-        # An id gives the start to the second; among runs of one second, the folder's last change decides.
-        return [run.name for run in sorted(found, key=lambda run: (run.name[:15], run.stat().st_mtime_ns, run.name))]
+        found = []
+        for journal in self.out.glob(f"*/{JOURNAL}"):
+            run = journal.parent
+            # An id gives the start to the second; among runs of one second, the folder's last change decides.
+            with suppress(FileNotFoundError):
+                found.append((run.name[:15], run.stat().st_mtime_ns, run.name))
+        return [name for *_, name in sorted(found)]
 
     def folder(self, run: str) -> Path:
         return self.out / run

@@ -189,3 +189,34 @@ def test_diff_is_against_the_repository_as_it_was(repo):
     ]
     assert files["app.py"]["diff"].endswith("--- a/app.py\n+++ b/app.py\n@@ -1 +1 @@\n-old\n+new\n")
     assert "Binary files" in files["logo.png"]["diff"]
+
+
+def revision_of(parent):
+    inherited = {path: text for path, text in (BEFORE | AFTER).items() if text}
+    run = stage.Stage(
+        OUT, "20260103-000000-later", base=inherited, repo=parent.board.started.repo, parent=parent.folder.name
+    )
+    return run.end("accepted", "done", {"app.py": "newer\n"})
+
+
+@pytest.mark.parametrize("parent_applied", [False, True])
+def test_a_revision_brings_the_changes_of_the_run_before_it(repo, parent_applied):
+    parent = stage.changed_repo(OUT, repo, BEFORE, AFTER)
+    if parent_applied:
+        crew("apply")
+    original = contents(repo)
+    revision_of(parent)
+    assert [line["path"] for line in crew("diff", "--json").lines] == list(AFTER)
+    assert "-old\n+newer\n" in crew("diff").out
+    crew("apply")
+    assert texts(repo) == {"app.py": "newer\n", "other.py": "untouched\n", "pkg/deep/new.py": "added\n"}
+    crew("undo")
+    assert contents(repo) == original
+
+
+def test_a_revision_is_not_applied_in_part_when_the_run_before_it_is_gone(repo):
+    parent = stage.changed_repo(OUT, repo, BEFORE, AFTER)
+    revision_of(parent)
+    shutil.rmtree(parent.folder)
+    assert f"builds on the changes of {parent.folder.name}" in crew("apply").err
+    assert texts(repo) == BEFORE

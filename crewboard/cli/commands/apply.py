@@ -30,11 +30,12 @@ def diff(
     It is against the files as they were when the run began. Piped, it is exact, for `git apply` or `patch -p1`.
     """
     from ...report.diffs import changes
+    from ...report.lineage import lineage
     from ...report.words import one_line
 
     place, run = select_run(out, run)
     record = place.summary(run)
-    found = changes(place.board(run), record)
+    found = changes(lineage(place, run, record))
     if not found:
         typer.echo("The run changed no file.", err=True)
     elif record["status"] != "accepted":
@@ -80,12 +81,13 @@ def apply(
     """
     from ...report import FolderRuns, applying, find_run
     from ...report.integrity import altered
+    from ...report.lineage import lineage
     from ...report.next_steps import run_arguments
 
     folder = find_run(out_folder(out), run)
     place = FolderRuns(folder.parent)
     record = place.summary(folder.name)
-    receipt = applying.apply(place.board(folder.name), record, folder, to, force=force)
+    receipt = applying.apply(lineage(place, folder.name, record), record, folder, to, force=force)
     if "changed" in altered(record, folder).values():
         typer.echo("warning: artifacts/ has been edited; the files were applied as they were accepted", err=True)
     _report(folder.name, "applied", receipt, as_json)
@@ -99,7 +101,8 @@ def undo(run: Run = None, out: Out = None, as_json: Json = False) -> None:
 
     It refuses if one of the files has been edited since.
     """
-    from ...report import applying, find_run, open_board
+    from ...report import FolderRuns, applying, find_run
+    from ...report.lineage import lineage
 
     if run:
         folder = find_run(out_folder(out), run)
@@ -107,7 +110,9 @@ def undo(run: Run = None, out: Out = None, as_json: Json = False) -> None:
         folder = max(applied, key=lambda file: applying.receipts(file.parent)[-1].time).parent
     else:
         raise CrewError(f"no run in {out_folder(out)} has been applied, so there is nothing to undo")
-    _report(folder.name, "undone", applying.undo(open_board(folder), folder), as_json)
+    place = FolderRuns(folder.parent)
+    work = lineage(place, folder.name, place.summary(folder.name))
+    _report(folder.name, "undone", applying.undo(work, folder), as_json)
 
 
 def _report(run: str, status: str, receipt: "Receipt", as_json: bool) -> None:

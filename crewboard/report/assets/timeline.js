@@ -1,6 +1,7 @@
 // The board: a lane for each agent, and a list that draws only the rows in reach. All text goes in as text nodes.
 {
   const PAGE = 150;
+  const SPOTS = 250;
   const MARKED = 500;
   const entries = [];
   const groups = new Set();
@@ -40,7 +41,6 @@
       chip.lastElementChild.textContent = count.toLocaleString();
       chip.hidden = !count;
     }
-    drawLanes();
     match();
     extend(atEnd ? PAGE : 0);
   }
@@ -57,16 +57,24 @@
       const grid = ticks.map((at) => draw("line", { x1: percent(at), x2: percent(at), y1: 0, y2: 28 }));
       tracks.set(name, draw("svg", { "aria-hidden": true }, ...grid));
     }
-    const place = (entry, tag, shape) => {
+    const kept = new Set(matching);
+    const taken = new Set();
+    // Of marks that would cover each other, one is drawn: the picture is the same, and a long run opens at once.
+    const place = (entry, tag, from, shape) => {
+      const look = `${entry.tone} ${kept.has(entry) ? "" : "filtered"}`;
+      const spot = [entry.who, tag, look, ...[from, entry.at].map((at) => Math.round((SPOTS * at) / span))].join();
+      if (taken.has(spot)) return;
+      taken.add(spot);
       const title = draw("title", {}, `#${entry.id} ${entry.verb} ${entry.text}`);
-      tracks.get(entry.who).append(draw(tag, { "data-id": entry.id, ...shape }, title));
+      tracks.get(entry.who).append(draw(tag, { "data-id": entry.id, class: look, ...shape }, title));
     };
     for (const entry of entries) {
-      const took = Math.min(entry.took, entry.at);
-      if (took) place(entry, "rect", { x: percent(entry.at - took), width: percent(took), y: 8, height: 12, rx: 3 });
+      const from = Math.max(0, entry.at - entry.took);
+      const width = percent(Math.max(entry.at - from, span / SPOTS));
+      if (entry.took) place(entry, "rect", from, { x: percent(from), width, y: 8, height: 12, rx: 3 });
     }
     for (const entry of entries) {
-      if (entry.tone !== "quiet") place(entry, "circle", { cx: percent(entry.at), cy: 14, r: 5, class: entry.tone });
+      if (entry.tone !== "quiet") place(entry, "circle", entry.at, { cx: percent(entry.at), cy: 14, r: 5 });
     }
     const axis = draw("svg", { "aria-hidden": true }, ...ticks.map((at) => draw("text", { x: percent(at), y: 16 }, clock(at))));
     byId("lanes").replaceChildren(
@@ -89,10 +97,7 @@
     matching = entries.filter(
       (entry) => (!groups.size || groups.has(entry.group)) && (!agent || entry.who === agent) && (!wanted || found(entry)),
     );
-    const kept = new Set(matching.map((entry) => entry.id));
-    for (const shape of byId("lanes").querySelectorAll("[data-id]")) {
-      shape.classList.toggle("filtered", !kept.has(Number(shape.dataset.id)));
-    }
+    drawLanes();
     for (const chip of document.querySelectorAll(".chip")) chip.ariaPressed = groups.has(chip.dataset.group);
     const some = matching.length < entries.length ? `${matching.length.toLocaleString()} of ` : "";
     byId("matches").textContent = `${some}${entries.length.toLocaleString()} messages`;
