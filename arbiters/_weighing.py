@@ -34,9 +34,12 @@ LOSS: Mapping[Side, Odds] = {
     "objection": {"work": 3, "objection": 0, "both": 1.5},
 }
 
-_ASSERTION = re.compile(r"(?m)^(?:E\s+)?(?:AssertionError: )?assert (.*)$|AssertionError: (.* != .*)$")
-_RAISED = re.compile(r"(?m)^(?:E\s+)?([\w.]+)(?::|$)")
+_PLACE = re.compile(r"(\S+:\d+): .*\n")
+_ASSERTION = re.compile(r"(?m)^assert (.*)$")
+_UNMET = re.compile(r"(?s)(?:AssertionError|Failed)\b[^:\n]*:?\s*(.*)")
+_RAISED = re.compile(r"[\w.]+(?=:|$)", re.MULTILINE)
 _ADDRESS = re.compile(r"0x[0-9a-f]+")
+_WHOLE = re.compile(r"(?<=\d)\.0\b(?![.'\"])")
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,8 @@ class Answer(NamedTuple):
     got: str
     wanted: str = ""
     raised: bool = False
+    place: str = ""
+    """The line of the test at which it stopped."""
 
 
 PASS = Answer("")
@@ -74,14 +79,18 @@ def answer(failure: str) -> Answer:
     """Read a runner's message, leaving out what differs between implementations that behave alike."""
     if not failure:
         return PASS
-    failure = _ADDRESS.sub("0x", failure)
-    if asserted := _ASSERTION.search(failure):
-        sides = re.split(r" == | is | != ", asserted[1] or asserted[2], maxsplit=1)
-        return Answer(sides[0], "".join(sides[1:]))
-    if "DID NOT RAISE" in failure:
-        return Answer("no exception")
-    raised = _RAISED.search(failure)
-    return Answer(raised[1].rpartition(".")[2] if raised else "an error", raised=True)
+    quoted = _PLACE.match(failure)
+    place, said = (quoted[1], failure[quoted.end() :]) if quoted else ("", failure)
+    said = _WHOLE.sub("", _ADDRESS.sub("0x", said))
+    if asserted := _ASSERTION.search(said):
+        got, *wanted = re.split(r" == | is ", asserted[1], maxsplit=1)
+        return Answer(got, "".join(wanted), place=place)
+    if "DID NOT RAISE" in said:
+        return Answer("no exception", place=place)
+    if (unmet := _UNMET.match(said)) and "\nraised at " not in said:
+        return Answer(" ".join(unmet[1].split()) or "a wrong result", place=place)
+    raised = _RAISED.match(said)
+    return Answer(raised[0].rpartition(".")[2] if raised else "an error", raised=True, place=place)
 
 
 def weigh(disputed: Trial, others: Sequence[Trial]) -> Weighing:

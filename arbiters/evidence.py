@@ -129,7 +129,10 @@ def _testimony(weighing: Weighing) -> str:
         groups.setdefault(answer, []).append(standing)
 
     def did(answer: Answer) -> str:
-        return "passed it" if answer == PASS else f"{'raised' if answer.raised else 'gave'} {answer.got[:60]}"
+        if answer == PASS:
+            return "passed it"
+        elsewhere = f" at {answer.place}" if answer.place and answer.place != own.place else ""
+        return f"{'raised' if answer.raised else 'gave'} {answer.got[:60]}{elsewhere}"
 
     code = (
         f"On the test, the disputed code {did(own)} (its standing on the other tests is {weighing.standings[0]:.0%})."
@@ -143,7 +146,7 @@ def _testimony(weighing: Weighing) -> str:
     ]
     if rest := sum(len(standings) for _, standings in ranked[3:]):
         told.append(f"{rest} did something else")
-    return f"{code} Of {len(answers)} written afresh from the spec, {', '.join(told)}."
+    return f"{code} Of the witnesses, written afresh from the spec, {', '.join(told)}."
 
 
 def _deliberate(case: Case, context: Context, odds: Odds, competence: float, record: _Record) -> Verdict:

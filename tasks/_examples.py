@@ -19,6 +19,7 @@ _HEDGE = re.compile(
     r"|if|when|unless|until|after|before|then|once|again|first|second|used to|suppose|assum\w+|why)\b|n't\b"
 )
 _COMPLAINT = re.compile(r"(?i)\b(?:bugs?|buggy|broken|currently|fix|wrong(?:ly)?|incorrect(?:ly)?|instead|actual)\b")
+_CORRECTION = re.compile(r"(?i)[\s`.;,]*(?:(?:it|this|that) (?:should|must|ought)|(?:i |we )?(?:expect|want))")
 _BOUND = re.compile(
     r"(?im)^[ \t*-]*(?:for[ \t]+(?P<a>\w+[ \t]*=.+?),?[ \t]+the (?:output|result) should be[ \t]+"
     r"|input:\s*(?P<b>\S.*?)\s*\n\s*output:[ \t]*)(?P<result>\S.*)$"
@@ -51,11 +52,23 @@ def find_examples(text: str) -> list[Example]:
         *(example for example, link in stated if link != "=" or example.function not in mixed),
         *_bound(text, signatures),
     ]
-    return [
-        example
-        for example in dict.fromkeys(found)
-        if (example.function in signatures if signatures else not hasattr(builtins, example.function))
-    ]
+    ours = [one for one in found if (one.function in signatures if signatures else not hasattr(builtins, one.function))]
+    return _before_any_command(list(dict.fromkeys(ours)), lines)
+
+
+def _before_any_command(examples: list[Example], lines: list[str]) -> list[Example]:
+    """A call with no result, or a mere True, may change something, and so what other functions return after it."""
+    results = {example.call: example.expected for example in examples}
+    commands: set[str] = set()
+    doubtful: set[str] = set()
+    for line in lines:
+        for name in _NAME.finditer(line):
+            if not hasattr(builtins, name[1]) and (call := _leading_call(line[name.start() :])):
+                if commands - {name[1]}:
+                    doubtful.add(call[0])
+                if results.get(call[0]) in (None, "None", "True"):
+                    commands.add(name[1])
+    return [example for example in examples if example.call not in doubtful]
 
 
 def _parse(source: str) -> ast.expr | None:
@@ -105,7 +118,7 @@ def _leading_value(text: str) -> tuple[str, int] | None:
 
 def _stated(lines: list[str], *, complaint: bool) -> Iterator[tuple[Example, str]]:
     """`f(1) == 2` and its kin, each with the sign or words that link its sides."""
-    for line in lines:
+    for line, following in zip(lines, [*lines[1:], ""], strict=False):
         if line.startswith((">>>", "...", "def ")):
             continue
         found, prose, position = [], "", 0
@@ -116,19 +129,24 @@ def _stated(lines: list[str], *, complaint: bool) -> Iterator[tuple[Example, str
                 found.append(read[:2])
                 position = name.start() + read[2]
         hedged = _HEDGE.search(prose + line[position:].partition("#")[0])
+        corrected = _CORRECTION.match(f"{line[position:]} {following}")
         for example, link in found:
             # In a report of a fault, only what is demanded counts: the rest may show the fault itself.
-            if not hedged and (not complaint or link.startswith(("should", "must"))):
+            if not hedged and (not (complaint or corrected) or link.startswith(("should", "must"))):
                 yield example, link
 
 
+def _leading_call(text: str) -> tuple[str, int] | None:
+    """The call that `text` opens with, and its length."""
+    ends = (close.end() for close in re.finditer(r"\)", text))
+    return next(((call, end) for end in ends if (call := _call(text[:end]))), None)
+
+
 def _statement(text: str) -> tuple[Example, str, int] | None:
-    for close in re.finditer(r"\)", text):
-        if call := _call(text[: close.end()]):
-            link = _LINK.match(text, close.end())
-            if link and (value := _leading_value(text[link.end() :])):
-                return Example(call, value[0]), link["link"], link.end() + value[1]
-            break
+    call = _leading_call(text)
+    link = _LINK.match(text, call[1]) if call else None
+    if call and link and (value := _leading_value(text[link.end() :])):
+        return Example(call[0], value[0]), link["link"], link.end() + value[1]
     return None
 
 

@@ -1,0 +1,120 @@
+import pytest
+
+from crewboard.board.messages import Ruling
+from crewboard.library.arbiters.evidence import evidence
+
+TESTS, EXAMPLES = "tests/test_double.py", "tests/test_request_examples.py"
+
+
+def code(body):
+    return {"double.py": f"def double(n):\n    return {body}\n"}
+
+
+def suite(**claims):
+    return "from double import double\n" + "".join(
+        f"def test_{name}():\n    assert {x}\n" for name, x in claims.items()
+    )
+
+
+def spec(call, returns):
+    return {"criteria": [{"examples": [{"call": call, "returns": returns}]}], "modules": [{"path": "double.py"}]}
+
+
+RIGHT = [code("n * 2"), code("2 * n"), code("n + n"), code("n << 1"), code("n * 4 // 2")]
+OFF_AT_THREE = code("5 if n == 3 else 2 * n")
+
+
+@pytest.fixture
+def hear(case, stage):
+    def hear(work, claim, *, data=None, witnesses=RIGHT, limit=5, **more):
+        files = {TESTS: suite(it=claim, zero="double(0) == 0"), EXAMPLES: suite(one="double(1) == 2"), **work}
+        context = stage(files, witnesses=witnesses, **more)
+        disputed = case(spec=data or {}, source="check", subject=f"{TESTS}::test_it")
+        return evidence(disputed, context, witnesses=limit), context
+
+    return hear
+
+
+def test_gathering_stops_once_the_code_is_clearly_wrong(hear):
+    verdict, context = hear(code("n + 2"), "double(3) == 6")
+    assert (verdict.at_fault, context.attempts, context.prompts) == ("work", [1, 2], [])
+    assert verdict.confidence > 0.9 and 101 in verdict.cites
+
+
+def test_a_test_is_overruled_only_by_a_quorum_that_leaves_out_the_code_itself(hear):
+    verdict, context = hear(RIGHT[0], "double(3) == 7")
+    assert (verdict.at_fault, context.attempts, context.prompts) == ("objection", [1, 2, 3, 4], [])
+    assert "3 gave 6 too" in verdict.reason
+
+
+def test_the_users_examples_cannot_be_overruled(case, stage):
+    context = stage()
+    verdict = evidence(case(spec={}, source="check", subject=f"{EXAMPLES}::test_one"), context)
+    assert (verdict.at_fault, verdict.confidence, context.attempts) == ("work", 1, [])
+
+
+@pytest.mark.parametrize(
+    ("body", "claim", "fault"),
+    [("n * 2", "double(1) == 3", "objection"), ("n * 9", "double(1) == 3", "both"), ("n", "double( 1 ) == 2", "work")],
+)
+def test_the_users_example_settles_a_test_of_the_same_call(body, claim, fault, hear):
+    verdict, context = hear(code(body), claim)
+    assert (verdict.at_fault, context.attempts) == (fault, [])
+
+
+def test_a_spec_that_contradicts_the_request_is_sent_back_only_once(hear):
+    wrong = spec("double(1)", "3")
+    assert hear(RIGHT[0], "double(1) == 3", data=wrong)[0].at_fault == "authority"
+    history = [Ruling(arbiter="evidence", at_fault="authority", reason="")]
+    assert hear(RIGHT[0], "double(1) == 3", data=wrong, history=history)[0].at_fault == "objection"
+
+
+def test_a_wrong_example_of_the_spec_does_not_save_the_test_copied_from_it(hear):
+    verdict, _ = hear(code("-n * -2"), "double(3) == 7", data=spec("double(3)", "7"))
+    assert verdict.at_fault == "objection"
+
+
+def test_the_specs_examples_show_which_witnesses_are_sound(hear):
+    only_small = code("2 * n if n < 3 else 5")
+    _, context = hear(
+        OFF_AT_THREE,
+        "double(3) == 6",
+        data=spec("double(9)", "18"),
+        witnesses=[only_small, RIGHT[0]],
+        limit=2,
+        replies=[{}, {}],
+    )
+    assert "1 passed it (standing 93%), 1 gave 5 too (standing 86%)" in context.notes[0]
+
+
+def test_opinions_settle_what_witnesses_leave_open_and_the_first_is_blind(hear):
+    replies = [{"expected": "5", "test_is": "wrong"}, {"at_fault": "objection", "reason": "three is special"}]
+    verdict, context = hear(OFF_AT_THREE, "double(3) == 6", witnesses=RIGHT[:1], replies=replies)
+    blind, ruling = context.prompts
+    assert verdict.at_fault == "objection" and "three is special" in verdict.reason
+    assert "n == 3" not in blind and "n == 3" in ruling and "1. On the test" in ruling
+
+
+def test_the_spec_is_silent_only_if_both_opinions_say_so(hear):
+    silent = {"at_fault": "authority", "reason": "it does not say"}
+    for reading, fault in (("unspecified", "authority"), ("right", "work")):
+        replies = [{"expected": "?", "test_is": reading}, silent]
+        assert hear(OFF_AT_THREE, "double(3) == 6", witnesses=RIGHT[:1], replies=replies)[0].at_fault == fault
+
+
+def test_a_witness_without_the_file_does_not_inherit_the_disputed_code(hear):
+    verdict, _ = hear(
+        OFF_AT_THREE, "double(3) == 6", witnesses=[{"other.py": ""}, *RIGHT[:2]], limit=3, replies=[{}, {}]
+    )
+    assert verdict.at_fault == "work" and "too" not in verdict.reason
+
+
+def test_a_reviewers_test_is_tried_like_any_other(case, stage):
+    context = stage(code("n + 2") | {EXAMPLES: suite(one="double(1) == 2")}, witnesses=RIGHT)
+    verdict = evidence(case(spec={}, subject="tests/test_review.py", test=suite(it="double(3) == 6")), context)
+    assert (verdict.at_fault, context.prompts) == ("work", [])
+
+
+def test_a_failure_that_does_not_recur_goes_to_the_judge(hear):
+    verdict, context = hear(RIGHT[0], "double(3) == 6", replies=[{"at_fault": "both", "reason": "it is flaky"}])
+    assert (verdict.reason, context.attempts) == ("it is flaky", [])
