@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from crewboard.errors import UsageError
-from crewboard.settings import load_settings
+from crewboard.settings import NAMES, load_settings
 
 
 def test_each_source_outranks_the_next(monkeypatch):
@@ -77,3 +77,8 @@ def test_a_bad_setting_is_named_with_its_source(text, said):
         load_settings({})
     shown = f"{raised.value.message} {raised.value.hint}"
     assert said in shown and "hunter2" not in shown
+
+
+def test_the_manual_lists_every_setting():
+    manual = (Path(__file__).parents[1] / "docs/models.md").read_text(encoding="utf-8")
+    assert [name for name in NAMES if f"| `{name}` |" not in manual] == []

@@ -60,7 +60,8 @@ class Abilities:
 
     def taught(self, lesson: Mapping[str, Any]) -> "Abilities":
         known = {field.name: lesson[field.name] for field in fields(self) if field.name in lesson}
-        return replace(self, **known | {"dropped": tuple(sorted({*self.dropped, *lesson.get("dropped", ())}))})
+        known["dropped"] = tuple(sorted({*self.dropped, *lesson.get("dropped", ())}))
+        return replace(self, **known)
 
 
 def request_body(call: Call, route: Route, abilities: Abilities) -> dict[str, Any]:

@@ -41,7 +41,7 @@ class Account:
     """What one spender has used and reserved: a run, an agent, or all the runs of a pool."""
 
     def __init__(self, owner: str, limits: Limits, remedy: str, clock: Callable[[], float] | None = None) -> None:
-        """`remedy` says how to raise a limit, with <limit> for its name. Without a `clock`, time is that of the calls."""
+        """`remedy` says how to raise a `<limit>`. Without a `clock`, time is that of the calls."""
         self.owner, self.limits, self._remedy = owner, limits, remedy
         self.spent = self.held = Amount()
         self.clock = clock or (lambda: self.spent.seconds)

@@ -17,7 +17,7 @@ import httpx
 import openai
 
 from .completion import Assembly
-from .failures import Cause, Failure, classify
+from .failures import Cause, Failure, Oversized, classify
 from .routes import Route, is_loopback
 
 MAX_REPLY_CHARACTERS = 2_000_000
@@ -26,10 +26,6 @@ MAX_BODY_BYTES = 16_000_000
 MAX_STREAM_BYTES = 128_000_000
 CONNECT_SECONDS = 8.0
 _DRAIN_SECONDS = 0.2
-
-
-class Oversized(Exception):
-    """The reply passed a size limit, and was not read further."""
 
 
 class Endpoint:

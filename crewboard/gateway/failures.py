@@ -37,6 +37,10 @@ class Cause(Enum):
     REQUEST = "refused the request"
 
 
+class Oversized(Exception):
+    """The reply passed a size limit, and was not read further."""
+
+
 class Failure(Exception):
     """`body` is all that the server said, for matching; `detail` is the part worth showing."""
 

@@ -1,5 +1,6 @@
 """Asking an endpoint about itself before any agent starts. Only plain evidence of a mistake stops the run."""
 
+import contextlib
 import difflib
 import json
 from dataclasses import replace
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ..errors import CrewError, UsageError
 from .abilities import SMALL_BILLIONS, Abilities, Lesson
 from .completion import Assembly
-from .failures import Cause, Failure
+from .failures import Cause, Failure, Oversized
 from .profiles import PROFILES, UNKNOWN
 from .routes import Route
 
@@ -108,7 +109,8 @@ async def _try_chat(endpoint: "Endpoint", route: Route, seconds: float, listed: 
         route.profile.limit_parameter: 16,
     }
     try:
-        await endpoint.chat(json.dumps(body).encode(), route, None, seconds, Assembly())
+        with contextlib.suppress(Oversized):
+            await endpoint.chat(json.dumps(body).encode(), route, None, seconds, Assembly())
     except Failure as failure:
         if failure.body == "page":
             failure.cause = Cause.ROUTE

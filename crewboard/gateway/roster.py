@@ -141,7 +141,7 @@ class Roster:
             model.lessons.pop("window", None)
         traits = self.traits(route.name)
         where = "embedded" if route.embedded else f"at {route.url}"
-        data = {"model": route.name, "lesson": dict(model.lessons), "traits": vars(traits)}
+        data: dict[str, Any] = {"model": route.name, "lesson": dict(model.lessons), "traits": vars(traits)}
         data["main"] = self.settings.model in (route.name, "", LOCAL)
         self._board.post(Notice(topic=MODEL, text=f"model {route.name}, {where} ({why})", data=data))
         if traits.context_window == route.profile.window and not self.settings.context_window:

@@ -18,7 +18,7 @@ from .abilities import lesson_from, request_body, room_for_reply
 from .budget import ATTEMPT, SHORTEST_REPLY, Amount, Budget, Reservation, reserve
 from .calls import Call, Overflow, ToolsRefused, count_tokens
 from .completion import Assembly, Completion
-from .failures import Cause, Failure
+from .failures import Cause, Failure, Oversized
 from .pool import Pool
 from .roster import Model, Roster
 from .routes import is_loopback
@@ -152,8 +152,6 @@ class Sender:
     async def _exchange(
         self, model: Model, call: Call, body: dict[str, Any], reply: Assembly, reservation: Reservation
     ) -> Completion:
-        from .endpoint import Oversized
-
         route = model.route
         content = self._board.redact(json.dumps(body, ensure_ascii=False)).encode(errors="replace")
         left = min(account.seconds_left() for account in reservation.accounts) + GRACE_SECONDS
@@ -202,7 +200,7 @@ class Sender:
         self, model: Model, call: Call, fingerprint: str, text: str, spent: Amount, *, warning: bool, **more: Any
     ) -> Notice:
         self._log(call.task, call.key).bind(model=model.route.name, seconds=spent.seconds).warning("{}", text)
-        data = {"model": model.route.name, "agent": call.agent, "key": call.key, "digest": fingerprint}
+        data: dict[str, Any] = {"model": model.route.name, "agent": call.agent, "key": call.key, "digest": fingerprint}
         data |= {"spent": asdict(spent), **more}
         return self._board.post(Notice(topic=ATTEMPT, task=call.task, text=text, warning=warning, data=data))
 

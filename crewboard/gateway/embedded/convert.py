@@ -27,7 +27,7 @@ def convert(checkpoint: Path, target: Path, quantisation: str) -> None:
         names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
         for name, values in _tensors(checkpoint):
             if renamed := names.get_name(name, try_suffixes=(".weight",)):
-                kind = _kind(renamed, values, _Kind[quantisation])
+                kind = _kind(renamed, values, gguf.GGMLQuantizationType[quantisation])
                 writer.add_tensor(renamed, gguf.quants.quantize(_paired(renamed, values, config), kind), raw_dtype=kind)
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
