@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from fnmatch import translate
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec, Pattern
+from pathspec import GitIgnoreSpec
 
 from ..board import Journal
 from ..board.journal import FILE_NAME
@@ -137,13 +137,16 @@ def _rules(file: Path, folder: str) -> Rules:
         lines = [] if file.is_symlink() else file.read_text("utf-8-sig", "replace").splitlines()
     except OSError:
         return []
-    usable: list[Pattern] = []
-    for line in lines:
-        try:
-            usable += GitIgnoreSpec.from_lines([line], backend="simple").patterns
-        except (ValueError, re.error):
-            continue  # Git too passes over a pattern that it cannot read.
-    return [(folder, GitIgnoreSpec(usable))]
+    return [(folder, GitIgnoreSpec.from_lines(list(filter(_is_pattern, lines))))]
+
+
+def _is_pattern(line: str) -> bool:
+    """Git too passes over a line that it cannot read."""
+    try:
+        GitIgnoreSpec.from_lines([line], backend="simple")
+    except (ValueError, re.error):
+        return False
+    return True
 
 
 def _outer_rules(root: Path) -> Rules:

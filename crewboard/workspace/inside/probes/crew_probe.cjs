@@ -17,7 +17,10 @@ function send(event, facts = {}) {
   writeSync(record.file, `${record.hash("sha256").update(orders.key + line).digest("hex")} ${line}\n`);
 }
 
-const relative = (file) => path.relative(orders?.root ?? ".", decodeURI(String(file).replace(/^file:\/\//, "")));
+function relative(file) {
+  const plain = String(file).startsWith("file://") ? require("node:url").fileURLToPath(file) : String(file);
+  return path.relative(orders?.root ?? ".", plain);
+}
 
 function sourceOf(file) {
   try {
@@ -54,7 +57,8 @@ module.exports = async function* report(events) {
   const seen = new Map();
   for await (const { type, data } of events) {
     if (type === "test:stdout" || type === "test:stderr") {
-      if (type === "test:stderr") printed.set(data.file, ((printed.get(data.file) ?? "") + data.message).slice(-8000));
+      const file = relative(data.file);
+      if (type === "test:stderr") printed.set(file, ((printed.get(file) ?? "") + data.message).slice(-8000));
       yield data.message;
     }
     if (type === "test:start") names.splice(data.nesting, Infinity, data.name);
@@ -62,7 +66,7 @@ module.exports = async function* report(events) {
     const failed = type === "test:fail";
     const file = relative(data.file ?? data.name);
     const { error, type: kind, duration_ms: milliseconds } = data.details;
-    const wholeFile = data.nesting === 0 && [file, data.file].includes(data.name);
+    const wholeFile = data.nesting === 0 && path.resolve(data.name) === path.resolve(data.file ?? data.name);
     if (error?.failureType === "subtestsFailed" || (kind === "suite" && !failed && !data.skip)) continue;
     // Node passes a file that declares no test. It is a test only if it is a plain script of assertions.
     if (wholeFile && !failed && (!/assert[\w.]*\(/.test(sourceOf(file)) || /node:test/.test(sourceOf(file)))) continue;
@@ -71,7 +75,7 @@ module.exports = async function* report(events) {
     if (seen.get(id) > 1) id += ` (${seen.get(id)})`;
     const skipped = "skip" in data || "todo" in data;
     const outcome = skipped ? "skipped" : !failed ? "passed" : wholeFile ? "error" : "failed";
-    const message = !failed || skipped ? "" : (wholeFile && crash(printed.get(data.file) ?? "")) || explain(error);
+    const message = !failed || skipped ? "" : (wholeFile && crash(printed.get(file) ?? "")) || explain(error);
     send("case", { id, outcome, message, seconds: milliseconds / 1000 });
     yield `${outcome} ${id}\n${message && `${message}\n`}`;
   }

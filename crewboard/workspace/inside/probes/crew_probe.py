@@ -1,7 +1,7 @@
 """A pytest plug-in that tells crewboard what each test did. PYTEST_DONT_REWRITE
 
-It runs under the project's own Python and pytest, which may be older than ours. Each record is signed with a key that
-leaves the environment before any of the project's code is loaded.
+It runs under the project's own Python and pytest, which may be as old as 3.8 and 7.0. Each record is signed with a key
+that leaves the environment before any of the project's code is loaded.
 """
 
 from __future__ import annotations
@@ -19,12 +19,13 @@ import unittest
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 from _pytest import runner
 
-Wrapper = Generator[None, Any, None]
+if TYPE_CHECKING:
+    Wrapper = Generator[None, Any, None]
 
 _TEST_SIDE = re.compile(r"(?<![a-z])(conftest|pytest|tests?|testing|testutils?|specs?|checks?)(?![a-z])", re.IGNORECASE)
 
