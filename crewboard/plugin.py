@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, overload
 
 from pydantic import BaseModel
 
 from .board.messages import Answer, Fault, Finding, Message, Objection, Submission, TestCase
+
+if TYPE_CHECKING:
+    from .workspace import Toolchain
 
 T = TypeVar("T", bound=BaseModel)
 F = TypeVar("F", bound=Callable[..., Any])
@@ -105,6 +108,10 @@ class Context(Protocol):
     def authority(self) -> Submission | None:
         """The current output of the crew's `authority` task."""
 
+    @property
+    def toolchains(self) -> Mapping[str, "Toolchain"]:
+        """The languages whose tests can be run, by name."""
+
     def board(self) -> Sequence[Message]:
         """The messages that this task may see."""
 
@@ -114,8 +121,11 @@ class Context(Protocol):
     def paths(self, task: str | None = None) -> list[str]:
         """All visible files, or only those that one task wrote."""
 
-    def read(self, path: str, *, original: bool = False) -> str:
-        """A visible file's text or, with `original`, its text before the run. Raises `Mistake` if there is none."""
+    def read(self, path: str, *, original: bool = False, version: Submission | None = None) -> str:
+        """A visible file's text: now, before the run, or in a submission. Raises `Mistake` if there is none."""
+
+    def edit(self, path: str, old: str, new: str) -> None:
+        """Replace the one place where `old` stands. Raises `Mistake` with the nearest lines if there is not one."""
 
     def write(self, path: str, content: str | None) -> None:
         """Change or, with None, remove a file of the task at hand. Raises `Mistake` if it is not the task's."""

@@ -1,0 +1,4 @@
+role: the developer
+goal: Write small, correct, secure code
+temperature: 0
+rank: 1

@@ -1,0 +1,4 @@
+role: the reviewer
+goal: Find real faults, and approve sound work
+temperature: 0
+rank: 3

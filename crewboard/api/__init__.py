@@ -1,0 +1,90 @@
+"""Starting and resuming runs. The command line is a thin layer over these functions."""
+
+import asyncio
+import shutil
+from collections.abc import Coroutine, Mapping
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any, Unpack
+
+from ..board import Board, SqliteJournal
+from ..board.journal import FILE_NAME
+from ..board.messages import ModelCall
+from ..definition.crew import Crew
+from ..errors import UsageError
+from ..report import find_run, open_board
+from ..settings import load_settings
+from .driver import Driver, Interrupted, hold
+from .options import Options, Result, checked, flags
+from .starting import Beginning, begin, follow_on, new_folder, prepare
+
+__all__ = ["Interrupted", "Options", "Result", "kickoff", "kickoff_async", "resume", "resume_async"]
+
+
+async def kickoff_async(
+    request: str = "",
+    *,
+    crew: str | Path | Crew | None = None,
+    inputs: Mapping[str, str] | None = None,
+    arbiter: str | None = None,
+    seed: int = 0,
+    repo: str | Path | None = None,
+    test_command: str | None = None,
+    revises: str | Path | None = None,
+    **options: Unpack[Options],
+) -> Result:
+    """Run a crew (by default `software`) on a request, and return how it ended.
+
+    `revises` names an earlier run, whose crew, files and rulings this one starts from. `UsageError` is raised for
+    what can be refused before any model is called. Cancelling pauses the run.
+    """
+    checked(options)
+    if revises is None:
+        beginning = prepare(request, crew, inputs, arbiter, seed, repo, test_command)
+    else:
+        beginning = follow_on(request, open_board(locate(revises, options)), crew, inputs, arbiter, seed)
+    return await _start(beginning, options)
+
+
+async def resume_async(run: str | Path | None = None, **options: Unpack[Options]) -> Result:
+    """Go on with a run, by default the latest under `out`. What is not given is as the run recorded it."""
+    folder = locate(run, checked(options))
+    with hold(folder), closing(SqliteJournal(folder / FILE_NAME)) as journal:
+        board = Board(journal)
+        driver = await Driver.for_resume(board, options)
+        return await driver.drive(board, folder)
+
+
+def kickoff(request: str = "", **arguments: Any) -> Result:
+    """`kickoff_async`, for code without an event loop."""
+    return _blocking(kickoff_async(request, **arguments))
+
+
+def resume(run: str | Path | None = None, **options: Unpack[Options]) -> Result:
+    """`resume_async`, for code without an event loop."""
+    return _blocking(resume_async(run, **options))
+
+
+def locate(run: str | Path | None, options: Options) -> Path:
+    return find_run(load_settings(flags(options)).out, None if run is None else str(run))
+
+
+async def _start(beginning: Beginning, options: Options) -> Result:
+    driver = await Driver.for_start(beginning, options)
+    folder = new_folder(driver.settings.out, beginning)
+    with hold(folder), closing(SqliteJournal(folder / FILE_NAME, create=True)) as journal:
+        board = Board(journal)
+        try:
+            return await driver.drive(board, folder, begin(beginning, folder.name, journal, folder.parent))
+        except UsageError:
+            if not board.all(ModelCall):
+                shutil.rmtree(folder, ignore_errors=True)
+            raise
+
+
+def _blocking(coroutine: Coroutine[Any, Any, Result]) -> Result:
+    with suppress(RuntimeError):
+        asyncio.get_running_loop()
+        coroutine.close()
+        raise UsageError("an event loop is running already", "await kickoff_async or resume_async instead")
+    return asyncio.run(coroutine)

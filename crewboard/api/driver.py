@@ -1,0 +1,207 @@
+"""Driving one board until it stops: wires the parts together, and leaves the run's folder whatever happens."""
+
+import asyncio
+import shutil
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import filelock
+
+from .. import engine
+from ..board import Board, JournalError
+from ..board.messages import USER, Ended, ModelCall, Opened, Posted, Question, Status
+from ..board.views import ending
+from ..definition import require_trust
+from ..definition.crew import Crew, Limits
+from ..errors import CrewError, Pause, UsageError
+from ..gateway import Gateway
+from ..memory import project_of
+from ..report import summary, write_report
+from ..settings import Settings, load_settings
+from ..turn import load_crewai, switch_off_telemetry
+from ..turn.equipment import Equipment
+from ..version import VERSION
+from ..workspace import Sandbox, Tree, choose_sandbox, project_environment
+from .options import EXIT_CODES, INTERRUPTED, Options, Result, flags, read_limits
+from .runlog import log_fault, log_message, logging_to
+from .starting import Beginning
+
+_RESUME = "`crew resume` goes on"
+
+
+class Interrupted(asyncio.CancelledError):
+    """A cancellation, once the run has been paused and its folder written."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__()
+        self.result = result
+
+
+@contextmanager
+def hold(folder: Path) -> Iterator[None]:
+    """Only one process drives a run."""
+    lock = filelock.FileLock(folder / ".lock", thread_local=False)
+    try:
+        lock.acquire(timeout=0.5)  # Those who only look hold it for a moment.
+    except filelock.Timeout:
+        raise CrewError(f"another process is driving {folder.name}", "watch it with: crew log --follow") from None
+    except OSError as error:
+        raise CrewError(f"cannot write in {folder}: {error.strerror}") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@dataclass
+class Driver:
+    crew: Crew
+    settings: Settings
+    limits: Limits
+    """Only those that were asked for."""
+    sandbox: Sandbox
+    project: str | None
+    """Whose long-term memory is used."""
+    options: Options
+    recorded: Board | None = None
+
+    @classmethod
+    async def for_start(cls, beginning: Beginning, options: Options) -> Self:
+        """A run that revises another has that one's model, unless told otherwise."""
+        earlier = _last_settings(beginning.parent) if beginning.parent else {}
+        project = project_of(Path(beginning.repo.path) if beginning.repo else Path.cwd())
+        return await cls._of(beginning.crew, {"project": project, **earlier, "limits": {}}, options)
+
+    @classmethod
+    async def for_resume(cls, board: Board, options: Options) -> Self:
+        return await cls._of(Crew.model_validate(board.started.crew), _last_settings(board), options)
+
+    @classmethod
+    async def _of(cls, crew: Crew, earlier: Mapping[str, Any], options: Options) -> Self:
+        switch_off_telemetry()
+        settings = load_settings(flags(options), earlier)
+        limits = read_limits(options.get("limits")).over(Limits(**earlier.get("limits", {}))).over(crew.limits)
+        require_trust(crew, trust=options.get("trust", False), confirm=_confirm(options))
+        sandbox = await choose_sandbox(allow_none=not options.get("sandbox", True) or earlier.get("unsandboxed", False))
+        project = earlier.get("project") if options.get("memory", True) else None
+        return cls(crew, settings, limits, sandbox, project, options)
+
+    async def drive(self, board: Board, folder: Path, first: Sequence[Posted] = ()) -> Result:
+        """`first` are the first messages of a new run."""
+        board.hide(self.settings.secrets())
+        if not first and (done := ending(board)) and done.status == "accepted":
+            return deliver(board, folder)
+        run_id = getattr(first[0], "run", "") if first else board.started.run
+        board.watch(lambda message: log_message(run_id, message))
+        if watcher := self.options.get("on_message"):
+            board.watch(watcher)
+        with logging_to(folder / "run.log", board, run_id):
+            board.post_all([*first, self._opening(self.settings, self.limits)])
+            ended = await self._work(board, folder)
+            try:
+                board.post(ended)
+                result = deliver(board, folder)
+            except (JournalError, OSError) as error:
+                result = _unrecorded(board, folder, ended, error)
+        if ended.interrupted:
+            raise Interrupted(result)
+        return result
+
+    async def _work(self, board: Board, folder: Path) -> Ended:
+        """Whatever stops the work, there is an ending."""
+        confirm, pool = _confirm(self.options), self.options.get("pool")
+        gateway = Gateway(
+            board, self.settings, self.crew, self.limits, confirm=confirm, pool=pool, recorded=self.recorded
+        )
+        equipment = Equipment(self.crew, board, project=self.project, recorded=self.recorded)
+        run = engine.Run(board, self.crew, gateway, self.sandbox, equipment, self.options.get("ask"), self.recorded)
+
+        def stopped(status: Status, reason: str, hint: str = "") -> Ended:
+            try:
+                return engine.conclude(run, status, reason, hint)
+            except Exception as error:
+                log_fault(error)
+                return Ended(status=status, reason=reason, hint=hint)
+
+        try:
+            threading.Thread(target=load_crewai, daemon=True).start()
+            await gateway.open()
+            if (opening := self._opening(gateway.settings, gateway.limits)) != self._opening(
+                self.settings, self.limits
+            ):
+                board.post(opening)
+            if board.started.repo and Path(board.started.repo.path).is_dir():
+                run.sandbox = run.sandbox.using(await project_environment(board.started.repo.path))
+            ended = await engine.drive(run)
+            equipment.learn()
+            return ended
+        except asyncio.CancelledError:
+            return stopped("paused", "interrupted", _RESUME).model_copy(update={"interrupted": True})
+        except CrewError as error:
+            ended = stopped("paused" if isinstance(error, Pause) else "error", error.message, error.hint)
+            if isinstance(error, UsageError) and not board.all(ModelCall):
+                board.post(ended)
+                raise
+            return ended
+        except (JournalError, OSError) as error:
+            log_fault(error)
+            return stopped("error", str(error), f"if the disk is full, free some space; then {_RESUME}")
+        except Exception as error:
+            log_fault(error)
+            return stopped("error", f"internal fault: {error!r}", f"the traceback is in {folder / 'run.log'}")
+        finally:
+            await asyncio.to_thread(equipment.close) if self.crew.mcp_servers else equipment.close()
+            await gateway.close()
+
+    def _opening(self, settings: Settings, limits: Limits) -> Opened:
+        own = {
+            "limits": self.limits.model_dump(exclude_none=True),
+            "project": self.project,
+            "unsandboxed": self.sandbox.name == "none",
+        }
+        return Opened(
+            version=VERSION, settings=settings.recorded() | own, limits=limits.model_dump(), sandbox=self.sandbox.name
+        )
+
+
+def deliver(board: Board, folder: Path) -> Result:
+    """Write the run's folder from its board: the files first, so that run.json never promises what is not there."""
+    ended = ending(board)
+    if ended:
+        accepted = ended.status == "accepted"
+        target = folder / ("artifacts" if accepted else "draft")
+        # What was accepted is the user's from then on, and may have been edited.
+        if (ended.files or accepted) and not (accepted and target.is_dir()):
+            Tree(board.journal, ended.files, board.started.modes).export(target)
+        if accepted:
+            shutil.rmtree(folder / "draft", ignore_errors=True)
+    return Result(folder, write_report(board, folder), _exit_code(ended))
+
+
+def _unrecorded(board: Board, folder: Path, ended: Ended, error: Exception) -> Result:
+    """The disk took no more. The journal is whole up to its last entry, so the run resumes."""
+    told = {"status": "error", "reason": str(error), "hint": f"if the disk is full, free some space; then {_RESUME}"}
+    record = {"format": 1, "id": board.started.run, "request": board.started.request, "files": {}}
+    with suppress(JournalError):
+        record = summary(board)
+    return Result(folder, record | told, INTERRUPTED if ended.interrupted else EXIT_CODES["error"])
+
+
+def _exit_code(ended: Ended | None) -> int:
+    return INTERRUPTED if ended and ended.interrupted else EXIT_CODES[ended.status if ended else "paused"]
+
+
+def _last_settings(board: Board) -> dict[str, Any]:
+    return board.all(Opened)[-1].settings if board.all(Opened) else {}
+
+
+def _confirm(options: Options) -> Callable[[str], bool] | None:
+    """For what must be asked before the run can go on the record: trust, and downloads."""
+    ask = options.get("ask")
+    if ask is None:
+        return None
+    return lambda text: ask(Question(to=USER, key="confirm", text=text, choices=("yes", "no"))).lower().startswith("y")

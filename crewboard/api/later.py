@@ -1,0 +1,66 @@
+"""What can be done to a stopped run besides resuming it: answering its question, and replaying it."""
+
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from ..board import Board, SqliteJournal
+from ..board.journal import FILE_NAME
+from ..board.messages import CheckResult, Ended
+from ..board.views import ending, waiting_questions
+from ..engine.people import read_answer
+from ..errors import UsageError
+from ..report import open_board
+from .driver import Driver, hold
+from .options import Options
+
+
+def answer_question(board: Board, said: str, *, approval: bool) -> None:
+    """Answer the oldest question that waits for the user."""
+    waiting = waiting_questions(board)
+    fitting = [question for question in waiting if not approval or question.choices == ("yes", "no")]
+    if not fitting:
+        hint = 'it waits for an answer: crew answer "..."' if waiting else "crew show says why it stopped"
+        raise UsageError(f"{board.started.run} waits for no {'approval' if approval else 'answer'}", hint)
+    board.post(read_answer(fitting[0], said))
+
+
+def answer(folder: Path, said: str, *, approval: bool = False) -> None:
+    with hold(folder), closing(SqliteJournal(folder / FILE_NAME)) as journal:
+        answer_question(Board(journal), said, approval=approval)
+
+
+async def replay(folder: Path, options: Options) -> tuple[Ended, list[str]]:
+    """Run it again with every reply from its journal, and every check for real. Returns the ending and what differs."""
+    recorded = open_board(folder)
+    before = ending(recorded)
+    if before is None or before.status not in ("accepted", "rejected"):
+        raise UsageError(f"{folder.name} has not finished, so there is no outcome to compare", "crew resume")
+    driver = await Driver.for_resume(recorded, options)
+    driver.recorded = recorded
+    with closing(SqliteJournal(":memory:", create=True)) as journal, tempfile.TemporaryDirectory() as scratch:
+        journal.put(map(recorded.journal.get, set(recorded.started.base.values())))
+        board = Board(journal)
+        await driver.drive(board, Path(scratch), [recorded.started])
+    after = ending(board)
+    assert after is not None
+    return after, _differences(recorded, before, board, after)
+
+
+def _differences(recorded: Board, before: Ended, board: Board, after: Ended) -> list[str]:
+    found = []
+    if before.status != after.status:
+        found.append(f"it was {before.status}, and is now {after.status}: {after.reason}")
+    then, now = _verdicts(recorded), _verdicts(board)
+    for check in now:
+        if now[check] != then.get(check, now[check])[: len(now[check])] and now[check][-1] != then[check][-1]:
+            found.append(f"the check {check} now {'passes' if now[check][-1] else 'fails'}")
+    paths = sorted(before.files.keys() | after.files.keys())
+    return found + [f"{path} differs" for path in paths if before.files.get(path) != after.files.get(path)]
+
+
+def _verdicts(board: Board) -> dict[str, list[bool]]:
+    verdicts: dict[str, list[bool]] = {}
+    for result in board.all(CheckResult):
+        verdicts.setdefault(f"{result.check} of {result.task}", []).append(result.passed)
+    return verdicts

@@ -1,0 +1,153 @@
+"""From a caller's arguments to a run's first message. All that can be refused is refused here."""
+
+import os
+import re
+import secrets
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ..board import Board, Journal
+from ..board.messages import Dispute, Notice, Objection, Posted, Repository, Ruling, Started, Submission
+from ..board.views import ending
+from ..definition import load_crew, require_inputs
+from ..definition.crew import Crew
+from ..errors import UsageError
+from ..version import VERSION
+from ..workspace import Tree, find_test_command, snapshot
+
+LONGEST_REQUEST = 200_000
+_LONGEST_HISTORY = 12_000
+
+
+@dataclass(frozen=True)
+class Beginning:
+    request: str
+    crew: Crew
+    inputs: Mapping[str, str] = field(default_factory=dict)
+    seed: int = 0
+    repo: Repository | None = None
+    parent: Board | None = None
+
+
+def prepare(
+    request: str,
+    crew: str | Path | Crew | None = None,
+    inputs: Mapping[str, str] | None = None,
+    arbiter: str | None = None,
+    seed: int = 0,
+    repo: str | Path | None = None,
+    test_command: str | None = None,
+) -> Beginning:
+    values = {name: str(value) for name, value in (inputs or {}).items()}
+    request = request.strip() or values.pop("request", "").strip()
+    for text in (request, *values.values()):
+        if len(text) > LONGEST_REQUEST:
+            raise UsageError(
+                f"a request or input may have {LONGEST_REQUEST:,} characters, and this has {len(text):,}",
+                "put long material in files, and give their folder with --repo",
+            )
+    if isinstance(crew, Crew) and arbiter:
+        raise UsageError("a loaded crew has its arbiter already", "give `arbiter` to load_crew")
+    loaded = crew if isinstance(crew, Crew) else load_crew(crew or "software", arbiter=arbiter)
+    require_inputs(loaded, {**values, "request": request})
+    if repo is None and test_command:
+        raise UsageError("--test-command is for a run on existing code", "give its folder with --repo")
+    if repo is not None and not Path(repo).is_dir():
+        raise UsageError(f"{repo} is not a folder", "--repo takes the folder of an existing project")
+    repository = None if repo is None else Repository(path=str(Path(repo).resolve()), test_command=test_command)
+    return Beginning(request, loaded, values, seed, repository)
+
+
+def follow_on(
+    request: str,
+    parent: Board,
+    crew: str | Path | Crew | None,
+    inputs: Mapping[str, str] | None,
+    arbiter: str | None,
+    seed: int,
+) -> Beginning:
+    started, ended = parent.started, ending(parent)
+    if ended is None or not ended.files:
+        raise UsageError(f"the run {started.run} has no result to build on", f"crew resume {started.run}")
+    if not request.strip():
+        raise UsageError("the request is empty", 'say what should change: crew revise "..."')
+    recorded = Crew.model_validate(started.crew)
+    chosen = crew or (recorded.source or recorded.name if arbiter else recorded)
+    beginning = prepare(request, chosen, {**started.inputs, **(inputs or {})}, arbiter, seed)
+    return replace(beginning, repo=started.repo, parent=parent)
+
+
+def new_id(beginning: Beginning) -> str:
+    words = "-".join(re.findall(r"[a-z0-9]+", beginning.request[:200].lower())[:4])[:32].strip("-")
+    name = re.sub(r"[^a-z0-9]+", "-", beginning.crew.name.lower())[:32].strip("-")
+    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{words or name or 'run'}-{secrets.token_hex(3)}"
+
+
+def new_folder(out: Path, beginning: Beginning) -> Path:
+    folder = out / new_id(beginning)
+    try:
+        folder.mkdir(parents=True)
+    except OSError as error:
+        raise UsageError(f"cannot write in {out}: {error.strerror}", "choose another folder with --out") from None
+    return folder
+
+
+def begin(beginning: Beginning, run: str, journal: Journal, out: Path | None = None) -> list[Posted]:
+    """The first messages of a run, with the files that it starts from put in its journal."""
+    repo, parent = beginning.repo, beginning.parent
+    notices = [Notice(topic="crew", text=text) for text in beginning.crew.notices]
+    base = Tree(journal, {})
+    if parent:
+        base = _inherited(parent, journal)
+    elif repo:
+        left_out: list[str] = []
+        base = snapshot(repo.path, journal, lambda path, why: left_out.append(f"{path} ({why})"))
+        if out and out.resolve().is_relative_to(repo.path) and out.resolve() != Path(repo.path):
+            runs = os.path.relpath(out.resolve(), repo.path) + "/"
+            base = base.overlay({path: None for path in base if path.startswith(runs)})
+        repo = repo.model_copy(update={"test_command": repo.test_command or find_test_command(base, repo.path)})
+        if left_out:
+            more = f", and {len(left_out) - 10} more" * (len(left_out) > 10)
+            notices.append(Notice(topic="repo", text=f"Left out of the copy: {', '.join(left_out[:10])}{more}"))
+    started = Started(
+        run=run,
+        version=VERSION,
+        request=beginning.request,
+        inputs=dict(beginning.inputs),
+        crew=beginning.crew.model_dump(mode="json"),
+        seed=beginning.seed,
+        base=dict(base.hashes),
+        modes=dict(base.modes),
+        repo=repo,
+        parent=parent.started.run if parent else None,
+        history=_history(parent) if parent else "",
+    )
+    return [started, *notices]
+
+
+def _inherited(parent: Board, journal: Journal) -> Tree:
+    started, ended = parent.started, ending(parent)
+    assert ended is not None
+    made = {} if ended.result is not None else ended.files
+    hashes = {path: hashed for path, hashed in {**started.base, **made}.items() if path not in ended.deleted}
+    journal.put(map(parent.journal.get, set(hashes.values())))
+    return Tree(journal, hashes, started.modes)
+
+
+def _history(parent: Board) -> str:
+    """What was asked and what came of it, oldest first; a long history loses its beginning."""
+    started, ended = parent.started, ending(parent)
+    assert ended is not None
+    parts = [started.history, f"The user asked: {started.request}"]
+    agreed = [each.text for each in parent.all(Submission) if each.task == started.crew.get("authority")]
+    parts += agreed[-1:]
+    for ruling in parent.all(Ruling):
+        dispute = parent[ruling.reply_to or 0]
+        objection = parent[dispute.reply_to or 0]
+        if ruling.at_fault and isinstance(dispute, Dispute) and isinstance(objection, Objection):
+            outcome = "overruled" if ruling.at_fault == "objection" else "upheld"
+            parts.append(f"The arbiter {outcome} this objection: {objection.claim[:300]}")
+    parts.append(f"The answer was: {ended.result}" if ended.result is not None else f"That run was {ended.status}.")
+    return "\n\n".join(filter(None, parts))[-_LONGEST_HISTORY:]

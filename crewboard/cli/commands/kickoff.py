@@ -1,0 +1,73 @@
+"""Starting a run, afresh or from an earlier one."""
+
+from typing import Annotated
+
+import typer
+
+from .. import driving as flag
+from ..driving import drive, read_inputs, read_request
+from ..options import Json, Out, RunOption
+
+app = typer.Typer()
+
+_HELP = "What to build: text, - for standard input, or @FILE."
+
+
+@app.command()
+def kickoff(
+    request: Annotated[str | None, typer.Argument(metavar="[REQUEST]", help=_HELP, show_default=False)] = None,
+    crew: flag.CrewName = None,
+    inputs: flag.Inputs = None,
+    arbiter: flag.ArbiterName = None,
+    seed: flag.Seed = 0,
+    repo: flag.Repo = None,
+    test_command: flag.TestCommand = None,
+    model: flag.Model = None,
+    base_url: flag.BaseUrl = None,
+    out: Out = None,
+    json: Json = False,
+    max_calls: flag.MaxCalls = None,
+    max_tokens: flag.MaxTokens = None,
+    max_cost: flag.MaxCost = None,
+    max_time: flag.MaxTime = None,
+    max_rounds: flag.MaxRounds = None,
+    trust: flag.Trust = False,
+    no_sandbox: flag.NoSandbox = False,
+) -> None:
+    """Run a crew on a request.
+
+    Exits with 0 if the work is accepted, 3 if rejected, 4 if paused, 2 for bad usage, and 1 for any other error.
+    """
+    given = dict(locals())
+    from ...api import kickoff_async
+
+    text, values = read_request(request), read_inputs(inputs)
+    drive(
+        lambda options: kickoff_async(
+            text, crew=crew, inputs=values, arbiter=arbiter, seed=seed, repo=repo, test_command=test_command, **options
+        ),
+        given,
+    )
+
+
+@app.command()
+def revise(
+    request: Annotated[str, typer.Argument(help="What should change: text, - or @FILE.", show_default=False)],
+    run: RunOption = None,
+    model: flag.Model = None,
+    base_url: flag.BaseUrl = None,
+    out: Out = None,
+    json: Json = False,
+    max_calls: flag.MaxCalls = None,
+    max_tokens: flag.MaxTokens = None,
+    max_cost: flag.MaxCost = None,
+    max_time: flag.MaxTime = None,
+    max_rounds: flag.MaxRounds = None,
+    trust: flag.Trust = False,
+) -> None:
+    """Start a run from an earlier one's spec, files and rulings."""
+    given = dict(locals())
+    from ...api import kickoff_async, locate
+
+    text, earlier = read_request(request), locate(run, {"out": out})
+    drive(lambda options: kickoff_async(text, revises=earlier, **options), given | {"out": out or earlier.parent})

@@ -1,0 +1,86 @@
+"""Going on with a run that stopped, and replaying one that finished."""
+
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from .. import driving as flag
+from ..driving import drive, run_options, until_signalled
+from ..options import Json, Out, Run, RunOption, print_json
+
+app = typer.Typer()
+
+
+@app.command()
+def resume(
+    run: Run = None,
+    model: flag.Model = None,
+    base_url: flag.BaseUrl = None,
+    out: Out = None,
+    json: Json = False,
+    max_calls: flag.MaxCalls = None,
+    max_tokens: flag.MaxTokens = None,
+    max_cost: flag.MaxCost = None,
+    max_time: flag.MaxTime = None,
+    max_rounds: flag.MaxRounds = None,
+    trust: flag.Trust = False,
+    no_sandbox: flag.NoSandbox = False,
+) -> None:
+    """Go on with a run that stopped. No finished call is paid for again."""
+    _go_on(dict(locals()))
+
+
+@app.command()
+def answer(
+    text: Annotated[str, typer.Argument(help="Where there are choices: one of them, then any reason.")],
+    run: RunOption = None,
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Answer the question or rule on the dispute that a run waits for, and go on."""
+    _go_on(dict(locals()), text)
+
+
+@app.command()
+def approve(
+    run: Run = None,
+    no: Annotated[bool, typer.Option("--no", help="Refuse it.")] = False,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Goes back to the agent.", show_default=False)] = "",
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Approve or refuse what a run waits for, and go on."""
+    _go_on(dict(locals()), f"{'no' if no else 'yes'} {reason}", approval=True)
+
+
+@app.command()
+def replay(run: Run = None, out: Out = None, json: Json = False, trust: flag.Trust = False) -> None:
+    """Run a finished run again from its journal, with no model but real checks.
+
+    Exits with 0 if the outcome is the same, and 1 if it differs.
+    """
+    options = run_options(dict(locals()))
+    from ...api import later, locate
+    from ...report.words import plain
+
+    async def work() -> int:
+        folder = locate(run, options)
+        ended, differences = await later.replay(folder, options)
+        if json:
+            print_json({"id": folder.name, "status": ended.status, "same": not differences, "differences": differences})
+        else:
+            listed = "".join(f"\n- {plain(line)}" for line in differences)
+            print(f"The outcome differs:{listed}" if differences else f"The same outcome: {ended.status}.")
+        return int(bool(differences))
+
+    until_signalled(work)
+
+
+def _go_on(given: dict[str, Any], said: str | None = None, *, approval: bool = False) -> NoReturn:
+    from ...api import later, locate, resume_async
+    from ...report import open_board
+
+    folder = locate(given["run"], {"out": given["out"]})
+    if said is not None:
+        later.answer(folder, said, approval=approval)
+    drive(lambda options: resume_async(folder, **options), given, open_board(folder).messages)

@@ -1,0 +1,59 @@
+"""The life of a run. It knows no role or task by name.
+
+The board is folded into a state; the agenda says, from that alone, what can happen next; each action runs on a
+thread of its own and returns messages; those are committed together, and the agenda is asked again.
+"""
+
+import asyncio
+
+from ..board.messages import Ended, Posted
+from ..errors import CrewError
+from . import checks, disputes, people, work
+from .agenda import Accept, Action, Approve, Hear, Reject, Replan, RunCheck, Work
+from .delivery import conclude
+from .run import Run
+
+__all__ = ["Run", "conclude", "drive"]
+
+
+async def drive(run: Run) -> Ended:
+    """Work until there is a verdict, which is returned and not posted. Raises `Pause` and other `CrewError`s."""
+    busy: dict[asyncio.Future[list[Posted]], Action] = {}
+    stop: CrewError | None = None
+    try:
+        while True:
+            for decision in [] if stop else run.agenda().next(busy.values()):
+                if isinstance(decision, Accept):
+                    return conclude(run, "accepted")
+                if isinstance(decision, Reject):
+                    return conclude(run, "rejected", decision.reason, decision.hint)
+                busy[run.on_thread(_perform, run, decision)] = decision
+            if stop and not busy:
+                raise stop
+
+            finished, _ = await asyncio.wait(busy, return_when=asyncio.FIRST_COMPLETED)
+            for future in [future for future in busy if future in finished]:
+                del busy[future]
+                try:
+                    run.board.post_all(future.result())
+                except CrewError as error:
+                    # What is under way is being paid for, so it may finish.
+                    stop = stop or error
+    finally:
+        for future in busy:
+            future.cancel()
+        await run.halt()
+
+
+def _perform(run: Run, action: Action) -> list[Posted]:
+    match action:
+        case Work():
+            return work.perform(run, action)
+        case RunCheck():
+            return checks.perform(run, action)
+        case Hear():
+            return disputes.hear(run, action)
+        case Approve():
+            return people.seek_approval(run, action.job)
+        case Replan():
+            return disputes.send_plan_back(run, action)

@@ -1,0 +1,300 @@
+"""What happens next, as a pure function of the graph and the board."""
+
+import functools
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from ..board.messages import Answer, CheckResult, Dispute, Objection, Response, Ruling, Submission
+from ..definition.crew import Check, Crew
+from .graph import Graph, Job, closure
+from .state import State, content
+
+# Turns that may end with nothing usable before a task is given up. Each has retries of its own.
+FRESH_STARTS = 2
+
+
+@dataclass(frozen=True)
+class Cause:
+    """A reason to revise. With a `ruling`, or once conceded, it can no longer be contested."""
+
+    message: Objection | CheckResult | Answer
+    ruling: Ruling | None = None
+    contestable: bool = False
+
+
+@dataclass(frozen=True)
+class Work:
+    job: Job
+    causes: tuple[Cause, ...]
+    round: int
+
+
+@dataclass(frozen=True)
+class RunCheck:
+    job: Job
+    check: Check
+    final: bool = False
+
+
+@dataclass(frozen=True)
+class Approve:
+    job: Job
+
+
+@dataclass(frozen=True)
+class Hear:
+    job: Job
+    dispute: Dispute
+
+
+@dataclass(frozen=True)
+class Replan:
+    job: Job
+    reason: str
+
+
+@dataclass(frozen=True)
+class Reject:
+    reason: str
+    hint: str = ""
+
+
+@dataclass(frozen=True)
+class Accept:
+    pass
+
+
+Action = Work | RunCheck | Approve | Hear | Replan
+Decision = Action | Reject | Accept
+
+
+def approval_key(submission: Submission) -> str:
+    return f"approve/{submission.task}/{content(submission)}"
+
+
+class Agenda:
+    """One reading of the board. A job is *drafted* when it is up to date, owes nothing and passes its own checks,
+    and *settled* when the checks between it and other jobs pass too. New work builds only on settled work.
+    """
+
+    def __init__(self, crew: Crew, graph: Graph, state: State, rounds: int) -> None:
+        self._crew, self._graph, self._state, self._rounds = crew, graph, state, rounds
+        self._live = [job for job in graph.values() if not job.skipped]
+        self._objections = [objection for job in self._live for objection in state.objections.get(job.name, ())]
+        self.drafted = functools.cache(self._drafted)
+        self.causes = functools.cache(self._causes)
+
+    def next(self, busy: Collection[Action] = ()) -> list[Decision]:
+        """All that can start beside what is `busy`. A verdict comes alone, and only once nothing is busy."""
+        taken = {action.job.name for action in busy}
+        # An owner answers all its reviewers at once, and no work changes under a check or an arbiter.
+        held = {name for action in busy for name in self._reads(action)}
+        decisions = [decision for job in self._live if job.name not in taken for decision in self._next_for(job)]
+        if rejection := next((decision for decision in decisions if isinstance(decision, Reject)), None):
+            return [] if busy else [rejection]
+        decisions = [each for each in decisions if not (isinstance(each, Work) and each.job.name in held)]
+        if decisions or busy:
+            return decisions
+        if stuck := [job.name for job in self._live if not self._settled(job.name)]:
+            return [Reject(f"nothing more can be done about {', '.join(stuck)}")]
+        return [*self._gate()] or [Accept()]
+
+    def open_objections(self) -> list[int]:
+        owed = [cause.message for job in self._live for cause in self.causes(job.name)]
+        return sorted({each.id for each in [*owed, *self._disputed()] if isinstance(each, Objection)})
+
+    def basis(self, job: Job, check: Check) -> dict[str, int]:
+        """The submissions that a check sees."""
+        names = closure(self._graph, [job.name, check.against or job.name])
+        return {name: current.id for name in names if (current := self._state.current(name))}
+
+    def result(self, job: Job, check: Check) -> CheckResult | None:
+        """The check's result on the work as it stands."""
+        result = self._state.results.get((job.name, check.name))
+        return result if result and result.basis == self.basis(job, check) else None
+
+    def _next_for(self, job: Job) -> Iterator[Decision]:
+        if disputed := [objection for objection in self._disputed() if objection.to == job.name]:
+            dispute = self._state.reply(Dispute, disputed[0])
+            assert dispute is not None
+            if ruling := self._state.ruling_on(disputed[0]):
+                yield Reject(f"no arbiter could rule on a dispute about {job.name}: {ruling.reason}")
+            else:
+                yield Hear(job, dispute)
+        elif not all(map(self.drafted, job.context)):
+            return
+        elif self.causes(job.name) or self._stale(job):
+            yield from self._work(job)
+        elif check := self._own_check_due(job):
+            yield RunCheck(job, check)
+        elif self._awaits_approval(job):
+            yield Approve(job)
+        elif check := self._joint_check_due(job):
+            yield RunCheck(job, check)
+
+    def _work(self, job: Job) -> Iterator[Decision]:
+        causes, failures = self.causes(job.name), self._state.failures.get(job.name, [])
+        current, used = self._state.current(job.name), self._rounds_used(job)
+        failures = [failure for failure in failures if current is None or failure.id > current.id]
+        if len(failures) >= (1 if job.reviews or job.task.compute else FRESH_STARTS):
+            yield Reject(f"{job.name} gave nothing usable: {failures[-1].reason}", "`crew resume` asks again")
+        elif causes and job.task.compute:
+            yield Reject(_describe(causes[0]))
+        elif causes and used >= self._round_limit(job):
+            reason = f"{job.name} is out of rounds: {_describe(causes[0])}"
+            if job.planner and self._can_revise(self._graph[job.planner]):
+                yield Replan(job, reason)
+            else:
+                yield Reject(reason, f"`crew resume --max-rounds {used + 2}` lets it try again")
+        elif any(objection.task == job.name for objection in self._disputed()):
+            return
+        elif causes or all(map(self._settled, job.context)):
+            yield Work(job, causes, used + bool(causes))
+
+    def _causes(self, name: str) -> tuple[Cause, ...]:
+        job, current = self._graph[name], self._state.current(name)
+        if current is None:
+            return ()
+        causes = [cause for objection in self._objections if (cause := self._owed_for(objection, name))]
+        # Parallel reviewers finish in any order, and a prompt must not depend on which.
+        causes.sort(key=lambda cause: cause.message.task)
+        for check in job.checks:
+            result = self._state.results.get((name, check.name)) if check.advisory else self.result(job, check)
+            if not result or self._state.answered(name, result):
+                continue
+            if check.advisory:
+                if result.findings and self._can_revise(job):
+                    causes.append(Cause(result))
+            elif not result.passed and (not check.against or any(finding.own for finding in result.findings)):
+                causes.append(Cause(result))
+        refusal = self._state.answer_to(approval_key(current))
+        return (*causes, Cause(refusal)) if refusal and refusal.choice != "yes" else tuple(causes)
+
+    def _owed_for(self, objection: Objection, name: str) -> Cause | None:
+        state = self._state
+        if not objection.blocking or state.fell(objection) or state.answered(name, objection):
+            return None
+        if ruling := state.ruling_on(objection):
+            mender = objection.task if objection.source == "check" else None
+            owing = {
+                "work": [objection.to],
+                "objection": [mender],
+                "both": [objection.to, mender],
+                "authority": [state.authority],
+            }
+            return Cause(objection, ruling) if name in owing.get(ruling.at_fault or "", ()) else None
+        if name != objection.to or state.reply(Dispute, objection):
+            return None
+        return Cause(objection, contestable=not state.reply(Response, objection))
+
+    def _disputed(self) -> list[Objection]:
+        """Objections that wait for a ruling, or that nobody could rule on."""
+        disputed = [objection for objection in self._objections if self._state.reply(Dispute, objection)]
+        return [each for each in disputed if not ((ruling := self._state.ruling_on(each)) and ruling.at_fault)]
+
+    def _stale(self, job: Job) -> bool:
+        current = self._state.current(job.name)
+        if current is None:
+            return True
+        # Tests do not follow the code that they examine: they change only by concession or ruling.
+        examined = () if job.task.compute else {check.against for check in job.checks}
+        for name in job.context:
+            now = None if self._graph[name].skipped else self._state.current(name)
+            then = self._state.get(Submission, current.basis[name]) if name in current.basis else None
+            if name not in examined and (now is not then if job.reviews else content(now) != content(then)):
+                return True
+        return False
+
+    def _drafted(self, name: str) -> bool:
+        job = self._graph[name]
+        if not all(map(self.drafted, job.context)):
+            return False
+        if job.skipped:
+            return True
+        disputed = any(objection.to == name for objection in self._disputed())
+        waiting = self._stale(job) or self.causes(name) or self._own_check_due(job) or self._awaits_approval(job)
+        return not (disputed or waiting)
+
+    def _settled(self, name: str) -> bool:
+        if not self.drafted(name):
+            return False
+        for job in self._live:
+            for check in job.checks:
+                # A check between two jobs holds back both, unless its maker has yet to build on this one.
+                if name not in (job.name, check.against) or not self._is_joint(check):
+                    continue
+                if name != job.name and self._stale(job) and name in closure(self._graph, job.context):
+                    continue
+                if name == job.name and check.against and name in closure(self._graph, [check.against]):
+                    target = self._graph[check.against]
+                    if target is not job and self._stale(target):
+                        continue
+                if not self._satisfied(job, check):
+                    return False
+        return True
+
+    def _is_joint(self, check: Check) -> bool:
+        return not self._graph[check.against].skipped if check.against else check.advisory
+
+    def _satisfied(self, job: Job, check: Check) -> bool:
+        if check.advisory:
+            return (job.name, check.name) in self._state.results
+        result = self.result(job, check)
+        return bool(result and result.passed and self.drafted(job.name) and self.drafted(check.against or job.name))
+
+    def _own_check_due(self, job: Job) -> Check | None:
+        own = [check for check in job.checks if not check.against and not check.advisory]
+        return next((check for check in own if not self.result(job, check)), None)
+
+    def _joint_check_due(self, job: Job) -> Check | None:
+        """Checks against other jobs, then advisory ones once those all pass."""
+        joint = [check for check in job.checks if self._is_joint(check)]
+        binding = [check for check in joint if not check.advisory]
+        due = [check for check in binding if not self.result(job, check)]
+        if all(self._satisfied(job, check) for check in binding):
+            due = [check for check in joint if not self._satisfied(job, check)]
+        return next((check for check in due if self.drafted(check.against or job.name)), None)
+
+    def _awaits_approval(self, job: Job) -> bool:
+        current = self._state.current(job.name)
+        return bool(job.task.approval and current and not self._state.answer_to(approval_key(current)))
+
+    def _gate(self) -> Iterator[RunCheck]:
+        """Every binding check once more, on exactly the files to be delivered."""
+        newest = max((versions[-1].id for versions in self._state.submissions.values() if versions), default=0)
+        for job in self._live:
+            for check in job.checks:
+                if check.advisory or (check.against and self._graph[check.against].skipped):
+                    continue
+                result = self.result(job, check)
+                if not (result and result.final and result.passed and result.id > newest):
+                    yield RunCheck(job, check, final=True)
+
+    def _reads(self, action: Action) -> tuple[str, ...]:
+        if isinstance(action, RunCheck):
+            return tuple(self.basis(action.job, action.check))
+        if isinstance(action, Hear):
+            return (self._state.get(Objection, action.dispute.reply_to).task,)
+        return action.job.reviews
+
+    def _rounds_used(self, job: Job) -> int:
+        """A part of a plan starts afresh when the plan is remade."""
+        current, plan = self._state.current(job.name), self._state.current(job.planner)
+        return 0 if current is None or (plan and plan.id > current.id) else current.round
+
+    def _round_limit(self, job: Job) -> int:
+        own = self._crew.agents[job.task.agent].limits.rounds if job.task.agent else None
+        return self._rounds if own is None else min(own, self._rounds)
+
+    def _can_revise(self, job: Job) -> bool:
+        return not job.task.compute and self._rounds_used(job) < self._round_limit(job)
+
+
+def _describe(cause: Cause) -> str:
+    message = cause.message
+    if isinstance(message, CheckResult):
+        text = f"the check {message.check} fails: " + " ".join(finding.message for finding in message.findings)
+    else:
+        text = message.claim if isinstance(message, Objection) else f"the user refused it: {message.text}"
+    text = " ".join(text.split())
+    return text if len(text) <= 240 else text[:239] + "…"

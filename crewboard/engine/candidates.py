@@ -1,0 +1,88 @@
+"""Choosing among drafts by running them, so that a revision never replaces a better draft."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from ..board.messages import CheckResult, Objection, Submission
+from ..plugin import Outcome
+from .agenda import Cause, Work
+from .checks import evaluate, own_outcomes, passes, score
+from .graph import Job
+from .run import Run
+from .state import content
+from .turns import attempt
+
+
+@dataclass(frozen=True)
+class _Trial:
+    name: str
+    draft: Submission
+    own: tuple[Outcome, ...]
+    others: tuple[Outcome, ...]
+
+    @property
+    def clean(self) -> bool:
+        return all(map(passes, self.own + self.others))
+
+    @property
+    def behaviour(self) -> tuple[str, ...]:
+        """Equal for drafts that fail the same tests in the same way."""
+        return tuple(
+            f"{case.id} {case.outcome} {case.message}" for each in self.own + self.others for case in each.tests
+        )
+
+
+def choose(run: Run, work: Work, repair: Submission, current: Submission) -> Submission:
+    """The repair, unless it fails and another draft does better."""
+    job = work.job
+    if all(_is_advice(cause) for cause in work.causes):
+        if all(map(passes, own_outcomes(run, job, repair))):
+            return repair
+        return current.model_copy(update={"notes": ("kept the earlier draft: the revision failed its own checks",)})
+    if not job.task.candidates or not any(map(_is_failed_check, work.causes)):
+        return repair
+
+    trials = [_try(run, job, "the repair", repair)]
+    if trials[0].clean:
+        return repair
+    trials += [_try(run, job, "an earlier draft", draft) for draft in _earlier_drafts(run, job, current)]
+    for number in range(1, work.round * job.task.candidates + 1):
+        if candidate := attempt(run, job, number):
+            trials.append(_try(run, job, f"fresh candidate {number}", candidate))
+            if trials[-1].clean:
+                break
+    agreement = Counter(trial.behaviour for trial in {content(each.draft): each for each in trials}.values())
+    best = max(
+        trials,
+        key=lambda trial: (sum(map(score, trial.own)), sum(map(score, trial.others)), agreement[trial.behaviour]),
+    )
+    notes = best.draft.notes if best.draft.id == 0 else ()
+    return best.draft.model_copy(update={"notes": (*notes, f"chose {best.name} out of {len(trials)} drafts")})
+
+
+def _earlier_drafts(run: Run, job: Job, current: Submission) -> list[Submission]:
+    """Latest first, and none that was made from an earlier context."""
+    return [draft for draft in reversed(run.state.submissions[job.name]) if draft.basis == current.basis]
+
+
+def _try(run: Run, job: Job, name: str, draft: Submission) -> _Trial:
+    own = tuple(own_outcomes(run, job, draft))
+    examinations = [
+        (examiner, check)
+        for examiner in run.graph.values()
+        for check in examiner.checks
+        if check.against == job.name and not check.advisory and run.outputs([examiner.name])
+    ]
+    # Near misses are told apart by the examiners too, but there is no point in running what is far from sound.
+    sound = all(passes(outcome) or outcome.tests for outcome in own)
+    others = [evaluate(run, *each, instead={job.name: draft}) for each in examinations] if sound else []
+    return _Trial(name, draft, own, tuple(others))
+
+
+def _is_advice(cause: Cause) -> bool:
+    return isinstance(cause.message, CheckResult) and cause.message.passed
+
+
+def _is_failed_check(cause: Cause) -> bool:
+    message = cause.message
+    return isinstance(message, CheckResult) or (isinstance(message, Objection) and message.source == "check")

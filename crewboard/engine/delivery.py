@@ -1,0 +1,56 @@
+"""What a run ends with: the accepted files, or else the best draft."""
+
+from collections import defaultdict
+
+from ..board.messages import CheckResult, Ended, Status, Submission
+from .graph import review_tests
+from .run import Run
+
+RESULT_FILE = "RESULT.md"
+
+
+def conclude(run: Run, status: Status, reason: str = "", hint: str = "") -> Ended:
+    agenda = run.agenda()
+    outputs = run.outputs(run.graph)
+    if status != "accepted":
+        outputs |= _best_versions(run)
+    changes = {path: hashed for output in outputs.values() for path, hashed in output.files.items()}
+    for objection in (each for name in outputs for each in review_tests(run.state, name)):
+        changes[objection.subject] = run.base.store(objection.subject, objection.test)
+
+    result = None
+    if not changes and (authored := [name for name in outputs if not run.graph[name].reviews]):
+        order = list(run.crew.tasks)
+        last = max((run.graph[name].task.name for name in authored), key=order.index)
+        result = "\n\n".join(outputs[name].text for name in authored if run.graph[name].task.name == last)
+        changes[RESULT_FILE] = run.base.store(RESULT_FILE, result.rstrip("\n") + "\n")
+    # The deliverable of a run on a repository is its changes; one that revises an earlier run delivers it all.
+    whole = changes if run.board.started.repo or result is not None else {**run.base.hashes, **changes}
+
+    checked = any(not check.advisory for job in run.graph.values() if not job.skipped for check in job.checks)
+    verdict = "every check passes on the delivered files" if checked else "unchecked: this crew has no checks"
+    return Ended(
+        status=status,
+        reason=reason or verdict,
+        hint=hint,
+        files={path: hashed for path, hashed in sorted(whole.items()) if hashed},
+        deleted=tuple(sorted(path for path, hashed in changes.items() if not hashed)),
+        result=result,
+        open=tuple(agenda.open_objections()),
+        checked=checked,
+    )
+
+
+def _best_versions(run: Run) -> dict[str, Submission]:
+    """For each job, the version that got furthest through its own checks and those against it; the latest of equals.
+
+    A check against another job is no measure of its maker: the weakest tests would win.
+    """
+    scores: dict[int, dict[tuple[str, str], float]] = defaultdict(dict)
+    for result in run.board.all(CheckResult):
+        if version := result.basis.get(result.to or result.task):
+            scores[version][result.task, result.check] = result.score
+    return {
+        name: max(run.state.submissions[name], key=lambda version: (sum(scores[version.id].values()), version.id))
+        for name in run.outputs(run.graph)
+    }

@@ -1,0 +1,150 @@
+"""The crew's tasks as they stand now: conditions decided, and lists fanned out into one job for each item."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from graphlib import TopologicalSorter
+from typing import Any
+
+from ..board.messages import Objection, Started
+from ..definition import holds
+from ..definition.crew import Check, Crew, Task
+from .state import State
+
+REVIEW_TEST = "review-test-"
+_ITEM_FIELD = re.compile(r"\{item\.(\w+)}")
+
+
+@dataclass(frozen=True)
+class Job:
+    """A task, or one item's share of it. Its context, reviews and checks name jobs."""
+
+    name: str
+    task: Task
+    context: tuple[str, ...] = ()
+    reviews: tuple[str, ...] = ()
+    checks: tuple[Check, ...] = ()
+    writes: tuple[str, ...] = ()
+    item: Any = None
+    skipped: bool = False
+
+    @property
+    def planner(self) -> str | None:
+        """The task that split the work, if this job is one of several parts."""
+        return self.task.for_each.split(".")[0] if self.task.for_each and self.name != self.task.name else None
+
+
+Graph = dict[str, Job]
+
+
+def values(crew: Crew, started: Started, state: State) -> dict[str, Any]:
+    """What a `when:` may read."""
+    outputs = {name: state.current(name) for name in crew.tasks}
+    answers = {name: out and (out.text if out.data is None else out.data) for name, out in outputs.items()}
+    return {**crew.inputs, **started.inputs, "request": started.request, "repo": bool(started.repo), **answers}
+
+
+def expand(crew: Crew, started: Started, state: State) -> Graph:
+    """The jobs, each after those in its context."""
+    known = values(crew, started, state)
+    items = {task.name: _items(task, known) for task in crew.tasks.values()}
+    jobs = {}
+    for task in crew.tasks.values():
+        for label, item in items[task.name].items():
+            job = _job(crew, task, label, item, items)
+            unwanted = task.when is not None and not holds(task.when, known | {"item": item})
+            skipped = unwanted or (task.for_each is not None and item is None)
+            tests = tuple(
+                Check(name=REVIEW_TEST + kept.key, against=job.name) for kept in review_tests(state, job.name)
+            )
+            jobs[job.name] = replace(job, skipped=skipped, checks=job.checks + tests)
+    order = TopologicalSorter({name: job.context for name, job in jobs.items()}).static_order()
+    return {name: jobs[name] for name in order}
+
+
+def closure(graph: Graph, names: Iterable[str]) -> list[str]:
+    """These jobs and all that they build on, less the skipped ones."""
+    reached = set(names)
+    for name in reversed(graph):
+        if name in reached:
+            reached.update(graph[name].context)
+    return [name for name, job in graph.items() if name in reached and not job.skipped]
+
+
+def review_tests(state: State, job: str) -> list[Objection]:
+    """Reviewers' objections whose tests failed and were not overruled: those tests are now part of the suite."""
+    kept: dict[str, Objection] = {}
+    for objection in state.objections.get(job, ()):
+        ruling = state.ruling_on(objection)
+        if ruling and ruling.at_fault != "work":
+            kept.pop(objection.key, None)
+        elif objection.test and objection.blocking and not state.fell(objection):
+            kept.setdefault(objection.key, objection)
+    return list(kept.values())
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _items(task: Task, known: Mapping[str, Any]) -> dict[str, Any]:
+    """Each item by the label that ends its job's name. A lone item needs no label, and no list is one None."""
+    found: Any = known
+    for part in (task.for_each or "").split("."):
+        found = found.get(part) if isinstance(found, Mapping) else None
+    if not isinstance(found, list) or len(found) < 2:
+        return {"": found[0] if isinstance(found, list) and found else None}
+    names = [item.get("name") if isinstance(item, Mapping) else None for item in found]
+    if not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
+        names = [str(number) for number in range(1, len(found) + 1)]
+    return {f"[{name}]": item for name, item in zip(names, found, strict=True)}
+
+
+def _job(crew: Crew, task: Task, label: str, item: Any, items: Mapping[str, Mapping[str, Any]]) -> Job:
+    def paired(other: str) -> bool:
+        return task.for_each is not None and crew.tasks[other].for_each == task.for_each
+
+    def jobs(others: Iterable[str]) -> tuple[str, ...]:
+        return tuple(other + each for other in others for each in ([label] if paired(other) else items[other]))
+
+    # An item builds on the finished work of the items that it needs, but not on the tests or reviews of them.
+    makers = [name for name, other in crew.tasks.items() if paired(name) and other.writes and not _examines(other)]
+    needed = [maker + need for need in _needs(label, items[task.name]) for maker in makers]
+    checks = []
+    for check in task.checks:
+        targets = jobs([check.against]) if check.against else (None,)
+        for target in targets:
+            name = check.name if len(targets) == 1 else f"{check.name}:{target}"
+            checks.append(check.model_copy(update={"name": name, "against": target}))
+    return Job(
+        name=task.name + label,
+        task=task,
+        context=(*jobs(task.context), *needed),
+        reviews=jobs(task.reviews),
+        checks=tuple(checks),
+        writes=tuple(pattern for written in task.writes for pattern in _patterns(written, item)),
+        item=item,
+    )
+
+
+def _examines(task: Task) -> bool:
+    return any(check.against for check in task.checks)
+
+
+def _needs(label: str, items: Mapping[str, Any]) -> list[str]:
+    """The earlier items that this one needs, directly or not. Later ones are left out, so there is no cycle."""
+    labels = list(items)
+    wanted = {label}
+    for each in reversed(labels[: labels.index(label) + 1]):
+        needs = items[each].get("needs") if isinstance(items[each], Mapping) else None
+        if each in wanted and isinstance(needs, list):
+            wanted.update(f"[{need}]" for need in needs)
+    return [each for each in labels[: labels.index(label)] if each in wanted]
+
+
+def _patterns(pattern: str, item: Any) -> list[str]:
+    fields = item if isinstance(item, Mapping) else {}
+    if (whole := _ITEM_FIELD.fullmatch(pattern)) and isinstance(listed := fields.get(whole[1], []), list):
+        return [as_text(each) for each in listed]
+    return [_ITEM_FIELD.sub(lambda name: as_text(fields.get(name[1], "")), pattern).replace("{item}", as_text(item))]

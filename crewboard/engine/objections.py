@@ -1,0 +1,98 @@
+"""Raising objections: which are new, which have come back and go to the arbiter, and which are already ruled out."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+from ..board import digest
+from ..board.messages import CheckResult, Dispute, Objection, Posted, Submission
+from .graph import REVIEW_TEST, Job
+from .run import Run
+from .state import State, content
+
+_WORDS = re.compile(r"[a-z0-9_]+|[^\W_]")
+_SAME_CLAIM = 0.8
+
+
+def from_findings(run: Run, job: Job, result: CheckResult) -> list[Posted]:
+    """The objections of a check, to be posted right after its result."""
+    state, target = run.state, result.to or job.name
+    if not result.passed and (not result.to or any(finding.own for finding in result.findings)):
+        return []
+    objections = {}
+    for finding in result.findings:
+        key = finding.key or digest(finding.message)
+        objection = Objection(
+            task=job.name,
+            to=target,
+            claim=finding.message,
+            key=key,
+            submission=result.basis[target],
+            source="opinion" if finding.waivable else "check",
+            subject=finding.subject,
+        )
+        if result.check.startswith(REVIEW_TEST):
+            first = next(each for each in state.objections[target] if each.key == key and each.test)
+            objection = first.model_copy(update={"submission": objection.submission})
+        objections[key] = objection
+    return lodge(state, objections.values())
+
+
+def lodge(state: State, objections: Iterable[Objection]) -> list[Posted]:
+    """Objections that reply to the message posted just before them, each followed by its dispute if it has one."""
+    messages: list[Posted] = []
+    for objection in objections:
+        objection = objection.model_copy(update={"id": 0, "reply_to": -1 - len(messages)})
+        ruling = state.ruling_on(objection)
+        if ruling and ruling.at_fault == "objection" and objection.source != "check":
+            continue
+        messages.append(objection)
+        earlier = [each for each in state.objections.get(objection.to, ()) if each.key == objection.key]
+        if objection.blocking and not ruling and any(state.answered(each.to, each) for each in earlier):
+            messages.append(dispute(objection, "repeated"))
+    return messages
+
+
+def dispute(objection: Objection, cause: Literal["contested", "repeated", "undone"]) -> Dispute:
+    """An objection that is not yet posted must come right before its dispute."""
+    return Dispute(task=objection.to, to=objection.task, reply_to=objection.id or -1, cause=cause)
+
+
+def reopened_by(state: State, revision: Submission) -> list[Posted]:
+    """A revision that restores an older version brings back, as disputes, the objections that were conceded on it."""
+    *older, latest = state.submissions.get(revision.task) or [revision]
+    if content(latest) == content(revision):
+        return []
+    restored = {version.id for version in older if content(version) == content(revision)}
+    conceded = {
+        objection.key: objection
+        for objection in state.objections.get(revision.task, ())
+        # The runner will raise a check's objections again by itself.
+        if objection.submission in restored and objection.source == "review" and not objection.test
+        if state.answered(revision.task, objection) and not state.fell(objection)
+    }
+    messages: list[Posted] = []
+    for objection in conceded.values():
+        again = objection.model_copy(update={"id": 0, "reply_to": None})
+        ruling = state.ruling_on(again)
+        if not ruling:
+            messages += [again, dispute(again, "undone")]
+        elif ruling.at_fault != "objection":
+            messages.append(again)
+    return messages
+
+
+def claim_key(state: State, target: str, claim: str) -> str:
+    """The key of an earlier objection that says the same in nearly the same words, or else a new one."""
+    words = set(_WORDS.findall(claim.lower()))
+    for earlier in state.objections.get(target, ()):
+        theirs = set(_WORDS.findall(earlier.claim.partition(TEST_FAILED)[0].lower()))
+        differing = words ^ theirs
+        if any(word == "not" or any(map(str.isdigit, word)) for word in differing):
+            continue
+        if earlier.source == "review" and len(words & theirs) >= _SAME_CLAIM * len(words | theirs):
+            return earlier.key
+    return digest(claim)[:8]
+
+
+TEST_FAILED = "\nThe reviewer's test fails: "

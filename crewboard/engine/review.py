@@ -1,0 +1,105 @@
+"""A review: what a reviewer may say, and what the runner makes of it."""
+
+import re
+
+from pydantic import BaseModel, Field
+
+from ..board.messages import Evidence, Objection, Posted
+from ..errors import Mistake
+from ..workspace import toolchain_for
+from .desk import Desk
+from .graph import closure
+from .objections import TEST_FAILED, claim_key, lodge
+
+_LINE = re.compile(r"([\w./-]+\.\w+)(?::| line |#L)(\d+)")
+
+
+class Point(BaseModel):
+    claim: str = Field(min_length=1, description="What is wrong")
+    cites: str | None = Field(None, description="The criterion's id, or path:line")
+    task: str | None = Field(None, description="The task at fault")
+    test: str | None = Field(None, description="A whole test file that fails because of it; the runner will try it")
+    blocking: bool = Field(True, description="false for mere advice")
+    repeats: int | None = Field(None, description="The number of your earlier objection, if this is the same one")
+
+
+class Review(BaseModel):
+    objections: list[Point] = Field(description="Empty to approve")
+
+
+def earlier_objections(desk: Desk) -> list[Objection]:
+    """This reviewer's points so far, each once."""
+    state = desk.engine.state
+    raised = (each for name in desk.job.reviews for each in state.objections.get(name, ()))
+    return list({each.key: each for each in raised if each.task == desk.task and each.blocking}.values())
+
+
+def verify(desk: Desk, review: Review) -> None:
+    """An objection may cite only what exists."""
+    shown = "\n".join([desk.request, *(output.text for output in desk.outputs.values())])
+    for point in review.objections:
+        cited = (point.cites or "").strip()
+        if line := _LINE.search(cited):
+            if not 0 < int(line[2]) <= len(desk.read(line[1]).splitlines()):
+                raise Mistake(f"{line[1]} has no line {line[2]}. Cite a line that exists.")
+        elif cited and cited not in desk.tree:
+            first = re.split(r"[\s:,;]+", cited)[0]
+            if cited not in shown and not (
+                any(map(str.isdigit, first)) and re.search(rf"\b{re.escape(first)}\b", shown)
+            ):
+                raise Mistake(f"{cited!r} is neither a criterion's id nor path:line. Cite one that exists.")
+
+
+def objections_of(desk: Desk, review: Review) -> list[Posted]:
+    """To be posted right after the review. A test that an objection carries is tried first."""
+    state, earlier = desk.engine.state, earlier_objections(desk)
+    standing: dict[str, Objection] = {}
+    fallen: list[Posted] = []
+    for point in review.objections:
+        if (target := _target(desk, point)) is None:
+            continue
+        repeated = earlier[point.repeats - 1] if point.repeats and 0 < point.repeats <= len(earlier) else None
+        objection = Objection(
+            author=desk.author,
+            task=desk.task,
+            to=target,
+            claim=point.claim,
+            key=repeated.key if repeated and repeated.to == target else claim_key(state, target, point.claim),
+            submission=desk.outputs[target].id,
+            source="review",
+            subject=point.cites or "",
+            blocking=point.blocking,
+        )
+        if point.test and point.blocking:
+            objection, passed = _try_test(desk, objection, point.test)
+            if passed:
+                text = "The objection's own test passes, so the objection falls."
+                fallen += [objection, Evidence(task=desk.task, reply_to=-1, text=text, data={"falls": True})]
+                continue
+        standing[objection.key] = objection
+    return [*lodge(state, standing.values()), *fallen]
+
+
+def _target(desk: Desk, point: Point) -> str | None:
+    reviewed = [name for name in desk.job.reviews if name in desk.outputs]
+    graph = desk.engine.graph
+    named = [name for name in reviewed if point.task in (name, graph[name].task.name, graph[name].task.agent)]
+    cited = [name for name in named or reviewed if any(path in (point.cites or "") for path in desk.paths(name))]
+    # `test_x.py` contains `x.py`, so the longest path that is cited decides.
+    cited.sort(key=lambda name: -max(len(path) for path in desk.paths(name) if path in (point.cites or "")))
+    return next(iter([*cited, *named, *reviewed]), None)
+
+
+def _try_test(desk: Desk, objection: Objection, source: str) -> tuple[Objection, bool]:
+    """The objection as it stands after its test was run, and whether that passed. A broken test is left off."""
+    run = desk.engine
+    bench = Desk(run, run.graph[objection.to], closure(run.graph, [objection.to]), key=f"{desk.key}/test")
+    path = toolchain_for(bench.tree).test_file.replace("{name}", f"review_{objection.key}")
+    if not path:
+        return objection, False
+    ran = bench.test([path], {path: source})
+    failed = [case for case in ran.cases if case.outcome == "failed"]
+    if not ran.passed and not failed:
+        return objection, False
+    claim = objection.claim + (TEST_FAILED + failed[0].message if failed else "")
+    return objection.model_copy(update={"claim": claim, "test": source, "subject": path}), ran.passed

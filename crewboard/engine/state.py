@@ -1,0 +1,115 @@
+"""What the board says so far: a fold over its messages, indexed for the questions that the engine asks."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import TypeVar
+
+from ..board import digest
+from ..board.messages import (
+    Answer,
+    CheckResult,
+    Dispute,
+    Ended,
+    Evidence,
+    Failure,
+    Message,
+    Objection,
+    Posted,
+    Question,
+    Response,
+    Ruling,
+    Submission,
+)
+
+M = TypeVar("M", bound=Posted)
+
+
+def content(submission: Submission | None) -> str:
+    """Equal for two submissions of the same work. What an agent says about its files is no part of them."""
+    if submission is None:
+        return ""
+    return digest(submission.files, submission.data, "" if submission.files else submission.text)
+
+
+class State:
+    def __init__(self, authority: str | None, messages: Iterable[Message] = ()) -> None:
+        self.authority = authority
+        self.by_id: dict[int, Message] = {}
+        self.submissions: dict[str, list[Submission]] = defaultdict(list)
+        self.failures: dict[str, list[Failure]] = defaultdict(list)
+        self.results: dict[tuple[str, str], CheckResult] = {}
+        self.objections: dict[str, list[Objection]] = defaultdict(list)
+        """By the task objected to."""
+        self.questions: dict[str, Question] = {}
+        self.turns: dict[str, int] = defaultdict(int)
+        self.rejections = 0
+        """A resume after a rejection asks afresh where the last try got nothing usable."""
+        self._replies: dict[int, list[Message]] = defaultdict(list)
+        self._answered: set[tuple[str, int]] = set()
+        self._authority_at: dict[int, str] = {}
+        self._rulings: dict[tuple[str, str, str], Ruling] = {}
+        for message in messages:
+            self.apply(message)
+
+    def apply(self, message: Message) -> None:
+        self.by_id[message.id] = message
+        if message.reply_to is not None:
+            self._replies[message.reply_to].append(message)
+        if isinstance(message, Submission | Failure | Response):
+            self.turns[message.task] += 1
+        match message:
+            case Submission():
+                self.submissions[message.task].append(message)
+                self._answered.update((message.task, cause) for cause in message.answers)
+            case Failure():
+                self.failures[message.task].append(message)
+            case CheckResult():
+                self.results[message.task, message.check] = message
+            case Objection():
+                self.objections[message.to].append(message)
+                self._authority_at[message.id] = content(self.current(self.authority))
+            case Ruling():
+                self._rulings[self._point(self.disputed(message))] = message
+            case Question():
+                self.questions[message.key] = message
+            case Ended(status="rejected"):
+                self.rejections += 1
+                self.failures.clear()
+                self._rulings = {point: ruling for point, ruling in self._rulings.items() if ruling.at_fault}
+
+    def current(self, task: str | None) -> Submission | None:
+        versions = self.submissions.get(task or "")
+        return versions[-1] if versions else None
+
+    def get(self, kind: type[M], message_id: int | None) -> M:
+        message = self.by_id[message_id or 0]
+        assert isinstance(message, kind)
+        return message
+
+    def reply(self, kind: type[M], to: Posted) -> M | None:
+        """The latest reply of this kind."""
+        return next((reply for reply in reversed(self._replies.get(to.id, ())) if isinstance(reply, kind)), None)
+
+    def answered(self, task: str, cause: Posted) -> bool:
+        """Whether the task has submitted a revision in answer to this message."""
+        return (task, cause.id) in self._answered
+
+    def answer_to(self, key: str) -> Answer | None:
+        return self.reply(Answer, self.questions[key]) if key in self.questions else None
+
+    def disputed(self, ruling: Ruling) -> Objection:
+        return self.get(Objection, self.get(Dispute, ruling.reply_to).reply_to)
+
+    def ruling_on(self, objection: Objection) -> Ruling | None:
+        """The ruling that binds this point, whichever objection first raised it."""
+        return self._rulings.get(self._point(objection))
+
+    def fell(self, objection: Objection) -> bool:
+        """Whether the test that it carried passed."""
+        replies = self._replies.get(objection.id, ())
+        return any(isinstance(reply, Evidence) and reply.data.get("falls") for reply in replies)
+
+    def _point(self, objection: Objection) -> tuple[str, str, str]:
+        """Under an amended authority, the same words raise a new point."""
+        authority = self._authority_at.get(objection.id, content(self.current(self.authority)))
+        return objection.to, objection.key, authority

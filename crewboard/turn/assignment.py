@@ -1,0 +1,73 @@
+"""What a turn is given, and what it ends in."""
+
+from collections.abc import Callable, Coroutine, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ..board import Board
+from ..definition.crew import Agent
+from ..gateway import Call, Gateway, Reply
+from ..plugin import Context
+from .signature import Tool
+
+
+class Halt(BaseException):
+    """Ends a turn from within. It is no `Exception`, because crewAI swallows or retries those."""
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What completes the turn."""
+
+    kind: Literal["text", "files", "typed"]
+    schema: dict[str, Any] | None = None
+    validate: Callable[[dict[str, Any]], Any] = lambda data: data
+    """Turns a typed answer's JSON into its value, or raises `Mistake`."""
+    from_plain: Callable[[str], Any] | None = None
+    """The brief asks for a typed answer in some other form than JSON, and this reads it."""
+    default_path: str | None = None
+    """Where a lone fenced block without a name belongs."""
+    opening: str = ""
+    """The start of a fenced block, which is put in a tiny model's mouth for it to continue."""
+    may_contest: bool = False
+
+
+@dataclass(frozen=True)
+class Assignment:
+    board: Board
+    gateway: Gateway
+    wait: Callable[[Coroutine[Any, Any, Reply]], Reply]
+    """Runs a call on the gateway's event loop."""
+    key: str
+    """Sets this turn's calls apart in the journal."""
+    task: str
+    header: str
+    agent: Agent
+    context: Context
+    brief: str
+    expected: Expected
+    shared: str = ""
+    """Text that other turns start with too. It goes first, so that a prefix cache can serve it."""
+    tools: Sequence[Tool] = ()
+    explores: bool = False
+    """The brief does not hold all that is needed, so the text dialect offers tools too."""
+    changes: dict[str, str | None] = field(default_factory=dict)
+    recorded: Board | None = None
+
+    def call(self, **fields: Any) -> Call:
+        agent = self.agent
+        return Call(
+            task=self.task, header=self.header, agent=agent.name, model=agent.model, fallback=agent.fallback, **fields
+        )
+
+
+@dataclass(frozen=True)
+class Outcome:
+    delivered: bool = False
+    """There is new work: `text`, `value`, or the files in the assignment's `changes`."""
+    text: str = ""
+    value: Any = None
+    stance: Literal["concede", "contest"] | None = None
+    reason: str = ""
+    points: tuple[int, ...] = ()
+    """The numbers of the objections contested; empty for all."""

@@ -1,0 +1,166 @@
+"""A turn's exchange with its model: the history, its form in either dialect, and keeping it inside the window."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from ..board import digest
+from ..board.messages import Notice
+from ..errors import Pause
+from ..gateway import Overflow, Reply, count_tokens
+from ..memory import compact
+from .assignment import Assignment
+from .signature import Tool
+from .toolbox import Toolbox
+
+Chat = dict[str, Any]
+
+WRAP_UP = "A limit is near. Stop exploring, and finish now with what you have."
+_SUMMARIZE = "Summarize these steps of your work for your own later use. Keep names, paths, numbers and decisions.\n\n"
+_SHRINKS = 3
+_HEAD = 2
+# A tiny model that has not finished by then is nearly always repeating itself, slowly.
+_SMALL_REPLY = 600
+
+
+class Conversation:
+    def __init__(self, assignment: Assignment, toolbox: Toolbox, *, native: bool) -> None:
+        self._assignment, self._toolbox = assignment, toolbox
+        self.native = native
+        self.traits = assignment.gateway.traits(assignment.agent.model)
+        self.history: list[Chat] = []
+        self.calls = 0
+        self.temperature = assignment.agent.temperature
+        self._fresh = True
+        self._compactions = 0
+        self._pinned = ""
+        self._reply_limit = _SMALL_REPLY if self.traits.small else None
+
+    def say(self, text: str) -> None:
+        self.history.append({"role": "user", "content": text})
+
+    def hear(self, reply: Reply) -> None:
+        """Keep a reply that called no tool."""
+        self.history.append({"role": "assistant", "content": reply.text.strip() or "(nothing)"})
+
+    def near_limit(self) -> bool:
+        """A step that is replayed gets the answer that it got then, which its key records."""
+        boards = [board for board in (self._assignment.board, self._assignment.recorded) if board]
+        for wrapping in (False, True):
+            if any(board.has_step(self._key(wrapping)) for board in boards):
+                return wrapping
+        return self._assignment.gateway.nearly_spent(self._assignment.agent.name)
+
+    def send(
+        self,
+        tools: Sequence[Tool] = (),
+        *,
+        schema: dict[str, Any] | None = None,
+        stop: tuple[str, ...] = (),
+        aside: str = "",
+        opening: str = "",
+        wrapping: bool = False,
+    ) -> Reply:
+        """One model call. `aside` is said for this call only, and `opening` is how the reply must begin."""
+        key, offered = self._key(wrapping), [_declared(tool) for tool in tools]
+        self.calls += 1
+        window = self.traits.context_window
+        self._compact(window - count_tokens(json.dumps(offered)), force=False)
+        for _ in range(_SHRINKS + 1):
+            closing = [{"role": "user", "content": text} for text in (self._pinned, aside, WRAP_UP * wrapping) if text]
+            closing += [{"role": "assistant", "content": opening}] * bool(opening)
+            try:
+                reply = self._complete(key, self._on_the_wire(self.history + closing), offered, schema, stop)
+            except Overflow as overflow:
+                window = min(window, overflow.window or window)
+                if not self._compact(window, force=True):
+                    self._clip()
+                continue
+            if reply.truncated and self._reply_limit:
+                self._reply_limit = min(self._reply_limit * 3 // 2, window // 2)
+            return reply
+        raise Pause(
+            f"the prompt for {self._assignment.task} is too long for {self.traits.name}, even when cut",
+            "resume with a model that has a larger window: crew resume --model NAME",
+        )
+
+    def notice(self, topic: str, text: str, *, warning: bool = False) -> None:
+        """Put something on the record, unless it is there from before a resume."""
+        assignment = self._assignment
+        if self._fresh and text.strip():
+            author, task = assignment.agent.name, assignment.task
+            assignment.board.post(Notice(author=author, task=task, topic=topic, text=text.strip(), warning=warning))
+
+    def _key(self, wrapping: bool) -> str:
+        return f"{self._assignment.key}/{self.calls + 1}{'!' * wrapping}"
+
+    def _complete(
+        self,
+        key: str,
+        messages: list[Chat],
+        tools: Sequence[Chat] = (),
+        schema: dict[str, Any] | None = None,
+        stop: tuple[str, ...] = (),
+    ) -> Reply:
+        assignment = self._assignment
+        known = len(assignment.board.messages)
+        seed = int(digest(assignment.board.started.seed, key), 16) % 2**31
+        call = assignment.call(
+            key=key,
+            messages=messages,
+            tools=tuple(tools),
+            schema=schema,
+            stop=stop,
+            temperature=self.temperature,
+            seed=seed,
+            max_tokens=self._reply_limit,
+        )
+        reply = assignment.wait(assignment.gateway.complete(call))
+        self._fresh = reply.id > known
+        return reply
+
+    def _on_the_wire(self, history: list[Chat]) -> list[Chat]:
+        """The text dialect has only plain messages, and many chat templates insist that the roles alternate."""
+        wire: list[Chat] = []
+        for message in history:
+            if not self.native:
+                tool = message["role"] == "tool"
+                text = f"Result:\n{message['content']}" if tool else message.get("content") or ""
+                message = {"role": "user" if tool else message["role"], "content": text}
+            if wire and wire[-1]["role"] == message["role"] == "user":
+                message = {"role": "user", "content": f"{wire.pop()['content']}\n\n{message['content']}"}
+            wire.append(message)
+        return wire
+
+    def _compact(self, window: int, *, force: bool) -> bool:
+        def summarize(transcript: str) -> str:
+            key = f"{self._assignment.key}/summary{self._compactions}"
+            return self._complete(key, [{"role": "user", "content": _SUMMARIZE + transcript}]).text
+
+        if len(self.history) <= _HEAD:
+            return False
+        shorter = compact(self.history, window, count=count_tokens, keep_first=_HEAD, summarize=summarize, force=force)
+        if shorter is not None:
+            self.notice("compaction", f"Compacted from {count_tokens(self.history)} tokens to {count_tokens(shorter)}")
+            self.history = shorter
+            self._compactions += 1
+            self._toolbox.forget_repeats()
+        if self._compactions:
+            self._pinned = self._toolbox.pinned()
+        return shorter is not None
+
+    def _clip(self) -> None:
+        """The last resort: take the middle half out of the longest message."""
+        longest = max(range(len(self.history)), key=lambda index: len(self.history[index].get("content") or ""))
+        text = self.history[longest]["content"]
+        kept = len(text) // 4
+        clipped = f"{text[:kept]}\n[... cut to fit the model's window ...]\n{text[len(text) - kept :]}"
+        self.history[longest] = self.history[longest] | {"content": clipped}
+        self.notice("overflow", f"The prompt was too long, so {len(text) - 2 * kept} characters were cut", warning=True)
+
+
+def _declared(tool: Tool) -> Chat:
+    return {
+        "type": "function",
+        "function": {"name": tool.name, "description": tool.description, "parameters": tool.schema},
+    }

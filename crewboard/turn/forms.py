@@ -1,0 +1,127 @@
+"""How a turn is told to answer, in either dialect."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from ..plugin import ToolTraits
+from .assignment import Expected
+from .signature import Tool
+
+SUBMIT, CONTEST = "submit", "contest"
+
+_NATIVE = {
+    "text": "Reply with the result itself, and nothing else.",
+    "files": "Write the files with the tools, then call submit; one message can hold all these calls.",
+    "typed": "Finish by calling submit.",
+}
+_FILES = "Reply with each file whole: its path on one line, then its content in a fenced block."
+_CONTEST = {
+    True: "If an objection is mistaken, do not bend the work to it: call contest.",
+    False: 'If an objection is mistaken, reply only {"stance": "contest", "reason": "why"}.',
+}
+_TOOL_CALL = '{"thought": "...", "tool": "NAME", "arguments": {...}}'
+_ASK = 'To ask a colleague first, reply only {"tool": "ask_agent", "arguments": {"to": "...", "question": "..."}}.'
+
+
+def instructions(expected: Expected, tools: Sequence[Tool], *, native: bool, explores: bool, small: bool) -> str:
+    lines = []
+    if native:
+        lines.append(_NATIVE[expected.kind] if tools or expected.kind == "text" else _json(expected, small))
+    else:
+        if explores:
+            lines.append(f"To use a tool, reply only {_TOOL_CALL}, and wait for its result.\n{catalogue(tools)}")
+        elif not small and any(tool.name == "ask_agent" for tool in tools):
+            lines.append(_ASK)
+        if expected.kind == "files":
+            lone = small and expected.default_path
+            lines.append(f"Reply with the whole of {expected.default_path} in one code block." if lone else _FILES)
+        elif expected.kind == "typed" and not expected.from_plain:
+            lines.append(_json(expected, small))
+        elif small and explores:
+            lines.append('When you know the result, reply {"answer": "..."}.')
+    if expected.may_contest and not expected.opening:
+        lines.append(_CONTEST[native])
+    return "\n".join(lines)
+
+
+def catalogue(tools: Sequence[Tool]) -> str:
+    return "\n".join(f"- {tool.name} {sketch(tool.schema)}: {' '.join(tool.description.split())}" for tool in tools)
+
+
+def closing_tools(expected: Expected) -> list[Tool]:
+    """The calls that end a turn in the native dialect. The turn reads them itself; they are never run."""
+
+    def closing(name: str, description: str, schema: dict[str, Any]) -> Tool:
+        return Tool(name, description, schema, ToolTraits(), lambda *_: None)
+
+    tools = []
+    if expected.kind != "text":
+        tools.append(closing(SUBMIT, "Hand in your work.", expected.schema or {"type": "object", "properties": {}}))
+    if expected.may_contest:
+        numbers = {"type": "array", "items": {"type": "integer"}, "description": "Their numbers, if not all"}
+        properties = {"reason": {"type": "string"}, "objections": numbers}
+        schema = {"type": "object", "properties": properties, "required": ["reason"]}
+        tools.append(closing(CONTEST, "Send mistaken objections to the arbiter. Mend the others first.", schema))
+    return tools
+
+
+def call_or_answer(tools: Sequence[Tool], answer: dict[str, Any] | None) -> dict[str, Any]:
+    """The schema of a text-dialect reply that may be a tool call."""
+
+    def exactly(**properties: Any) -> dict[str, Any]:
+        return {"type": "object", "properties": properties, "required": [*properties], "additionalProperties": False}
+
+    final = dict(answer or exactly(answer={"type": "string"}))
+    calls = [exactly(tool={"const": tool.name}, arguments=_without_refs(tool.schema)) for tool in tools]
+    shared = {"$defs": final.pop("$defs")} if "$defs" in final else {}
+    return {"anyOf": [*calls, final], **shared}
+
+
+def sketch(schema: Any, root: dict[str, Any] | None = None, *, brief: bool = False, depth: int = 0) -> str:
+    """A JSON Schema as the outline of a value, in a fraction of the tokens. `brief` leaves out optional keys."""
+    if not isinstance(schema, dict) or depth > 8:
+        return "any"
+    root = root or schema
+
+    def inner(part: Any) -> str:
+        return sketch(part, root, brief=brief, depth=depth + 1)
+
+    if "$ref" in schema:
+        return inner(root.get("$defs", {}).get(schema["$ref"].rpartition("/")[2]))
+    if options := schema.get("anyOf") or schema.get("oneOf"):
+        return " | ".join(inner(option) for option in options if option != {"type": "null"})
+    if "enum" in schema or "const" in schema:
+        return " | ".join(json.dumps(value, ensure_ascii=False) for value in schema.get("enum") or [schema["const"]])
+    if "items" in schema:
+        return f"[{inner(schema['items'])}]"
+    if "properties" not in schema:
+        return str(schema.get("type", "any"))
+    fields = []
+    for name, part in schema["properties"].items():
+        required = name in schema.get("required", ())
+        about = f" ({part['description']})" if isinstance(part, dict) and part.get("description") else ""
+        if required or not brief:
+            fields.append(f'"{name}"{"" if required else "?"}: {inner(part)}{about}')
+    return "{" + ", ".join(fields) + "}"
+
+
+def required_only(schema: Any) -> Any:
+    """For a tiny model, which fills every key that it is offered, mostly with noise."""
+    if isinstance(schema, list):
+        return [required_only(part) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    pruned = {key: required_only(part) for key, part in schema.items()}
+    if isinstance(schema.get("required"), list) and isinstance(schema.get("properties"), dict):
+        pruned["properties"] = {name: part for name, part in pruned["properties"].items() if name in schema["required"]}
+        pruned["additionalProperties"] = False
+    return pruned
+
+
+def _json(expected: Expected, small: bool) -> str:
+    return f"Reply with one JSON object: {sketch(expected.schema, brief=small)}"
+
+
+def _without_refs(schema: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object"} if "$defs" in schema else schema

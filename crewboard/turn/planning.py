@@ -1,0 +1,118 @@
+"""Ways of planning a turn, and the self-critique that may end one. Each works in both dialects."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from ..errors import Mistake
+from ..gateway.replies import parse_json
+from .conversation import Conversation
+from .forms import catalogue, sketch
+from .signature import compact_schema
+from .toolbox import Toolbox
+
+T = TypeVar("T", bound=BaseModel)
+
+# Plan-and-execute checks its plan after any failed call, and after this many steps without a check.
+STEPS_BETWEEN_CHECKS = 4
+MOST_PLANNED_CALLS = 30
+_PLACEHOLDER = re.compile(r"#(E\d+)\b")
+
+
+class Plan(BaseModel):
+    steps: list[str]
+
+
+class PlanCheck(BaseModel):
+    holds: bool
+    steps: list[str] = []
+
+
+class PlannedCall(BaseModel):
+    tool: str
+    arguments: dict[str, Any]
+
+
+class PlannedCalls(BaseModel):
+    calls: list[PlannedCall]
+
+
+class Critique(BaseModel):
+    problems: list[str]
+
+
+def make_plan(talk: Conversation, toolbox: Toolbox) -> None:
+    tools = f"Your tools:\n{catalogue(toolbox.offered())}\n" if talk.native else ""
+    if plan := _aside(talk, f"{tools}Do not start yet. First plan the work, in a few short steps.", Plan):
+        _adopt(talk, plan.steps)
+
+
+def check_plan(talk: Conversation) -> None:
+    question = "Pause. Given these results, does your plan still hold? If not, give the steps that remain."
+    if (check := _aside(talk, question, PlanCheck)) and not check.holds:
+        _adopt(talk, check.steps)
+
+
+def run_planned_calls(talk: Conversation, toolbox: Toolbox) -> None:
+    """ReWOO: one plan of all the calls, run in waves by what each depends on, with no model call in between."""
+    tools = f"Your tools:\n{catalogue(toolbox.offered())}\n" if talk.native else ""
+    question = (
+        f"{tools}Do not answer yet. List every tool call that you need; you will get all results at once. "
+        "In an argument, #E1 stands for the result of the first call, #E2 for the second, and so on."
+    )
+    plan = _aside(talk, question, PlannedCalls)
+    waiting = {f"E{n}": call for n, call in enumerate(plan.calls[:MOST_PLANNED_CALLS] if plan else (), 1)}
+    listing = {
+        name: f"#{name} = {call.tool}({json.dumps(call.arguments, ensure_ascii=False)})"
+        for name, call in waiting.items()
+    }
+    talk.notice("plan", "\n".join(listing.values()))
+    results: dict[str, str] = {}
+    while ready := {name: call for name, call in waiting.items() if _needs(call) <= results.keys()}:
+        calls = [(call.tool, json.dumps(_filled(call.arguments, results))) for call in ready.values()]
+        results.update(zip(ready, toolbox.run(f"wave{len(results)}", calls), strict=True))
+        waiting = {name: call for name, call in waiting.items() if name not in ready}
+    told = [
+        f"{line}\n{results.get(name, 'Not run: it needs a result that no call gives.')}"
+        for name, line in listing.items()
+    ]
+    talk.say("\n\n".join(["The results of your calls:", *told, "Now finish the task."]) if told else "Finish the task.")
+
+
+def critique(talk: Conversation) -> list[str]:
+    question = "Before you hand this in, check it against the task. List its real faults, or none."
+    found = _aside(talk, question, Critique)
+    problems = found.problems if found else []
+    talk.notice("critique", "\n".join(problems) or "Found no fault in its own work")
+    return problems
+
+
+def _aside(talk: Conversation, question: str, answer: type[T]) -> T | None:
+    """A typed question beside the work. Planning is an aid, so the turn goes on without an answer."""
+    schema = compact_schema(answer.model_json_schema())
+    reply = talk.send(schema=schema, aside=f"{question}\nReply with one JSON object: {sketch(schema)}")
+    with suppress(Mistake, ValidationError):
+        return None if reply.truncated else answer.model_validate(parse_json(reply.text))
+    return None
+
+
+def _adopt(talk: Conversation, steps: Sequence[str]) -> None:
+    if listing := "\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1)):
+        talk.notice("plan", listing)
+        talk.say(f"Your plan from here:\n{listing}\nCarry it out.")
+
+
+def _needs(call: PlannedCall) -> set[str]:
+    return set(_PLACEHOLDER.findall(json.dumps(call.arguments)))
+
+
+def _filled(value: Any, results: dict[str, str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _filled(item, results) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_filled(item, results) for item in value]
+    return _PLACEHOLDER.sub(lambda found: results[found[1]], value) if isinstance(value, str) else value

@@ -1,0 +1,73 @@
+"""What a reply without native tool calls means."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import Mistake
+from ..gateway.replies import parse_files, parse_json
+from .assignment import Expected, Outcome
+
+Calls = list[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """A reply's fenced blocks, as the tool calls that write them."""
+
+    calls: Calls
+    unnamed: int
+
+
+def control(text: str, expected: Expected) -> dict[str, Any]:
+    """The reply as a JSON object, if it is a tool call, a response or a wrapped answer rather than work."""
+    if not any(key in text for key in ("tool", "stance", "answer")):
+        return {}
+    if expected.kind == "files" and parse_files(text, None).named:
+        return {}
+    with suppress(Mistake):
+        found = parse_json(text)
+        # An essay may quote such an object without meaning it.
+        if expected.kind != "text" or len(json.dumps(found, ensure_ascii=False)) * 3 > len(text):
+            return found
+    return {}
+
+
+def tool_call(found: dict[str, Any], expected: Expected) -> Calls:
+    own_keys = (expected.schema or {}).get("properties", {})
+    if not isinstance(found.get("tool"), str) or "tool" in own_keys or set(found) - {"thought", "tool", "arguments"}:
+        return []
+    return [(found["tool"], json.dumps(found.get("arguments") or {}))]
+
+
+def response(found: dict[str, Any], expected: Expected, *, delivered: bool) -> Outcome | None:
+    """An answer to objections. New work concedes them, unless the ones contested are listed."""
+    stance = str(found.get("stance", "")).lower()
+    if stance not in ("concede", "contest") or "stance" in (expected.schema or {}).get("properties", {}):
+        return None
+    listed = found.get("objections")
+    points = tuple(number for number in listed if isinstance(number, int)) if isinstance(listed, list) else ()
+    reason = str(found.get("reason") or "")
+    if delivered and (stance == "concede" or not points or not expected.may_contest):
+        return Outcome(delivered=True, stance="concede", reason=reason * (stance == "concede"))
+    if not expected.may_contest:
+        raise Mistake("There is nothing left to concede or contest. Send the work itself.")
+    return Outcome(delivered, stance="contest" if stance == "contest" else "concede", reason=reason, points=points)
+
+
+def blocks(text: str, expected: Expected, *, small: bool) -> Blocks:
+    files = parse_files(text, expected.default_path)
+    named, unnamed = dict(files.named), list(files.unnamed)
+    if small and expected.default_path:
+        # A tiny model adds examples of use, and gets names wrong; asking again costs minutes and changes nothing.
+        offered = [*named.values(), *unnamed]
+        if expected.default_path not in named and offered and len(named) < 2:
+            named = {expected.default_path: max(offered, key=len)}
+        unnamed = []
+    writes = [("write_file", {"path": path, "content": content}) for path, content in named.items()]
+    edits = [
+        ("edit_file", {"path": path or expected.default_path or "", "old": old, "new": new})
+        for path, old, new in files.edits
+    ]
+    return Blocks([(name, json.dumps(arguments)) for name, arguments in writes + edits], len(unnamed))

@@ -1,0 +1,264 @@
+"""The steps of a turn: call the model, run what it asks for, and decide whether its answer is usable."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..errors import Mistake
+from ..gateway import Reply, ToolsRefused
+from ..gateway.replies import parse_json
+from . import forms, planning, reading
+from .assignment import Assignment, Outcome
+from .conversation import Conversation
+from .runtime import run_agent
+from .signature import Tool
+from .toolbox import Stuck, Toolbox
+
+# Replies in one turn that may be unusable before it is given up.
+TRIES = 3
+_WRITERS = ("write_file", "edit_file", "delete_file")
+_RETRY_TEMPERATURE = 0.6
+_END_OF_BLOCK = "\n```\n"
+
+
+def take_turn(assignment: Assignment) -> Outcome:
+    """Raises `Mistake` if the model gives nothing usable."""
+    before = dict(assignment.changes)
+    while True:
+        turn = _Turn(assignment)
+        try:
+            run_agent(assignment.agent, turn)
+        except ToolsRefused:
+            if not turn.talk.native:
+                raise
+            assignment.changes.clear()
+            assignment.changes.update(before)
+            continue
+        except Stuck as stuck:
+            return turn.cut_short(str(stuck))
+        return turn.outcome or turn.cut_short(f"it did not finish in {turn.steps} steps")
+
+
+class _Turn:
+    def __init__(self, assignment: Assignment) -> None:
+        self._assignment, self._expected, agent = assignment, assignment.expected, assignment.agent
+        traits = assignment.gateway.traits(agent.model)
+        self._small = traits.small
+        self._toolbox = Toolbox(
+            assignment.tools,
+            board=assignment.board,
+            key=assignment.key,
+            agent=agent.name,
+            task=assignment.task,
+            context=assignment.context,
+            changes=assignment.changes,
+            window=traits.context_window,
+            recorded=assignment.recorded,
+        )
+        self.talk = Conversation(assignment, self._toolbox, native=traits.tools and not self._expected.from_plain)
+        self.steps = agent.limits.steps or assignment.gateway.limits.steps or 1
+        self.outcome: Outcome | None = None
+        self._pending: list[tuple[str, str, str]] = []
+        self._mistakes = 0
+        self._wrote = self._wrote_with_tools = False
+        self._reflected = not agent.reflect
+        self._explored = False
+        self._unchecked_steps = 0
+
+    def think(self, persona: str) -> bool:
+        if not self.talk.history:
+            self._begin(persona)
+        while not self.outcome and not self._pending and self.talk.calls < self.steps:
+            reply = self._call_model()
+            try:
+                self._read(reply)
+            except Mistake as mistake:
+                self._count(mistake)
+                self._ask_again(reply, str(mistake))
+        return bool(self._pending)
+
+    def act(self) -> None:
+        pending, self._pending = self._pending, []
+        closing = {tool.name for tool in forms.closing_tools(self._expected)} | {forms.SUBMIT}
+        ordinary = [(name, arguments) for _, name, arguments in pending if name not in closing]
+        observations = self._run(ordinary)
+        self._wrote_with_tools = self._wrote
+        failed = any(map(_failed, observations))
+        results, ending = iter(observations), None
+        # A contest that comes with a submission says more than the submission does.
+        for call_id, name, arguments in sorted(pending, key=lambda call: call[1] == forms.CONTEST):
+            result = "Received." if name in closing else next(results)
+            if name in closing:
+                try:
+                    if failed:
+                        raise Mistake("Not taken, because a call before it failed.")
+                    ending = self._close(name, arguments, ending)
+                except Mistake as mistake:
+                    self._count(mistake, free=failed)
+                    result = f"Error from {name}: {mistake}"
+            self.talk.history.append({"role": "tool", "tool_call_id": call_id, "content": result})
+        if ending:
+            self._finish(ending)
+        elif self._assignment.agent.planning == "plan-and-execute":
+            self._unchecked_steps += 1
+            if (failed or self._unchecked_steps >= planning.STEPS_BETWEEN_CHECKS) and self._has_steps_to_spare():
+                self._unchecked_steps = 0
+                planning.check_plan(self.talk)
+
+    def cut_short(self, reason: str) -> Outcome:
+        """Files that were written still go to the checks."""
+        self.talk.notice("turn", f"The turn was ended: {reason}", warning=True)
+        if not self._wrote:
+            raise Mistake(reason)
+        return Outcome(delivered=True)
+
+    def _begin(self, persona: str) -> None:
+        assignment, talk = self._assignment, self.talk
+        how = forms.instructions(
+            self._expected, self._toolbox.offered(), native=talk.native, explores=assignment.explores, small=self._small
+        )
+        talk.history = [
+            {"role": "system", "content": f"{assignment.shared}\n\n{persona}".strip()},
+            {"role": "user", "content": f"{assignment.brief}\n\n{how}".strip()},
+        ]
+        if assignment.agent.planning == "plan-and-execute" and self._has_steps_to_spare():
+            planning.make_plan(talk, self._toolbox)
+        elif assignment.agent.planning == "rewoo" and assignment.tools and self._has_steps_to_spare():
+            before = dict(assignment.changes)
+            planning.run_planned_calls(talk, self._toolbox)
+            self._wrote = self._wrote_with_tools = assignment.changes != before
+            self._explored = True
+
+    def _has_steps_to_spare(self) -> bool:
+        return self.talk.calls + 1 < self.steps
+
+    def _call_model(self) -> Reply:
+        talk, expected = self.talk, self._expected
+        explores = bool(self._assignment.tools) and (talk.native or self._assignment.explores)
+        wrapping = explores and ((talk.calls > 0 and not self._has_steps_to_spare()) or talk.near_limit())
+        tools: Sequence[Tool] = self._toolbox.offered() if explores else ()
+        if wrapping or self._explored:
+            tools = [tool for tool in tools if tool.name in _WRITERS]
+        if talk.native and explores:
+            return talk.send([*tools, *forms.closing_tools(expected)], wrapping=wrapping)
+
+        schema = None if expected.from_plain else expected.schema
+        if schema and self._small:
+            schema = forms.required_only(schema)
+        if explores and (schema or (self._small and expected.kind == "text")):
+            schema = forms.call_or_answer(tools, schema)
+        if expected.may_contest:
+            schema = None
+        # A tiny model goes on to explain its code at length, which takes as long again.
+        one_block = self._small and bool(expected.default_path or expected.from_plain) and not explores
+        if not one_block:
+            return talk.send(schema=schema, wrapping=wrapping)
+        reply = talk.send(stop=(_END_OF_BLOCK,), opening=expected.opening)
+        # Some servers repeat the opening, and some ignore it.
+        text = (
+            reply.text
+            if reply.text.count("```") > reply.text.rstrip().endswith("```")
+            else expected.opening + reply.text
+        )
+        return replace(reply, text=text + _END_OF_BLOCK * (text.count("```") % 2))
+
+    def _read(self, reply: Reply) -> None:
+        expected = self._expected
+        if reply.truncated:
+            raise Mistake("Your reply was cut off at the length limit, and none of it was used. Send a shorter one.")
+        found = {} if reply.calls else reading.control(reply.text, expected)
+        if reply.calls and self.talk.native:
+            self._queue(reply.message, [(call.id, call.name, call.arguments) for call in reply.calls], reply.text)
+        elif calls := [(call.name, call.arguments) for call in reply.calls] or reading.tool_call(found, expected):
+            pending = [(f"call_{self.talk.calls}_{index}", *call) for index, call in enumerate(calls)]
+            declared = [{"id": i, "type": "function", "function": {"name": n, "arguments": a}} for i, n, a in pending]
+            message = {"role": "assistant", "content": reply.text, "tool_calls": declared}
+            self._queue(message, pending, str(found.get("thought") or ""))
+        else:
+            outcome = reading.response(found, expected, delivered=self._wrote) or self._answer(reply.text, found)
+            self.talk.hear(reply)
+            self._finish(outcome)
+
+    def _queue(self, message: dict[str, object], calls: list[tuple[str, str, str]], thought: str) -> None:
+        self.talk.history.append(message)
+        self.talk.notice("thought", thought)
+        self._pending = calls
+
+    def _answer(self, text: str, found: dict[str, object]) -> Outcome:
+        expected = self._expected
+        if expected.kind == "files" and self._wrote_with_tools:
+            return Outcome(delivered=True)
+        if not text.strip() and not self._wrote:
+            raise Mistake("Your reply was empty.")
+        if expected.kind == "files":
+            return self._write_blocks(text)
+        if expected.kind == "typed":
+            read = expected.from_plain or (lambda reply: expected.validate(parse_json(reply)))
+            return Outcome(delivered=True, value=read(text))
+        wrapped = self._small and set(found) == {"answer"}
+        return Outcome(delivered=True, text=str(found["answer"]) if wrapped else text.strip())
+
+    def _write_blocks(self, text: str) -> Outcome:
+        """What can be written is kept. The rest is asked about once, and after that left to the checks."""
+        asked_before = self._wrote
+        blocks = reading.blocks(text, self._expected, small=self._small)
+        self._toolbox.forget_repeats()
+        faults = [observation for observation in self._run(blocks.calls) if _failed(observation)]
+        if blocks.unnamed:
+            faults.append(f"{blocks.unnamed} fenced block(s) had no file name on the line before, and went unwritten.")
+        if not self._wrote:
+            raise Mistake(" ".join(faults or ["No file was written."]) + " Send each file's path, then a fenced block.")
+        if faults and not (asked_before or self._small or self._mistakes + 1 >= TRIES):
+            raise Mistake(" ".join(faults) + ' The rest was written. Send only what is still needed, or say "done".')
+        return Outcome(delivered=True)
+
+    def _run(self, calls: reading.Calls) -> list[str]:
+        observations = self._toolbox.run(str(self.talk.calls), calls)
+        self._wrote |= any(
+            name in _WRITERS and not _failed(seen) for (name, _), seen in zip(calls, observations, strict=True)
+        )
+        return observations
+
+    def _close(self, name: str, arguments: str, submitted: Outcome | None) -> Outcome:
+        expected, given = self._expected, parse_json(arguments.strip() or "{}")
+        if name == forms.CONTEST:
+            response = reading.response(given | {"stance": "contest"}, expected, delivered=self._wrote)
+            assert response is not None
+            if submitted and response.points:
+                return replace(submitted, stance="contest", reason=response.reason, points=response.points)
+            return response
+        if expected.kind == "typed":
+            return Outcome(delivered=True, value=expected.validate(given))
+        if expected.kind == "text":
+            raise Mistake("Reply with the result itself, as text.")
+        if not self._wrote:
+            raise Mistake("You have changed no file.")
+        return Outcome(delivered=True)
+
+    def _finish(self, outcome: Outcome) -> None:
+        if outcome.delivered and not self._reflected and self.talk.calls + 2 <= self.steps:
+            self._reflected = True
+            if problems := planning.critique(self.talk):
+                self._wrote_with_tools = False
+                self.talk.say(
+                    "You found these faults. Mend them, and hand the work in again.\n- " + "\n- ".join(problems)
+                )
+                return
+        self.outcome = outcome
+
+    def _count(self, mistake: Mistake, *, free: bool = False) -> None:
+        self._mistakes += not free
+        self.talk.notice("retry", str(mistake))
+        if self._mistakes >= TRIES:
+            raise mistake
+
+    def _ask_again(self, reply: Reply, complaint: str) -> None:
+        if self._small:
+            # Shown its own bad reply, a tiny model repeats it.
+            self.talk.temperature = max(self.talk.temperature or 0, _RETRY_TEMPERATURE)
+        else:
+            self.talk.hear(replace(reply, text="(cut off)") if reply.truncated else reply)
+        self.talk.say(complaint)
+
+
+def _failed(observation: str) -> bool:
+    return observation.startswith("Error from ")

@@ -1,0 +1,21 @@
+name: quick
+description: Dev and test only. With no spec to meet on, the tester sees the code.
+tasks:
+  intake: {compute: intake, context: []}
+  code:
+    agent: dev
+    description: "Implement this, with the standard library only, and write no tests: {request}"
+    context: [intake]
+    writes: ["**"]
+    checks: [parses, no-undefined-names, no-stubs, plays-fair, keeps-passing, security]
+  tests:
+    agent: test
+    description: |
+      Write tests under tests/ for this request: {request}
+      Take the expected values from the request, never from the code.
+    context: [intake, code]
+    writes: ["tests/**"]
+    tidy: tidy-tests
+    checks: [parses, no-undefined-names, tests-mean-something, {use: test-suite, against: code}]
+  project: {compute: project-files, when: not repo, context: [code], writes: [/pytest.ini]}
+arbiter: judge

@@ -1,0 +1,25 @@
+name: software
+description: Product specifies, dev and test work blind to each other, the runner proves, and review signs off.
+tasks:
+  intake: {compute: intake, context: []}
+  spec: {use: write-spec, agent: product, context: [intake]}
+  examples:
+    compute: request-examples
+    context: [spec]
+    writes: [/tests/test_request_examples.py]
+    checks: [buildable]
+  code: {use: write-code, agent: dev, context: [spec, examples]}
+  tests: {use: write-tests, agent: test, context: [spec]}
+  review: {use: review-code, agent: review, context: [spec], reviews: [code, tests]}
+  project:
+    compute: project-files
+    when: not repo
+    context: [spec]
+    writes: [/README.md, /pytest.ini]
+  integration:
+    compute: nothing
+    when: len(spec.parts) > 1
+    context: [spec, code, tests]
+    checks: [{use: integrates, against: spec}]
+authority: spec
+arbiter: evidence

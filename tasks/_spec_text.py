@@ -1,0 +1,72 @@
+"""The spec and the delivered project's README as Markdown, with headings in the request's language."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ._language import is_chinese
+
+_CHINESE = {
+    "Spec": "规格说明",
+    "Constraints": "约束",
+    "Assumptions": "假设",
+    "Packages": "依赖包",
+    "Interface": "接口",
+    "Criteria": "验收标准",
+    "Behaviour": "行为",
+    "Earlier tests that no longer hold": "不再成立的已有测试",
+    "Why it cannot be built": "无法实现的原因",
+    "Tests": "测试",
+}
+
+
+def render_spec(spec: Mapping[str, Any]) -> str:
+    criteria = [
+        "\n".join([f"- {each['id']}: {each['text']}", *(f"  - {_example(one)}" for one in each["examples"])])
+        for each in spec["criteria"]
+    ]
+    sections = {
+        "Why it cannot be built": spec["conflict"],
+        "Constraints": _bullets(spec["constraints"]),
+        "Assumptions": _bullets(spec["assumptions"]),
+        "Packages": _bullets(spec["packages"]),
+        "Earlier tests that no longer hold": _bullets(spec["overrides"]),
+        "Criteria": "\n".join(criteria),
+        "Interface": _interface(spec),
+    }
+    return _document(spec, f"# {_heading(spec, 'Spec')}", sections)
+
+
+def render_readme(spec: Mapping[str, Any], title: str, test_command: str) -> str:
+    """The spec's examples are left out: an arbiter may have found one wrong, and the tests are the ones that ran."""
+    sections = {
+        "Interface": _interface(spec),
+        "Behaviour": _bullets([each["text"] for each in spec["criteria"]]),
+        "Assumptions": _bullets(spec["assumptions"]),
+        "Packages": _bullets(spec["packages"]),
+        "Tests": f"```sh\n{test_command}\n```",
+    }
+    return _document(spec, title, sections) + "\n"
+
+
+def _document(spec: Mapping[str, Any], title: str, sections: Mapping[str, str]) -> str:
+    parts = [f"## {_heading(spec, name)}\n{text}" for name, text in sections.items() if text]
+    return "\n\n".join([f"{title}\n{spec['goal']}", *parts])
+
+
+def _heading(spec: Mapping[str, Any], name: str) -> str:
+    return _CHINESE[name] if is_chinese(spec["goal"]) else name
+
+
+def _bullets(lines: list[str]) -> str:
+    return "\n".join(f"- {line}" for line in lines)
+
+
+def _interface(spec: Mapping[str, Any]) -> str:
+    shown = [each for each in spec["modules"] if each["skeleton"].strip()]
+    return "\n".join(f"`{each['path']}`\n```{spec['language']}\n{each['skeleton'].strip()}\n```" for each in shown)
+
+
+def _example(example: Mapping[str, str]) -> str:
+    given = "; ".join(filter(None, (line.strip() for line in example["given"].splitlines())))
+    outcome = example["returns"] if example["returns"].startswith("raises ") else f"== {example['returns']}"
+    return f"`{given}{'; ' * bool(given)}{example['call']} {outcome}`"

@@ -1,0 +1,15 @@
+"""A review of code, in which every objection says where to look."""
+
+from pydantic import BaseModel, Field
+
+
+class _Objection(BaseModel):
+    cites: str = Field(min_length=1, description="A criterion's id, or path:line")
+    claim: str = Field(min_length=1)
+    test: str | None = Field(None, description="A whole test file that fails because of it; it will be run")
+    blocking: bool = Field(True, description="false for mere advice")
+    repeats: int | None = Field(None, description="The number of your earlier objection, if this is the same")
+
+
+class CitedReview(BaseModel):
+    objections: list[_Objection] = Field(description="Empty to approve")

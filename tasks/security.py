@@ -1,0 +1,89 @@
+"""Security findings on the code. They are opinions: raised as objections, and open to contest."""
+
+import ast
+import json
+import re
+import subprocess
+from collections.abc import Iterator
+
+from crewboard import Context, Finding, Outcome
+
+from ._python import Function, definitions, new_lines, sources, tree_of, used_names
+
+# Ruff's port of Bandit, less the rules that mostly flag harmless code (assert, random, try-except-pass).
+_RULES = "S102,S103,S105,S106,S107,S301,S302,S304,S305,S306,S307,S323,S324,S501,S505,S506,S602,S604,S605,S608"
+_SECRET = re.compile(r"(?i)(^|_)(pass(word|wd|phrase)|pwd)$")
+_FAST_HASH = re.compile(r"sha\d\w*|md5|blake2[bs]")
+_DERIVE = (
+    "Store `(salt, hashlib.pbkdf2_hmac('sha256', {0}.encode(), salt, 600_000))` with `salt = os.urandom(16)`, "
+    "and check by deriving it again with the stored salt."
+)
+
+
+def security(context: Context) -> Outcome:
+    findings = {}
+    for path, source in sources(context).items():
+        if context.toolchains["python"].is_test(path):
+            continue
+        new, lines = new_lines(context, path), source.split("\n")
+        for rule, line, message in (*_linted(source), *_mishandled_secrets(tree_of(source))):
+            if line in new:
+                code = lines[line - 1].strip()
+                text = f"{path}:{line} `{code[:120]}`: {message}"
+                findings[path, rule, code] = Finding(
+                    message=text, key=f"{path} {rule} {code}", subject=f"{path}:{line}", waivable=True
+                )
+    return Outcome(list(findings.values())[:5])
+
+
+def _linted(source: str) -> Iterator[tuple[str, int, str]]:
+    """Ruff reads the source and never runs it, so it needs no sandbox."""
+    from ruff import find_ruff_bin
+
+    flags = ["--isolated", "--no-cache", "--ignore-noqa", "--exit-zero", "--output-format=json", f"--select={_RULES}"]
+    ran = subprocess.run(
+        [find_ruff_bin(), "check", *flags, "-"], input=source.encode(), capture_output=True, check=True, env={}
+    )
+    for each in json.loads(ran.stdout):
+        if str(each["code"]).startswith("S"):
+            yield each["code"], each["location"]["row"], f"{each['message']} ({each['code']})."
+
+
+def _mishandled_secrets(tree: ast.Module) -> Iterator[tuple[str, int, str]]:
+    """What that linter does not follow: a secret parameter kept as it came, or behind a hash that is quick to guess."""
+    for _, function in definitions(tree):
+        if not isinstance(function, Function):
+            continue
+        for secret in (each.arg for each in function.args.args if _SECRET.search(each.arg)):
+            rebound = any(
+                isinstance(n, ast.Name) and n.id == secret and isinstance(n.ctx, ast.Store) for n in ast.walk(function)
+            )
+            for node in ast.walk(function):
+                if not rebound and isinstance(node, ast.Assign | ast.Call) and _keeps(node, secret):
+                    yield "CWE-256", node.lineno, f"`{secret}` is stored in clear (CWE-256). {_DERIVE.format(secret)}"
+                if (
+                    isinstance(node, ast.Call)
+                    and _FAST_HASH.fullmatch(ast.unparse(node.func).rpartition(".")[2])
+                    and secret in used_names(node)
+                ):
+                    yield (
+                        "CWE-916",
+                        node.lineno,
+                        f"this hash is too fast for a secret (CWE-916). {_DERIVE.format(secret)}",
+                    )
+
+
+def _keeps(node: ast.Assign | ast.Call, secret: str) -> bool:
+    if isinstance(node, ast.Call):
+        collects = isinstance(node.func, ast.Attribute) and node.func.attr in ("append", "add", "update", "setdefault")
+        return collects and any(_holds(each, secret) for each in node.args if not isinstance(each, ast.Name))
+    return any(isinstance(target, ast.Subscript | ast.Attribute) for target in node.targets) and _holds(
+        node.value, secret
+    )
+
+
+def _holds(value: ast.expr, secret: str) -> bool:
+    parts = (
+        value.values if isinstance(value, ast.Dict) else value.elts if isinstance(value, ast.Tuple | ast.List) else []
+    )
+    return (isinstance(value, ast.Name) and value.id == secret) or any(_holds(part, secret) for part in parts)

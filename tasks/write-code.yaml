@@ -1,0 +1,19 @@
+description: |
+  Implement {item.paths} as the spec says, keeping its interface and docstrings. Someone else writes the tests.
+  {item.guidance}
+small_brief: |
+  Write {item.paths}: implement every function above, with the same names and parameters. No tests or examples.
+  ```python
+for_each: spec.parts
+writes: ["{item.code}"]
+tidy: tidy-code
+candidates: 3
+checks:
+  - parses
+  - no-undefined-names
+  - no-stubs
+  - matches-interface
+  - plays-fair
+  - passes-examples
+  - keeps-passing
+  - security

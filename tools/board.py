@@ -1,0 +1,15 @@
+"""Questions, put on the board."""
+
+from crewboard import Context, tool
+
+
+@tool(group="board")
+def ask_agent(context: Context, to: str, question: str) -> str:
+    """Ask the agent of another task, by that task's name, what you cannot work out from your brief."""
+    return context.question(question, to=to).text
+
+
+@tool(group="board")
+def ask_user(context: Context, question: str) -> str:
+    """Ask the user, and wait. Only where a wrong guess would waste the work; else state an assumption."""
+    return context.question(question).text

@@ -1,0 +1,76 @@
+"""The files of the task at hand. The engine gives these to each task that has a use for them."""
+
+from fnmatch import fnmatch
+
+from crewboard import Context, Mistake, tool
+
+MOST_LISTED = 200
+MOST_MATCHES = 60
+
+
+@tool(group="files")
+def list_files(context: Context, pattern: str = "*") -> str:
+    """List the paths that match a glob."""
+    paths = _matching(context, pattern)
+    more = [f"... and {len(paths) - MOST_LISTED} more; narrow the pattern"] * (len(paths) > MOST_LISTED)
+    return "\n".join(paths[:MOST_LISTED] + more) or "No file matches."
+
+
+@tool(group="files")
+def read_file(context: Context, path: str, start: int = 1, end: int | None = None) -> str:
+    """Read a file that you have not been shown, or some of its lines."""
+    lines = context.read(path).splitlines(keepends=True)
+    if lines and start > len(lines):
+        raise Mistake(f"{path} has only {len(lines)} lines.")
+    return "".join(lines[max(start, 1) - 1 : end]) or "(empty)"
+
+
+@tool(group="files")
+def search_files(context: Context, text: str, pattern: str = "*") -> str:
+    """Find the lines that hold a text (no regex, any case), in the paths that match a glob."""
+    wanted = text.lower()
+    matches = []
+    for path in _matching(context, pattern):
+        try:
+            lines = context.read(path).splitlines()
+        except Mistake:
+            continue  # Not text.
+        matches += [f"{path}:{n}: {line.strip()[:200]}" for n, line in enumerate(lines, 1) if wanted in line.lower()]
+        if len(matches) > MOST_MATCHES:
+            return "\n".join([*matches[:MOST_MATCHES], "... and more; narrow the search"])
+    return "\n".join(matches) or "No line holds that."
+
+
+@tool(group="files")
+def write_file(context: Context, path: str, content: str) -> str:
+    """Write a whole file."""
+    context.write(path, content)
+    return f"Wrote {path}."
+
+
+@tool(group="files")
+def edit_file(context: Context, path: str, old: str, new: str) -> str:
+    """Replace the one place where `old` stands, letter for letter."""
+    context.edit(path, old, new)
+    return f"Edited {path}."
+
+
+@tool(group="files")
+def delete_file(context: Context, path: str) -> str:
+    """Remove a file."""
+    context.read(path)
+    context.write(path, None)
+    return f"Removed {path}."
+
+
+@tool(group="files", timeout=900)
+def run_checks(context: Context) -> str:
+    """Run this task's own checks now. They also run when you submit."""
+    outcome = context.check()
+    return "\n".join([outcome.summary, *(finding.message for finding in outcome.findings)])
+
+
+def _matching(context: Context, pattern: str) -> list[str]:
+    pattern = pattern.removeprefix("./").replace("**/", "*") or "*"
+    shapes = (pattern, f"*/{pattern}", f"{pattern.rstrip('/')}/*")
+    return [path for path in context.paths() if pattern == "." or any(fnmatch(path, shape) for shape in shapes)]
