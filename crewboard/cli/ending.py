@@ -6,7 +6,7 @@ from typing import Any
 
 from rich.text import Text
 
-from ..report.next_steps import nearby, next_steps
+from ..report.next_steps import advice, nearby, next_steps
 from ..report.words import FAULTS, counted, duration, grounds, money, one_line, plain, rounded, tally, tokens, verdict
 from .terminal import STATUSES, Terminal
 
@@ -75,9 +75,10 @@ def _rows(summary: Mapping[str, Any], folder: Path | None, whole: bool) -> Itera
         if summary["status"] != "running" and (folder / "report.html").is_file():
             yield "Report", Text(plain(str(nearby(folder / "report.html"))))
     for question in summary["questions"]:
-        yield "Question", Text(one_line(question["text"], 4000), "bold")
-    if summary["hint"]:
-        yield "Hint", Text(one_line(summary["hint"], 2000))
+        for number, line in enumerate(plain(question["text"]).strip().split("\n")):
+            yield "Question", Text(line, "" if number else "bold")
+    if hint := advice(summary):
+        yield "Hint", Text(one_line(hint, 2000))
     for command, _ in next_steps(summary, folder):
         yield "Next", Text(command, "cyan")
 

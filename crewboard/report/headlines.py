@@ -50,13 +50,18 @@ def _parts(message: m.Message) -> tuple[str, str, Tone]:
         case m.Response():
             return f"{message.stance}s", message.reason, "warn" if message.stance == "contest" else "plain"
         case m.Dispute():
-            return "dispute", f"objection #{message.reply_to} goes to the arbiter ({message.cause})", "warn"
+            return (
+                "dispute",
+                f"{message.to or 'an objection'} against {message.task} goes to the arbiter ({message.cause})",
+                "warn",
+            )
         case m.Evidence():
             return "evidence", message.text, "plain"
         case m.Ruling():
             return "rules", f"{FAULTS[message.at_fault]}: {message.reason}", "warn" if message.at_fault else "bad"
         case m.Question():
-            return "asks", f"{message.to}: {message.text}", "warn" if message.to == m.USER else "plain"
+            opening = message.text.strip().partition("\n\n")[0]
+            return "asks", f"{message.to}: {opening}", "warn" if message.to == m.USER else "plain"
         case m.Answer():
             return "answers", message.text or message.choice or "", "plain"
         case m.Notice():

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from markdown_it import MarkdownIt
 
 from ..board import Board
+from ..board.messages import RUNNER
 from .hearings import CAUSES, CONSEQUENCES, Hearing, hearings
 from .results import authority
 from .words import counted, one_line, plain
@@ -83,7 +84,8 @@ def _told(number: int, hearing: Hearing) -> Iterator[str]:
     objection, response, ruling = hearing.objection, hearing.response, hearing.ruling
     about = f", about {literal(objection.subject)}" if objection.subject else ""
     yield f"## {number}. {literal(objection.task)} against {literal(objection.to)}: {hearing.outcome}"
-    yield _quoted(f"**The objection**, by {literal(objection.author)}{about} (message {objection.id})", objection.claim)
+    by = f"the runner for {objection.task}" if objection.author == RUNNER else objection.author
+    yield _quoted(f"**The objection**, by {literal(by)}{about} (message {objection.id})", objection.claim)
     if objection.test:
         yield f"It came with a test:\n\n{fenced(objection.test)}"
     if response:

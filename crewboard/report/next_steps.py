@@ -1,5 +1,6 @@
 """The commands that a person would type next."""
 
+import re
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,6 +15,9 @@ def next_steps(record: Mapping[str, Any], folder: Path | None) -> list[tuple[str
     run = run_arguments(folder) if folder else shlex.quote(record["id"])
     status, changed = record["status"], record["files"] or record["deleted"]
     revise = (f'crew revise "what to change" --run {run}', "ask for a change")
+    # At a limit, a bare resume would stop again at once.
+    raised = re.search(r"crew resume (--max-[a-z]+ [\w.]+)", record["hint"])
+    resume = (f"crew resume {run} {raised[1]}", "raise the limit, and go on") if raised else None
     if record["questions"] and status in ("paused", "running"):
         steps = _answers(record["questions"][0]["choices"], run)
     elif status == "running":
@@ -23,10 +27,16 @@ def next_steps(record: Mapping[str, Any], folder: Path | None) -> list[tuple[str
     elif status == "accepted":
         steps = [(f"crew apply {run} --to DIR", "copy the work into a folder"), revise] if changed else [revise]
     elif status == "rejected":
-        steps = [revise, (f"crew log {run}", "see what went wrong")]
+        steps = [resume or (f"crew log {run}", "see what went wrong"), revise]
     else:
-        steps = [(f"crew resume {run}", "go on from where it stopped")]
+        steps = [resume or (f"crew resume {run}", "go on from where it stopped")]
     return [(plain(command), purpose) for command, purpose in steps]
+
+
+def advice(record: Mapping[str, Any]) -> str:
+    """The run's hint, unless all that it says is a command which the next steps give in full."""
+    hint: str = record["hint"]
+    return "" if re.fullmatch(r"`crew [^`-]*` goes on", hint) else hint
 
 
 def run_arguments(folder: Path) -> str:

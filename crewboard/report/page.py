@@ -18,9 +18,9 @@ from .activity import Activity
 from .files import files
 from .headlines import headline
 from .hearings import CAUSES, CONSEQUENCES, hearings
-from .next_steps import next_steps
+from .next_steps import advice, next_steps
 from .results import authority, criteria, is_advisory, standing_checks, test_cases
-from .timeline import GROUPS, lane_names, timeline
+from .timeline import GROUPS, lane_hues, timeline
 
 ASSETS = Path(__file__).with_name("assets")
 
@@ -60,7 +60,7 @@ def run_sections(board: Board, record: Mapping[str, Any], folder: Path | None) -
     for hearing in heard:
         told = (hearing.objection, hearing.dispute, hearing.ruling)
         places |= {message.id: f"objection-{hearing.objection.id}" for message in told if message}
-    names = lane_names(activity)
+    hues = lane_hues(activity)
     spec = authority(board)
     goal = (spec.data or {}).get("goal") if spec else None
     return _render(
@@ -68,6 +68,7 @@ def run_sections(board: Board, record: Mapping[str, Any], folder: Path | None) -
         board=board,
         record=record,
         steps=next_steps(record, folder),
+        hint=advice(record),
         places=places,
         spec=spec,
         goal=goal if isinstance(goal, str) else "",
@@ -77,8 +78,8 @@ def run_sections(board: Board, record: Mapping[str, Any], folder: Path | None) -
         files=files(board, record),
         disputes=disputes,
         objections=[hearing for hearing in heard if not hearing.dispute],
-        lanes=[activity.lanes[name] for name in names],
-        hues={name: number % 6 for number, name in enumerate(names)},
+        lanes=[activity.lanes[name] for name in hues],
+        hues=hues,
         limits=activity.limits,
     )
 
@@ -86,7 +87,7 @@ def run_sections(board: Board, record: Mapping[str, Any], folder: Path | None) -
 def _cause(message: Any) -> tuple[str, str]:
     """Why a revision was made: a label, and the words."""
     if isinstance(message, Objection):
-        return f"{message.author} objected", message.claim
+        return f"{message.task or message.author} objected", message.claim
     if isinstance(message, Ruling):
         return words.FAULTS[message.at_fault], message.reason
     if isinstance(message, CheckResult):

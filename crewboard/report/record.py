@@ -1,5 +1,6 @@
 """run.json: the public record of a run."""
 
+import time
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
@@ -18,6 +19,7 @@ def summary(board: Board, *, running: bool = False) -> dict[str, Any]:
     started, stopped = board.started, ending(board)
     ended = stopped or _so_far(board)
     working = running and not stopped
+    since_last = max(0.0, time.time() - board.messages[-1].time) if working else 0.0
     opened = next(reversed(board.all(Opened)), None)
     calls = board.all(ModelCall)
     heard, checks = hearings(board), standing_checks(board)
@@ -35,7 +37,7 @@ def summary(board: Board, *, running: bool = False) -> dict[str, Any]:
         "repo": started.repo.path if started.repo else None,
         "parent": started.parent,
         "started": datetime.fromtimestamp(started.time, UTC).isoformat(timespec="seconds"),
-        "seconds": round(seconds_driven(board), 2),
+        "seconds": round(seconds_driven(board) + since_last, 2),
         "checked": ended.checked,
         "tests": count_outcomes(test_cases(checks)),
         "files": dict(sorted(ended.files.items())),

@@ -10,6 +10,7 @@ from .activity import Activity
 from .headlines import headline
 from .words import plain
 
+HUES = 5
 GROUPS = {
     "work": ("submission", "failure"),
     "checks": ("check",),
@@ -48,14 +49,17 @@ def timeline(board: Board, after: int = 0) -> dict[str, Any]:
             }
         )
     return {
-        "lanes": [plain(name) for name in lane_names(activity)],
+        "lanes": [[plain(name), hue] for name, hue in lane_hues(activity).items()],
         "entries": entries,
         "texts": list(map(plain, texts)),
     }
 
 
-def lane_names(activity: Activity) -> list[str]:
-    return sorted(activity.lanes, key=lambda name: (name == m.USER, name == m.RUNNER))
+def lane_hues(activity: Activity) -> dict[str, str]:
+    """The lanes in order, each with its colour's class. Those who are no agents come last, in grey."""
+    agents = [name for name in activity.lanes if name not in (m.RUNNER, m.USER)]
+    others = [name for name in (m.RUNNER, m.USER) if name in activity.lanes]
+    return {name: f"hue-{number % HUES}" for number, name in enumerate(agents)} | dict.fromkeys(others, "hue-grey")
 
 
 def _links(message: m.Message) -> list[int]:

@@ -127,8 +127,32 @@ def test_the_ending_prints_a_text_result_and_labels_it_unchecked(tmp_path, capsy
     assert capsys.readouterr().out.startswith("\nA\nhaiku\n\n✓ Accepted, unchecked  all tasks are done")
 
 
-def test_the_ending_of_a_pause_has_its_hint_and_the_way_on(tmp_path, capsys):
-    run = stage.Stage("crew-output").end("paused", "the limit of 60 calls is reached", hint="raise it with --max-calls")
+def ending_of(run, capsys):
     print_ending(run.record, run.folder)
-    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
-    assert lines[-2:] == ["Hint raise it with --max-calls", f"Next crew resume {run.folder.name}"]
+    return [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+
+
+@pytest.mark.parametrize(
+    ("hint", "told", "flag"),
+    [
+        ("raise it: crew resume --max-calls N", True, " --max-calls N"),
+        ("check the key", True, ""),
+        ("`crew resume` goes on", False, ""),
+    ],
+)
+def test_the_ending_of_a_pause_has_the_way_on_and_any_hint_that_adds_to_it(capsys, hint, told, flag):
+    lines = ending_of(run := stage.Stage("crew-output").end("paused", "it stopped", hint=hint), capsys)
+    assert (f"Hint {hint}" in lines, lines[-1]) == (told, f"Next crew resume {run.folder.name}{flag}")
+
+
+def test_a_waiting_question_keeps_its_lines(capsys):
+    run = stage.Stage("crew-output")
+    run.post(m.Question(to="user", key="q", text="Run this?\nmake clean\nmake all", choices=("yes", "no")))
+    lines = ending_of(run.end("paused", "waiting"), capsys)
+    assert lines[-5:-1] == ["Question Run this?", "make clean", "make all", f"Next crew approve {run.folder.name}"]
+
+
+def test_the_model_and_sandbox_are_named_once(capsys):
+    openings = ({}, {"model": "chosen"}, {"model": "chosen"})
+    play(m.Opened(version="0", settings=settings, limits={}, sandbox="landlock") for settings in openings)
+    assert capsys.readouterr().err.split() == ["0:00", "runner", "opened", "chosen,", "sandbox", "landlock"]

@@ -63,7 +63,7 @@ class Stage:
         self.folder.mkdir(parents=True)
         self.journal = SqliteJournal(self.folder / "journal.sqlite", create=True)
         self.board = Board(self.journal)
-        self.clock = 1767346200.0
+        self.clock = 1735810200.0
         started["base"] = self.store(started.get("base", {}))
         self.post(m.Started(run=run, version="0.1.0", request=request, **{"crew": CREW} | started))
         self.open()

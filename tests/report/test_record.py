@@ -92,6 +92,7 @@ def test_a_dropped_test_is_no_longer_counted(tmp_path):
 def test_a_run_with_no_ending_is_paused_unless_it_is_running(tmp_path):
     board = stage.disputed(tmp_path).board
     assert (summary(board)["status"], summary(board, running=True)["status"]) == ("paused", "running")
+    assert summary(board, running=True)["seconds"] > summary(board)["seconds"]
     assert list(summary(board)["files"]) == ["login.py", "tests/test_login.py"]
 
 

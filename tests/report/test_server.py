@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from filelock import FileLock
 from starlette.testclient import TestClient
@@ -64,7 +66,7 @@ def test_changes_bring_only_what_is_new_and_notice_a_killed_run(client, tmp_path
         run.post(m.Notice(topic="t", text="something new"))
         entries = get(client, path, after=seen, status="running").json()["timeline"]["entries"]
         assert [entry["text"] for entry in entries] == ["something new"]
-    assert "crew resume" in get(client, path, after=seen + 1, status="running").json()["sections"]
+    assert "its process was stopped" in get(client, path, after=seen + 1, status="running").json()["sections"]
     assert get(client, path, after="many").status_code == 400
 
 
@@ -78,7 +80,7 @@ def test_changes_bring_only_what_is_new_and_notice_a_killed_run(client, tmp_path
 )
 def test_a_waiting_question_shows_the_command_that_answers_it(client, tmp_path, choices, command):
     run = stage.paused(tmp_path / "out", choices=choices).folder
-    assert f"{command} {run.name} --out {run.parent}" in get(client, f"/runs/{run.name}").text
+    assert f"{command} {run.name} --out {run.parent}" in re.sub("</?span>", "", get(client, f"/runs/{run.name}").text)
     assert "Waiting for you" in get(client, "/").text
 
 

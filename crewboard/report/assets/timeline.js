@@ -7,6 +7,7 @@
   const groups = new Set();
   const lowered = new Map();
   let lanes = [];
+  let hues = new Map();
   let matching = [];
   let first = 0;
   let last = 0;
@@ -24,12 +25,13 @@
     return node;
   };
   const clock = (seconds) => `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
-  const hue = (name) => `hue-${lanes.indexOf(name) % 6}`;
+  const hue = (name) => hues.get(name);
   const query = () => byId("search").value.trim().toLowerCase();
 
   function take(data) {
     const atEnd = last === matching.length;
-    lanes = data.lanes;
+    hues = new Map(data.lanes);
+    lanes = [...hues.keys()];
     for (const entry of data.entries) {
       entry.parts = entry.parts.map(([label, index]) => [label, data.texts[index]]);
       entries.push(entry);
