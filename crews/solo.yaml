@@ -1,8 +1,10 @@
 name: solo
-description: One agent writes the code and its own tests. It is the cheapest crew, and nobody checks its reading of the request.
+description: One agent writes the code and its own tests. It is the cheapest crew, and the least checked.
 tasks:
+  intake: {compute: intake}
   code:
     use: build-alone
     agent: soloist
     writes: ["**"]
-    checks: [parses, no-stubs, test-suite]
+    checks: [parses, no-undefined-names, no-stubs, plays-fair, tests-mean-something, test-suite, keeps-passing]
+  project: {compute: project-files, when: not repo, context: [code], writes: [/pytest.ini]}

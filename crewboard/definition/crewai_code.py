@@ -17,6 +17,7 @@ _NAMING_KEYS = ("agent", "context", "tools")
 
 @dataclass
 class Wiring:
+    file: str = ""
     agents: dict[str, Table] = field(default_factory=dict)
     """The keyword arguments of each `Agent(...)` by its name in the code, with its YAML key under `config`."""
     tasks: dict[str, Table] = field(default_factory=dict)
@@ -36,7 +37,6 @@ def read_wiring(folder: Path, agents: Collection[str], tasks: Collection[str], r
             remarks.stop(Place(path, getattr(error, "lineno", 0) or 0), f"is not valid Python: {error.args[0]}")
         wiring = _Module(path, tree, {"agent": agents, "task": tasks}, remarks).wiring()
         if wiring.tasks:
-            remarks.notice(f"agents, order and context come from {shown(path)}, which was read and not run")
             return wiring
     return Wiring()
 
@@ -63,12 +63,14 @@ def _calls(node: ast.AST, name: str = "", pinned: bool = False) -> Iterator[tupl
 class _Module:
     def __init__(self, path: Path, tree: ast.Module, keys: dict[str, Collection[str]], remarks: Remarks) -> None:
         self.path, self.tree, self.keys, self.remarks = path, tree, keys, remarks
-        self.variables = {
-            _callee(node.targets[0]): node.value for node in ast.walk(tree) if isinstance(node, ast.Assign)
-        }
+        self.assignments: dict[str, list[ast.expr]] = {}
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+                target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+                self.assignments.setdefault(_callee(target), []).append(node.value)
 
     def wiring(self) -> Wiring:
-        wiring, crews = Wiring(), []
+        wiring, crews = Wiring(shown(self.path)), []
         for name, call in _calls(self.tree):
             if kind := _KINDS.get(_callee(call)):
                 section = wiring.agents if kind == "agent" else wiring.tasks
@@ -152,13 +154,18 @@ class _Module:
         items = [item.value if isinstance(item, ast.Starred) else item for item in node.elts]
         return [self.text(_callee(item) or ast.unparse(item), item) for item in items]
 
-    def origin(self, name: str) -> str:
-        made = self.variables.get(name)
+    def origin(self, name: Text) -> str:
+        made = self.assigned(name, name.place.line)
         return _callee(made) if isinstance(made, ast.Call) and _callee(made)[:1].isupper() else name
 
     def followed(self, node: ast.expr) -> ast.expr:
-        """What a variable was assigned."""
-        return self.variables.get(_callee(node), node) if isinstance(node, ast.Name | ast.Attribute) else node
+        """A variable's value; anything else as it is."""
+        return (isinstance(node, ast.Name | ast.Attribute) and self.assigned(_callee(node), node.lineno)) or node
+
+    def assigned(self, name: str, line: int) -> ast.expr | None:
+        """The nearest assignment above the line or, failing that, below it: methods reuse names such as `tools`."""
+        values = self.assignments.get(name, ())
+        return min(values, key=lambda value: (value.lineno > line, abs(value.lineno - line)), default=None)
 
     def text(self, text: str, node: ast.expr) -> Text:
         return Text(text, Place(self.path, node.lineno))

@@ -56,7 +56,10 @@ class _Project:
         wiring = read_wiring(home, agents, tasks, self.remarks)
         for key in wiring.settings:
             no_effect(key, "the crew", self.remarks)
-        if wiring.tasks:
+        if any(name not in tasks and not {"config", "description"} & {*task} for name, task in wiring.tasks.items()):
+            self.remarks.notice("the code makes tasks in a way that only running it would show; tasks.yaml is followed")
+        elif wiring.tasks:
+            self.remarks.notice(f"agents, order and context come from {wiring.file}, which was read and not run")
             agents, tasks = self.wired(agents, tasks, wiring)
         return self.crew(Table(tasks.place), agents, tasks)
 
@@ -106,8 +109,9 @@ class _Project:
                 if "config" in arguments and key not in written:
                     self.remarks.stop(key.place, f"{kind}s.yaml has no {quoted(key)}{suggestion(key, written)}")
                 name = written.key(key) if key in written and key not in built[kind] else method
+                name = Text(f"{name}_{len(built[kind]) + 1}", arguments.place) if name in built[kind] else name
                 names[kind][method] = name
-                entry = Table(arguments.place, written.get(key, {}))
+                entry = Table(arguments.place, written.get(key, {"role": method} if kind == "agent" else {}))
                 for argument, value in arguments.without("config").items():
                     entry.put(argument, value)
                 built[kind][name] = entry

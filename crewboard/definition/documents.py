@@ -14,7 +14,7 @@ from .remarks import Remarks, quoted
 from .values import Place, Table, Text
 
 MAX_DEPTH = 40
-MAX_VALUES = 20_000
+MAX_VALUES = 10_000
 MAX_CHARACTERS = 4_000_000
 
 _NULLS = ("", "~", "null", "Null", "NULL")

@@ -135,7 +135,7 @@ class AgentForm(Form):
     knowledge: Many[Words] = Field([], description="Documents to search: files, folders or patterns.")
     memory: bool = Field(False, description="Whether it recalls from and adds to long-term memory.")
     planning: Literal["react", "plan-and-execute", "rewoo"] = Field("react", description="How it goes about a turn.")
-    reflect: bool = Field(False, description="Whether it criticises its answer before submitting it.")
+    reflect: bool = Field(False, description="Whether it draws a lesson from a failed attempt.")
     rank: int = Field(0, description="The higher rank wins before the priority arbiter.")
     limits: LimitsForm | None = Field(None, description="This agent's own limits.")
 

@@ -22,6 +22,8 @@ class Broken(Table):
 
 def over(upper: Table, lower: Table) -> Table:
     merged = (Broken if Broken in (type(upper), type(lower)) else Table)(upper.place, lower)
+    if "description" in upper or "expected_output" in upper:
+        merged.pop("small_brief", None)  # Or a small model would still be set the old task.
     for key, value in upper.items():
         if key in _MERGED and isinstance(value, Table) and isinstance(below := lower.get(key), Table):
             value = Table(value.place, {**below.without(*value), **value})

@@ -38,7 +38,8 @@ DECORATED = """
 
         @agent
         def shopper(self) -> Agent:
-            return Agent(config=self.agents_config["buyer"], tools=[search, ScrapeWebsiteTool(), Scales()], llm=self.model)
+            kit = [search, ScrapeWebsiteTool(), Scales()]
+            return Agent(config=self.agents_config["buyer"], tools=kit, llm=self.model)
 
         @agent
         def menu_writer(self) -> Agent:
@@ -138,6 +139,12 @@ def test_a_plain_script_is_read_too_and_its_list_of_tasks_gives_the_order(projec
         ["survey_market", "draft_menu"], "menu_writer"
     )
     assert crew.tasks["draft_menu"].context == ("survey_market",)
+
+
+def test_tasks_that_the_code_makes_in_a_loop_are_taken_from_the_yaml(project):
+    crew = load_crew(project(code="tasks = [Task(config=each) for each in briefs.values()]"))
+    assert list(crew.tasks) == ["draft_menu", "survey_market", "polish_menu"]
+    assert said(crew, "tasks.yaml is followed")
 
 
 def test_a_jsonc_project_is_read_and_its_own_tool_needs_trust(write):

@@ -55,6 +55,12 @@ def test_a_used_crew_is_overridden_key_by_key(load):
     assert (crew.limits.calls, crew.limits.rounds) == (80, 2)
 
 
+def test_a_new_description_replaces_the_inherited_small_brief_too(write, load):
+    write("tasks/greet.yaml", "description: Greet at length\nsmall_brief: Greet\nagent: writer\n")
+    crew = load("tasks: {same: greet, other: {use: greet, description: Take leave}}")
+    assert [task.small_brief for task in crew.tasks.values()] == ["Greet", ""]
+
+
 def test_a_removed_task_is_taken_out_of_all_that_was_inherited(load):
     crew = load("use: base\ntasks: {plan: null, code: null}")
     assert (crew.authority, crew.tasks["tests"].context, crew.tasks["tests"].checks) == (None, (), ())

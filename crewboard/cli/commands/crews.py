@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ...errors import UsageError
+from ..driving import read_inputs
 from ..options import Json, print_json
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def validate(
     from ...definition import graph, load_crew, needed_inputs, require_inputs, trust
     from ...definition.remarks import InvalidCrew
 
-    given = _pairs(inputs or [])
+    given = read_inputs(inputs)
     try:
         crew = load_crew(path)
         if given:
@@ -111,13 +111,6 @@ def schema(
     from ...definition.json_schema import json_schema
 
     print(json.dumps(json_schema(kind.value), indent=None if as_json else 2))
-
-
-def _pairs(written: list[str]) -> dict[str, str]:
-    for pair in written:
-        if "=" not in pair[1:]:
-            raise UsageError(f"--input takes KEY=VALUE, not `{pair}`", "for example: --input topic=bees")
-    return {key.strip(): value for key, _, value in (pair.partition("=") for pair in written)}
 
 
 def _described(task: "Task") -> str:
