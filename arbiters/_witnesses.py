@@ -103,10 +103,11 @@ def _essence(files: Mapping[str, str]) -> dict[str, str]:
 
 def _spec_tests(case: Case, context: Context, path: str) -> dict[str, str]:
     """The spec's examples as tests, to judge witnesses by. A model wrote them, so they count as any other test."""
-    modules = [str(one.get("path", "")) for one in claims.entries(case.authority and case.authority.data, "modules")]
+    data = case.authority.data if case.authority else None
+    modules = [str(one.get("path", "")) for one in claims.entries(data, "modules")]
     names = [one.removesuffix(".py").removesuffix("/__init__").replace("/", ".") for one in modules if ".py" in one]
     disputed = exhibits.disputed_test(case, context).replace('"', "'")
-    tests = []
+    tests: list[str] = []
     for example in claims.spec_examples(case):
         call, returns = str(example["call"]), str(example["returns"])
         if call.replace('"', "'") in disputed:

@@ -154,12 +154,12 @@ def _doctests(lines: list[str]) -> list[Example]:
     steps: list[tuple[str, str]] = []
     for number, line in enumerate(lines):
         if line.startswith(">>>") and not re.match(r">>>\s*(?:import|from|#|$)", line):
-            output = []
+            shown = []
             for following in lines[number + 1 :]:
                 if not following or following.startswith((">>>", '"""', "'''", "```")):
                     break
-                output.append(following)
-            steps.append((line[3:].strip(), "\n".join(output)))
+                shown.append(following)
+            steps.append((line[3:].strip(), "\n".join(shown)))
     answering = {source.partition("(")[0] for source, output in steps if output}
     found: list[Example] = []
     for source, output in steps:

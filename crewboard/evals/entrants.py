@@ -13,19 +13,15 @@ BASELINES = Path(__file__).parent / "baselines" / "crews"
 @dataclass(frozen=True)
 class Entrant:
     label: str
-    source: str
-    """The name or path to load it by."""
-    arbiter: str | None
     crew: Crew
 
 
 def enter(name: str, arbiter: str | None = None, *, trust: bool = False) -> Entrant:
     """Load a baseline by its name, or any other crew as `kickoff` would."""
     baseline = next((path for path in BASELINES.iterdir() if path.stem == name), None)
-    source = str(baseline or name)
-    crew = load_crew(source, arbiter=arbiter)
+    crew = load_crew(baseline or name, arbiter=arbiter)
     require_trust(crew, trust=trust or baseline is not None)
-    return Entrant(f"{crew.name}+{arbiter}" if arbiter else crew.name, source, arbiter, crew)
+    return Entrant(f"{crew.name}+{arbiter}" if arbiter else crew.name, crew)
 
 
 def enter_all(crews: Sequence[str], arbiters: Sequence[str] = (), *, trust: bool = False) -> list[Entrant]:
@@ -36,7 +32,5 @@ def enter_all(crews: Sequence[str], arbiters: Sequence[str] = (), *, trust: bool
         for arbiter in chains:
             one = enter(name, arbiter, trust=trust)
             taken = any(other.label == one.label for other in entrants)
-            entrants.append(
-                Entrant(f"{one.label} ({len(entrants) + 1})", one.source, arbiter, one.crew) if taken else one
-            )
+            entrants.append(Entrant(f"{one.label} ({len(entrants) + 1})", one.crew) if taken else one)
     return entrants

@@ -100,7 +100,8 @@ class Evaluation:
         # The crew never sees how it is graded, so a changed test or grader needs no new run.
         file = folder / f"score-{digest(task.model_dump(), task.rubric and self.terms.grader)[:8]}.json"
         score = load_score(file)
-        if not (kept := score is not None and score.status != "error") or score is None:
+        kept = score is not None and score.status != "error"
+        if score is None or not kept:
             run, summary = await self._drive(entrant, task, folder, pool)
             save(score := await self._grade(task, run, summary, sandbox, pool), file)
         self._scores[entrant.label, task.id] = score
@@ -116,11 +117,12 @@ class Evaluation:
 
     async def _drive(self, entrant: Entrant, task: Task, folder: Path, pool: Pool) -> tuple[Path, dict[str, Any]]:
         runs = FolderRuns(folder)
-        shared: dict[str, Any] = {
+        shared: api.Options = {
             "out": folder,
             "settings": self.terms.flags,
             "limits": self.terms.limits,
             "sandbox": self.terms.sandbox,
+            "trust": True,  # It was asked for when the crew was entered.
             "memory": False,
             "pool": pool,
             "on_message": lambda message: self._on_message(entrant, task, message),
@@ -130,8 +132,9 @@ class Evaluation:
                 return runs.folder(begun), summary
             result = await api.resume_async(begun, **shared)
         else:
-            crew = {"crew": entrant.source, "arbiter": entrant.arbiter, "trust": True}
-            result = await api.kickoff_async(task.request, inputs=task.inputs, seed=self.terms.seed, **crew, **shared)
+            result = await api.kickoff_async(
+                task.request, crew=entrant.crew, inputs=task.inputs, seed=self.terms.seed, **shared
+            )
         summary = result.summary
         if not _is_final(summary) and (summary["status"] == "paused" or not summary["usage"]["calls"]):
             raise Pause(summary["reason"], summary["hint"])
