@@ -15,6 +15,13 @@ _NOT_RUN = "NotRun: the test could not be run"
 _TIMEOUT = 30
 
 
+def names_a_test(case: Case) -> bool:
+    """Whether the objection rests on a test, or a file of them, that can be run."""
+    objection = case.objection
+    failed = objection.source == "check" and ("::" in objection.subject or _is_test(objection.subject))
+    return failed or bool(objection.test)
+
+
 class Hearing:
     """The results so far. `test` is the id of the disputed test, or None if the disputed code does not fail it."""
 
@@ -32,9 +39,7 @@ class Hearing:
         self._work = exhibits.files(context, context.task)
         self._rows = [self._run({})]
         failing = [test for test, failure in self._rows[0].items() if failure]
-        self.test = next(
-            (test for test in failing if test == objection.subject or (objection.test and test.startswith(path))), None
-        )
+        self.test = next((test for test in failing if objection.subject in (test, test.partition("::")[0])), None)
         self.numbers: list[int] = []
         """The witnesses heard."""
 

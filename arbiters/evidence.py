@@ -11,7 +11,7 @@ from crewboard import Case, Context, Mistake, UsageError, Verdict
 from . import _claims as claims
 from . import _exhibits as exhibits
 from ._weighing import PASS, Answer, Odds, Side, Weighing, decide, shift
-from ._witnesses import REQUEST_EXAMPLES, Hearing
+from ._witnesses import REQUEST_EXAMPLES, Hearing, names_a_test
 from .judge import hear, judge
 
 # No more witnesses are called once one side is this likely to be at fault.
@@ -59,7 +59,7 @@ def evidence(case: Case, context: Context, *, witnesses: int = 5) -> Verdict | N
     if not isinstance(witnesses, int) or witnesses < 0:
         raise UsageError(f"the evidence arbiter cannot call {witnesses!r} witnesses", "give a whole number, such as 5")
     objection = case.objection
-    if not case.authority or not (objection.test or (objection.source == "check" and "::" in objection.subject)):
+    if not case.authority or not names_a_test(case):
         return judge(case, context)
     record = _Record(case, context)
     path = objection.subject.partition("::")[0]

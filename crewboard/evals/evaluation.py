@@ -19,6 +19,8 @@ from ..errors import Mistake, Pause, UsageError
 from ..gateway import Pool
 from ..report import FolderRuns, open_board
 from ..settings import load_settings
+from ..turn import load_crewai
+from ..version import VERSION
 from ..workspace import Sandbox, choose_sandbox
 from .entrants import Entrant
 from .examiner import open_examiner
@@ -110,12 +112,13 @@ class Evaluation:
     def _folder(self, entrant: Entrant, task: Task) -> Path:
         """Named by all that the outcome depends on, so that no score is ever taken for another crew's or model's."""
         settings, terms = self._settings, self.terms
-        conditions = [settings.model or settings.base_url, terms.limits.model_dump(), terms.seed]
+        conditions = [settings.model or settings.base_url, terms.limits.model_dump(), terms.seed, VERSION]
         stamp = digest(entrant.crew.model_dump(mode="json"), conditions)
         asked = digest(task.id, task.request, task.inputs)
         return terms.folder / f"{_slug(entrant.label)}-{stamp[:8]}" / f"{_slug(task.id)}-{asked[:6]}"
 
     async def _drive(self, entrant: Entrant, task: Task, folder: Path, pool: Pool) -> tuple[Path, dict[str, Any]]:
+        await asyncio.to_thread(load_crewai)  # Or its seconds would be laid on whichever crew comes first.
         runs = FolderRuns(folder)
         shared: api.Options = {
             "out": folder,

@@ -79,7 +79,7 @@ def _rate(rate: Rate) -> str:
 
 def _mean(estimate: Estimate, form: str) -> str:
     if estimate.value is None:
-        return "unknown"
+        return "-"
     bounds = "" if estimate.low is None else f" [{form.format(estimate.low)}, {form.format(estimate.high)}]"
     return form.format(estimate.value) + bounds
 

@@ -1,5 +1,6 @@
 """`crew eval`: score crews on a suite, or an arbiter on disputes."""
 
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -196,13 +197,22 @@ def _limits(time: str | None, **given: Any) -> "Limits":
 @contextmanager
 def _stopping() -> Iterator[list[int]]:
     """Turns a pause or an interruption into an exit code in the list, so that what was done can still be shown."""
+    from loguru import logger
+
+    logger.remove()  # Each run has its own log.
     codes: list[int] = []
+    before = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    # A process started in the background ignores SIGINT, and asyncio only takes over from the default handler.
+    interrupt = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         yield codes
     except (Pause, KeyboardInterrupt) as stop:
         cause = "; ".join(filter(None, (stop.message, stop.hint))) if isinstance(stop, Pause) else "interrupted"
         print(f"paused: {cause}\nhint: the same command goes on from here", file=sys.stderr)
         codes.append(4 if isinstance(stop, Pause) else 130)
+    finally:
+        signal.signal(signal.SIGTERM, before)
+        signal.signal(signal.SIGINT, interrupt)
 
 
 class _Progress:
