@@ -85,7 +85,12 @@ class Progress:
     def _worth_a_line(self, message: m.Message) -> bool:
         match message:
             case m.Working() | m.ModelCall():
-                return not self._animated
+                return not self._animated and message.author != m.RUNNER
+            case m.CheckResult():
+                # A crew may have a dozen quick checks, whose every pass would bury the story.
+                return bool(not message.passed or message.findings or message.summary or message.tests)
+            case m.Submission():
+                return message.author != m.RUNNER or bool(message.files)
             case m.ToolCall():
                 return message.refused
             case m.Opened():

@@ -156,3 +156,9 @@ def test_the_model_and_sandbox_are_named_once(capsys):
     openings = ({}, {"model": "chosen"}, {"model": "chosen"})
     play(m.Opened(version="0", settings=settings, limits={}, sandbox="landlock") for settings in openings)
     assert capsys.readouterr().err.split() == ["0:00", "runner", "opened", "chosen,", "sandbox", "landlock"]
+
+
+def test_a_check_gets_a_line_only_if_it_fails_or_has_something_to_say(capsys):
+    results = {"quiet": (True, ""), "telling": (True, "7 of 8"), "failing": (False, "")}
+    play(m.CheckResult(check=name, passed=passed, summary=summary) for name, (passed, summary) in results.items())
+    assert [line.split()[3] for line in capsys.readouterr().err.splitlines()] == ["telling", "failing"]

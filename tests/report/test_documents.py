@@ -175,3 +175,10 @@ def test_a_reply_of_any_shape_can_be_shown(tmp_path, reply):
     run = stage.Stage(tmp_path)
     run.post(m.ModelCall(key="k", digest="d", model="odd-model", prompt=({},), reply=reply, usage=m.Usage(calls=1)))
     assert "odd-model" in (run.end("error", "stop").folder / "report.html").read_text()
+
+
+def test_checks_that_simply_passed_share_a_row(tmp_path):
+    run = stage.Stage(tmp_path)
+    run.post(*(m.CheckResult(task="code", check=name, passed=name != "third") for name in ("first", "second", "third")))
+    text = " ".join(re.sub("<[^>]+>", "", (run.end("rejected", "no").folder / "report.html").read_text()).split())
+    assert "third on code #5 2 checks on code first, second" in text
