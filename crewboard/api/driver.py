@@ -134,8 +134,8 @@ class Driver:
                 self.settings, self.limits
             ):
                 board.post(opening)
-            if board.started.repo and Path(board.started.repo.path).is_dir():
-                run.sandbox = run.sandbox.using(await project_environment(board.started.repo.path))
+            if (repo := board.started.repo) and Path(repo.path).is_dir():
+                run.sandbox = run.sandbox.using(await project_environment(repo.path, repo.test_command))
             ended = await engine.drive(run)
             equipment.learn()
             return ended

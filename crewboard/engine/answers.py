@@ -85,5 +85,6 @@ def _lone_path(desk: Desk) -> str | None:
     literal = [
         pattern.lstrip("/") for pattern in desk.job.writes if not set(pattern) & set("*?[!") and pattern[-1] != "/"
     ]
-    known = literal or desk.paths(desk.task)
+    anchored = [path for path in literal if f"/{path}" in desk.job.writes]
+    known = anchored or literal or desk.paths(desk.task)
     return known[0] if len(known) == 1 else None
