@@ -103,7 +103,8 @@ class Invocation:
                 if not self._waiting and time.monotonic() >= self._deadline:
                     # A thread cannot be killed, but it can be kept from touching the run.
                     self._abandoned = True
-                    raise Mistake(f"no result after {tool.traits.timeout:g} s. Ask for less, or do without it.")
+                    advice = "Ask for less, or do without it" if tool.traits.risk == "low" else "It may yet take effect"
+                    raise Mistake(f"no result after {tool.traits.timeout:g} s. {advice}.")
         return future.result()
 
     @contextmanager

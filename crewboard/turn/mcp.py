@@ -184,10 +184,11 @@ class _Connection:
     async def _serve(self, errors: IO[str]) -> None:
         from mcp import ClientSession
 
-        stopped = asyncio.wrap_future(self._stop)
+        stopped: asyncio.Future[Any] = asyncio.wrap_future(self._stop)
+        patience = timedelta(seconds=CALL_TIMEOUT + 1)
         async with AsyncExitStack() as stack:
-            streams = await self._streams(stack, errors)
-            session = await stack.enter_async_context(ClientSession(*streams[:2], timedelta(seconds=CALL_TIMEOUT + 1)))
+            reading, writing, *_ = await self._streams(stack, errors)
+            session = await stack.enter_async_context(ClientSession(reading, writing, patience))
             greeting = asyncio.ensure_future(session.initialize())
             stack.callback(greeting.cancel)
             await asyncio.wait([greeting, stopped], return_when=asyncio.FIRST_COMPLETED)

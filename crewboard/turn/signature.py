@@ -156,7 +156,7 @@ def _from_crewai(obj: Any, options: Mapping[str, Any]) -> Tool:
     if options and not inspect.isclass(obj):
         raise UsageError(f"the tool {obj.name} is already made, so it takes no options", "name its class instead")
     try:
-        instance = obj(**options) if inspect.isclass(obj) else obj
+        instance: Any = obj(**options) if inspect.isclass(obj) else obj
     except Exception as error:
         raise UsageError(f"cannot make the tool {obj.__name__}: {' '.join(str(error).split())}") from error
     model = instance.args_schema

@@ -82,7 +82,8 @@ def _read_skill(folder: Path) -> Skill:
 
 
 def _fields(front_matter: str) -> dict[str, str]:
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     try:
         fields = YAML(typ="base").load(front_matter)

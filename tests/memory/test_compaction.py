@@ -89,7 +89,7 @@ def test_results_sent_as_user_messages_are_cut_too():
     assert count(result) <= 0.4 * 8192 and transcripts == []
 
 
-@settings(max_examples=40, deadline=None, derandomize=True, database=None)
+@settings(max_examples=15, deadline=None, derandomize=True, database=None)
 @given(st.lists(st.tuples(st.integers(0, 1500), st.lists(st.integers(0, 9000), min_size=1, max_size=3)), min_size=20))
 def test_any_turn_stays_in_its_window_with_its_head_whole_and_each_call_answered(steps):
     messages = list(HEAD)

@@ -53,13 +53,7 @@ def test_anything_else_is_refused_with_its_cause(expression, cause):
         calculator(expression)
 
 
-PIECES = [
-    *["(", ")", ",", "+", "-", "*", "/", "%", "**", "0", "9", ".5", "1e308", "9999", "e", "\x00"],
-    "round(",
-    "comb(",
-    "log(",
-    "max(",
-]
+PIECES = [*"(),+-*/%09e\0", "**", ".5", "1e308", "9999", "round(", "comb(", "log(", "max("]
 
 
 @settings(max_examples=200, deadline=None, derandomize=True, database=None)
