@@ -8,7 +8,7 @@ from typing import Any
 from markupsafe import Markup, escape
 
 from ..board import Board, digest
-from ..board.messages import Message, Submission
+from ..board.messages import RUNNER, Message, Submission
 from .diffs import Change
 from .highlight import highlighted
 from .words import plain
@@ -94,7 +94,7 @@ def files(board: Board, record: Mapping[str, Any]) -> list[File]:
                 superseded=bool(kept and versions and versions[-1][2] != kept),
             )
         )
-    return sorted(listed, key=lambda file: file.state in ("unchanged", "dropped"))
+    return sorted(listed, key=lambda file: (file.state in ("unchanged", "dropped"), file.author == RUNNER))
 
 
 def _history(board: Board) -> dict[str, list[tuple[Submission, str | None, str | None]]]:

@@ -43,6 +43,15 @@ class Hearing:
         return any(fact.data.get("falls") for fact in self.evidence)
 
     @property
+    def reasoning(self) -> str:
+        """The ruling's reason, less any recital at its end of the evidence, which is shown beside it."""
+        reason = self.ruling.reason.strip() if self.ruling else ""
+        for fact in reversed(self.evidence):
+            if (rest := reason.removesuffix(fact.text).rstrip()).endswith("."):
+                reason = rest
+        return reason
+
+    @property
     def outcome(self) -> str:
         if self.ruling:
             return FAULTS[self.ruling.at_fault]

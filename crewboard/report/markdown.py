@@ -99,7 +99,9 @@ def _told(number: int, hearing: Hearing) -> Iterator[str]:
         yield "**No ruling** has been given yet."
         return
     sure = f" with {ruling.confidence:.0%} confidence" if ruling.at_fault else ""
-    yield _quoted(f"**The ruling**, by the {literal(ruling.arbiter)} arbiter{sure}: {hearing.outcome}", ruling.reason)
+    yield _quoted(
+        f"**The ruling**, by the {literal(ruling.arbiter)} arbiter{sure}: {hearing.outcome}", hearing.reasoning
+    )
     if ruling.cites:
         yield f"It rests on message{'s' * (len(ruling.cites) > 1)} {', '.join(map(str, ruling.cites))}."
     if ruling.flagged:

@@ -37,7 +37,7 @@ def spec_list(board: Board, key: str) -> list[Any]:
 
 
 def standing_checks(board: Board) -> list[CheckResult]:
-    """The last word of each check. The best draft need not be the last, so a result on its files comes first."""
+    """The last word of each check on the files delivered, which as a best draft need not be the last ones."""
     ended = ending(board)
     delivered = {**board.started.base, **ended.files, **dict.fromkeys(ended.deleted)} if ended else None
     kept = {
@@ -46,7 +46,14 @@ def standing_checks(board: Board) -> list[CheckResult]:
         if delivered is None or all(delivered.get(path) == content for path, content in output.files.items())
     }
     ranked = sorted(board.all(CheckResult), key=lambda result: (kept.issuperset(result.basis.values()), result.id))
-    return sorted({(result.task, result.check): result for result in ranked}.values(), key=lambda result: result.id)
+
+    def stands(result: CheckResult) -> bool:
+        # An advisory check runs only once. A failure before an acceptance was of something since given up.
+        given_up = ended and ended.status == "accepted" and not result.passed and not result.final
+        return is_advisory(board, result) or (kept.issuperset(result.basis.values()) and not given_up)
+
+    latest = {(result.task, result.check): result for result in ranked}
+    return sorted(filter(stands, latest.values()), key=lambda result: result.id)
 
 
 def is_advisory(board: Board, result: CheckResult) -> bool:

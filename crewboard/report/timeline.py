@@ -16,9 +16,10 @@ GROUPS = {
     "checks": ("check",),
     "disputes": ("objection", "response", "dispute", "evidence", "ruling"),
     "questions": ("question", "answer"),
-    "notices": ("started", "opened", "working", "notice", "ended"),
+    "notices": ("started", "opened", "notice", "ended"),
     "calls": ("call",),
     "tools": ("tool",),
+    "working": ("working",),
 }
 _GROUP_OF = {kind: group for group, kinds in GROUPS.items() for kind in kinds}
 

@@ -218,7 +218,11 @@ def paused(out, run="20260102-095900-build-login-module-0b9e", choices=("work", 
     stage = disputed(out, run=run, **options)
     text = "Should the third or the fourth wrong password lock an account?"
     stage.post(m.Question(author="arbiter", task="code", to="user", key="q", text=text, choices=choices))
-    return stage.end("paused", "a question is waiting for you", {"login.py": FIRST_LOGIN})
+    return stage.end(
+        "paused",
+        "a question is waiting for you",
+        {"login.py": FIRST_LOGIN, "tests/test_login.py": TESTS.replace("== 3", "== 4")},
+    )
 
 
 def hostile(out, text, run="20260102-100000-hostile-aaaa"):

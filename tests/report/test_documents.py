@@ -182,3 +182,15 @@ def test_checks_that_simply_passed_share_a_row(tmp_path):
     run.post(*(m.CheckResult(task="code", check=name, passed=name != "third") for name in ("first", "second", "third")))
     text = " ".join(re.sub("<[^>]+>", "", (run.end("rejected", "no").folder / "report.html").read_text()).split())
     assert "third on code #5 2 checks on code first, second" in text
+
+
+def test_evidence_that_a_ruling_recites_is_told_once(tmp_path):
+    run = stage.disputed(tmp_path)
+    fact = run.post(m.Evidence(reply_to=run.dispute.id, text="The spec says three."))
+    run.post(
+        m.Ruling(
+            reply_to=run.dispute.id, arbiter="evidence", at_fault="objection", reason=f"The test is wrong. {fact.text}"
+        )
+    )
+    told = (run.end("paused", "stop").folder / "DECISIONS.md").read_text()
+    assert (told.count(fact.text), told.count("> The test is wrong.")) == (1, 1)

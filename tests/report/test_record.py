@@ -130,3 +130,16 @@ def test_any_shape_of_spec_can_be_reported(tmp_path, data):
     run.submit("product", "spec", text="A spec.", data=data)
     assert attention(run.end("accepted", "done", checked=False).record)[0][0] == "unchecked"
     assert "accepted, unchecked" in (run.folder / "report.html").read_text()
+
+
+def test_results_on_other_files_say_nothing_of_the_draft(tmp_path):
+    run = stage.disputed(tmp_path)
+    run.submit("dev", "code", {"login.py": stage.LOGIN}, round=1)
+    record = run.end("paused", "stopped before the tests ran again", {"login.py": stage.LOGIN}).record
+    assert record["tests"] == {"passed": 0, "failed": 0, "skipped": 0}
+
+
+def test_a_check_that_was_given_up_does_not_haunt_an_accepted_run(tmp_path):
+    run = stage.Stage(tmp_path)
+    run.post(m.CheckResult(task="review", to="code", check="an overruled test", passed=False))
+    assert attention(run.end("accepted", "done").record) == []

@@ -75,8 +75,11 @@
       const width = percent(Math.max(entry.at - from, span / SPOTS));
       if (entry.took) place(entry, "rect", from, { x: percent(from), width, y: 8, height: 12, rx: 3 });
     }
-    for (const entry of entries) {
-      if (entry.tone !== "quiet") place(entry, "circle", entry.at, { cx: percent(entry.at), cy: 14, r: 5 });
+    // The graver a message, the later it is drawn, so that nothing covers a failure.
+    for (const tone of ["plain", "good", "warn", "bad"]) {
+      for (const entry of entries.filter((each) => each.tone === tone)) {
+        place(entry, "circle", entry.at, { cx: percent(entry.at), cy: 14, r: 5 });
+      }
     }
     const axis = draw("svg", { "aria-hidden": true }, ...ticks.map((at) => draw("text", { x: percent(at), y: 16 }, clock(at))));
     byId("lanes").replaceChildren(
