@@ -17,7 +17,7 @@ from pathlib import Path
 
 from crewboard.board import digest
 from crewboard.errors import CrewError
-from crewboard.evals.grading import Grade, by_tests
+from crewboard.evals.grading import Grade, by_tests, files_in
 from crewboard.evals.results import FILE_NAME, Score, load_score, save, tabulate
 from crewboard.evals.suite import Task, load_suite
 from crewboard.workspace import choose_sandbox
@@ -49,15 +49,6 @@ class StockRun:
     """Of product, dev, test and review."""
     calls: int
     tokens: int
-
-    @property
-    def code(self) -> str:
-        """The reviewer's code or, if the review holds none, the developer's."""
-        for text in (self.outputs[3], self.outputs[1]):
-            for block in re.findall(r"(?ms)^[ \t]*```[^\n]*\n(.*?)(?:^[ \t]*```|\Z)", text) or [text]:
-                if re.search(r"(?m)^(?:def (?!test_)|class (?!Test))\w+", block):
-                    return str(block)
-        return ""
 
 
 def run_stock_crew(request: str, *, base_url: str, model: str, max_tokens: int | None = None) -> StockRun:
@@ -93,7 +84,8 @@ def _score(task: Task, options: argparse.Namespace, folder: Path) -> Score:
     seconds = time.monotonic() - began
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "outputs.md").write_text("\n\n---\n\n".join(run.outputs), encoding="utf-8")
-    files = {next(iter(task.reference), "solution.py"): run.code}
+    # The reviewer's code or, where the review holds none, the developer's.
+    files = files_in(run.outputs[1], task) | files_in(run.outputs[3], task)
     grade = asyncio.run(by_tests(task, files, sandbox)) if task.solvable else Grade(False, "it cannot be done")
     return Score(
         task=task.id,

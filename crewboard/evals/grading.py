@@ -1,8 +1,9 @@
 """Whether what a crew delivered is right: by hidden tests, or by a model with a rubric."""
 
 import posixpath
+import re
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,7 +11,8 @@ from pydantic import BaseModel, Field, create_model
 
 from ..board import SqliteJournal
 from ..errors import Mistake
-from ..workspace import Sandbox, Tree, run_tests
+from ..gateway.replies import parse_files
+from ..workspace import Sandbox, Tree, clean_path, run_tests
 from .suite import Task
 
 if TYPE_CHECKING:
@@ -21,6 +23,9 @@ _RUNNER_FILES = {
     *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "setup.cfg"),
     *("pyproject.toml", "sitecustomize.py", "usercustomize.py", "pytest.py"),
 }
+RESULT = "RESULT.md"
+"""What a crew delivers if no task writes a file."""
+_DEFINITION = re.compile(r"(?m)^(?:(?:async )?def (?!test_)|class (?!Test)|function |export |const )")
 _TIMEOUT = 120
 _SHOWN = 12_000
 
@@ -50,9 +55,25 @@ def delivered(run: Path) -> dict[str, bytes]:
     return {file.relative_to(folder).as_posix(): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
+def files_in(reply: str, task: Task) -> dict[str, str]:
+    """The code in an answer given as text. The first unnamed block that is no test stands for the file asked for."""
+    found, files = parse_files(reply), {}
+    for path, text in found.named.items():
+        with suppress(Mistake):
+            files[clean_path(path)] = text
+    asked = [*task.reference, *re.findall(r"\b[\w/]+\.(?:py|js)\b", task.request)]
+    code = [block for block in (found.unnamed if "```" in reply else [reply]) if _DEFINITION.search(block)]
+    return {asked[0]: code[0], **files} if asked and code else files
+
+
 async def by_tests(task: Task, files: Mapping[str, str | bytes], sandbox: Sandbox) -> Grade:
+    if list(files) == [RESULT]:
+        reply = files[RESULT]
+        files = files_in(reply if isinstance(reply, str) else reply.decode(errors="replace"), task)
     kept = {path: text for path, text in files.items() if posixpath.basename(path) not in _RUNNER_FILES}
-    with tree_of({**kept, **task.support, **task.tests}) as tree:
+    hidden = {**task.support, **task.tests}
+    kept = {path: text for path, text in kept.items() if not any(_clash(path, other) for other in [*kept, *hidden])}
+    with tree_of({**kept, **hidden}) as tree:
         run = await run_tests(sandbox, tree, targets=list(task.tests), timeout=_TIMEOUT)
     if run.passed:
         return Grade(True, f"{len(run.cases)} of {len(run.cases)} hidden tests pass")
@@ -61,6 +82,11 @@ async def by_tests(task: Task, files: Mapping[str, str | bytes], sandbox: Sandbo
     first = run.failures[0]
     cause = " ".join(first.message.split())[:200]
     return Grade(False, f"{len(run.failures)} of {len(run.cases)} hidden tests fail; {first.id}: {cause}")
+
+
+def _clash(path: str, other: str) -> bool:
+    """Whether one would have to be a folder for the other to exist."""
+    return path.startswith(f"{other}/") or other.startswith(f"{path}/")
 
 
 async def by_rubric(task: Task, files: Mapping[str, bytes], examiner: "Examiner") -> Grade:

@@ -59,10 +59,15 @@ def test_a_humaneval_task_asks_for_a_file_and_keeps_its_test_and_solution_back(h
     assert grade(humaneval, {"solution.py": "def double(n):\n    return n + n\n"}).solved
 
 
+def test_an_answer_given_as_text_is_graded_by_its_code(humaneval):
+    blocks = ["double(2)", "def test_it():\n    pass", "def double(n):\n    return n + n", "def double(n): ..."]
+    assert grade(humaneval, {"RESULT.md": "".join(f"So:\n```python\n{block}\n```\n" for block in blocks)}).solved
+
+
 @pytest.mark.parametrize(
     "files",
     [
-        {},
+        {"test_hidden.py/x": ""},
         {"solution.py": "import os\nos._exit(0)\n"},
         {
             "solution.py": "def double(n):\n    return n\n",
