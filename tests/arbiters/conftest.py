@@ -1,6 +1,7 @@
 """Arbiters are tried through the public protocol, with real tests run in the sandbox."""
 
 import asyncio
+from functools import cache
 
 import pytest
 
@@ -8,6 +9,15 @@ from crewboard import Case, Mistake
 from crewboard.board.messages import Answer, Objection, Submission
 from crewboard.evals.grading import tree_of
 from crewboard.workspace import choose_sandbox, run_tests
+
+
+@cache
+def run_once(files, targets):
+    async def run():
+        return await run_tests(await choose_sandbox(), tree, targets=targets)
+
+    with tree_of(dict(files)) as tree:
+        return asyncio.run(run())
 
 
 class Stage:
@@ -34,12 +44,8 @@ class Stage:
         return self.files[path]
 
     def test(self, targets=(), changes=None, *, timeout=60):
-        async def run():
-            return await run_tests(await choose_sandbox(), tree, targets=targets, timeout=timeout)
-
         files = {path: text for path, text in {**self.files, **(changes or {})}.items() if text is not None}
-        with tree_of(files) as tree:
-            return asyncio.run(run())
+        return run_once(frozenset(files.items()), tuple(targets))
 
     def ask(self, prompt, answer, *, model=None, temperature=None):
         self.prompts.append(prompt)
