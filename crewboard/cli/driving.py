@@ -39,6 +39,9 @@ ArbiterName = Annotated[
 Seed = Annotated[int, _option("--seed", "N", "Varies the model's sampling.")]
 Repo = Annotated[Path | None, _option("--repo", "DIR", "Work on a copy of this project.")]
 TestCommand = Annotated[str | None, _option("--test-command", "CMD", "Runs that project's tests. Default: found.")]
+RequestsPerMinute = Annotated[
+    float | None, _option("--requests-per-minute", "N", "To each endpoint, from all of this process's runs.")
+]
 Trust = Annotated[bool, typer.Option("--trust", help="Allow a crew that runs local Python or starts a server.")]
 NoSandbox = Annotated[bool, typer.Option("--no-sandbox", help="Go on even if this machine has no sandbox.")]
 
@@ -51,6 +54,7 @@ def run_options(given: dict[str, Any]) -> "Options":
         "base_url": given.get("base_url"),
         "out": given.get("out"),
         "limits": {name: given.get(f"max_{name}") for name in names},
+        "settings": {"requests_per_minute": given.get("requests_per_minute")},
         "trust": given.get("trust", False),
         "sandbox": not given.get("no_sandbox"),
     }
