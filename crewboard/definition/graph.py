@@ -34,7 +34,10 @@ class _Links:
 
     def mistake(self, key: str, message: str, about: str = "") -> None:
         exact = (text.place for text in texts(listed(self.written.get(key))) if text == about)
-        self.remarks.mistake(next(exact, locate(self.written, key)), f"task `{self.task.name}`: {message}")
+        place = next(exact, locate(self.written, key))
+        if place.path != self.written.place.path and ".py" not in (place.path.suffix, self.written.place.path.suffix):
+            message += f" (the key is inherited at {self.written.place}; override it there, or write `{key}: null`)"
+        self.remarks.mistake(place, f"task `{self.task.name}`: {message}")
 
     def named(self, key: str, names: tuple[str, ...], label: str = "") -> list[str]:
         others = [name for name in self.tasks if name != self.task.name]

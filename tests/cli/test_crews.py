@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 from ruamel.yaml import YAML
+from typer.testing import CliRunner
 
+from crewboard.cli import build
 from crewboard.library import ROOT
 
 CREW = """\
@@ -71,7 +73,7 @@ def test_init_writes_a_valid_crew_in_five_folders_and_overwrites_nothing():
 
 @pytest.mark.parametrize("kind", ["crew", "agent", "task"])
 def test_the_schema_fits_the_whole_library_and_refuses_an_unknown_key(kind):
-    schema = json.loads(crew("schema", kind).stdout)
+    schema = json.loads(CliRunner().invoke(build(), ["schema", kind]).stdout)
     Draft202012Validator.check_schema(schema)
     validator = Draft202012Validator(schema)
     for path in (ROOT / f"{kind}s").glob("*.yaml"):

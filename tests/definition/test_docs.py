@@ -1,4 +1,4 @@
-"""The pages about crews are run: a block with a title is a file, and a `$` line is a command with part of its output."""
+"""Runs the pages about crews: a titled block is a file, and a `$` line is a command with part of its output."""
 
 import re
 import shlex

@@ -76,6 +76,7 @@ def test_a_removed_task_is_taken_out_of_all_that_was_inherited(load):
         ("use: base\nagents: {writer: null}", "its agent `writer` was removed"),
         ("use: base\ntasks: {plan: null, code: {context: plan}}", "unknown task `plan` in `context`"),
         ("use: base\ntasks: {more: {use: take-nots}}", "did you mean `take-notes`?"),
+        ("tasks: {code: {use: write-code, agent: dev}}", "inherited at crew.yaml:1; override it there"),
         ("use: ./crew.yaml", "`use` makes a cycle: crew.yaml -> crew.yaml"),
     ],
 )

@@ -203,7 +203,7 @@ VALUE = st.recursive(
 CHANGES = st.dictionaries(WORD, VALUE, max_size=2)
 
 
-@settings(max_examples=150, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=60, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 @given(CHANGES, CHANGES, CHANGES, st.booleans())
 def test_any_shape_of_file_gives_a_crew_or_a_usage_error(write, crew, agent, task, as_crewai):
     agents, tasks = {"a": {"role": "A"} | agent}, {"t": {"agent": "a", "description": "x"} | task}

@@ -23,7 +23,8 @@ def accepted(request, crew, script, **options):
 
 def test_solo_is_sent_back_until_its_own_tests_pass():
     code = "double.py\n```python\ndef double(n):\n    return n {} 2\n```\n"
-    test = "tests/test_double.py\n```python\nfrom double import double\n\ndef test_three():\n    assert double(3) == 6\n```"
+    test = "tests/test_double.py\n```python\nfrom double import double\n\n"
+    test += "def test_three():\n    assert double(3) == 6\n```"
     files, prompts = accepted("double(n)", "solo", {"code": [code.format("+") + test, code.format("*")]})
     assert sorted(files) == ["double.py", "pytest.ini", "tests/test_double.py"]
     assert "n * 2" in files["double.py"]
