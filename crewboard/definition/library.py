@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import warnings
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ FOLDERS: dict[Role, str] = {
     "output type": "tasks",
     "arbiter": "arbiters",
 }
+_LEADING_NAME = re.compile(r"^(?:(?:async +def|def|class) +)?(\w+)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -50,11 +52,13 @@ class Library:
         self.home = None if home == ROOT.resolve() else home
         self.roots = [self.home, ROOT] if self.home else [ROOT]
         self._remarks = remarks
+        self._read: dict[str, list[tuple[Path, bytes, str, set[str]]]] = {}
+        self._listing = cache(_files)
 
     def entry(self, folder: str, name: str, skip: Collection[Path] = ()) -> Path | None:
         """The YAML file of an agent, task or crew. Skipping the files in use lets one build on its namesake."""
         same = [path for path in self._entries(folder) if path.stem.replace("_", "-") == name.replace("_", "-")]
-        return next((path for path in same if path not in skip), None)
+        return next((path for path in map(Path.resolve, same) if path not in skip), None)
 
     def entries(self, folder: str) -> list[str]:
         return sorted({path.stem for path in self._entries(folder)})
@@ -79,23 +83,30 @@ class Library:
 
     def _entries(self, folder: str) -> Iterator[Path]:
         for root in self.roots:
-            yield from (path.resolve() for path in _files(root / folder) if path.suffix in YAML_SUFFIXES)
+            yield from (path for path in self._listing(root / folder) if path.suffix in YAML_SUFFIXES)
 
-    def _symbols(self, folder: str, mentioning: str = "") -> Iterator[Symbol]:
-        for root in self.roots:
-            for path in _files(root / folder):
-                if path.suffix != ".py":
-                    continue
-                source = path.read_bytes()
-                if folded(mentioning) not in folded(source.decode(errors="replace")):
-                    continue
-                module = f"{BUILT_IN}{folder}.{path.stem}" if root == ROOT else str(path)
-                try:
-                    yield from definitions(source, module)
-                except (SyntaxError, ValueError, RecursionError) as error:
-                    if mentioning:
-                        place = Place(path, getattr(error, "lineno", 0) or 0)
-                        self._remarks.mistake(place, f"is not valid Python: {getattr(error, 'msg', error)}")
+    def _symbols(self, folder: str, name: str = "") -> Iterator[Symbol]:
+        """Only the files that may define `name` are parsed, so a fault in another is not this crew's."""
+        for path, source, module, words in self._modules(folder):
+            if name and folded(name) not in words:
+                continue
+            try:
+                yield from definitions(source, module)
+            except (SyntaxError, ValueError, RecursionError) as error:
+                if name:
+                    place = Place(path, getattr(error, "lineno", 0) or 0)
+                    self._remarks.mistake(place, f"is not valid Python: {getattr(error, 'msg', error)}")
+
+    def _modules(self, folder: str) -> list[tuple[Path, bytes, str, set[str]]]:
+        if folder not in self._read:
+            self._read[folder] = []
+            for root in self.roots:
+                for path in (path for path in self._listing(root / folder) if path.suffix == ".py"):
+                    source = path.read_bytes()
+                    module = f"{BUILT_IN}{folder}.{path.stem}" if root == ROOT else str(path)
+                    words = _LEADING_NAME.findall(source.decode("utf-8-sig", errors="replace").replace("\r", "\n"))
+                    self._read[folder].append((path, source, module, set(map(folded, words))))
+        return self._read[folder]
 
 
 def _files(folder: Path) -> list[Path]:
