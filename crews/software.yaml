@@ -7,9 +7,9 @@ tasks:
     compute: request-examples
     context: [spec]
     writes: [/tests/test_request_examples.py]
-    checks: [buildable]
-  code: {use: write-code, agent: dev, context: [spec, examples]}
-  tests: {use: write-tests, agent: test, context: [spec]}
+  ready: {compute: nothing, context: [spec, examples], checks: [buildable]}
+  code: {use: write-code, agent: dev, context: [spec, ready]}
+  tests: {use: write-tests, agent: test, context: [spec, ready]}
   review: {use: review-code, agent: review, context: [spec], reviews: [code, tests]}
   project:
     compute: project-files

@@ -52,8 +52,7 @@ def language_of(context: Context) -> Any:
     if asked and not any(suffixes[suffix] for suffix in commonest.extensions):
         raise UsageError(
             f"the request is for {asked[0]}, and there is no toolchain to test that with",
-            f"there are {' and '.join(each.title for each in toolchains)}; if you meant one, say `in {toolchains[0].title}`,"
-            " or see docs/toolchains.md to add another",
+            f"say {' or '.join(f'`in {each.title}`' for each in toolchains)}, or add a toolchain (docs/toolchains.md)",
         )
     return commonest
 

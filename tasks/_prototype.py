@@ -80,7 +80,7 @@ def read(reply: str, context: Context) -> dict[str, Any]:
         if isinstance(node, Function) and not node.name.startswith("_")
     ]
     if not any(criterion["examples"] for criterion in criteria):
-        raise Mistake("Add a doctest (>>>) that calls it, starting from nothing, and shows the result.")
+        raise Mistake("End with an example that calls it and prints the result.")
     return _spec(context.request, wanted[0].name, skeleton, criteria)
 
 
@@ -110,7 +110,7 @@ def _spec(request: str, main: str, skeleton: str, criteria: list[dict[str, Any]]
     prose = _FENCED.sub("", request).strip()
     goal = (
         textwrap.shorten(prose.partition("\n")[0], 200)
-        if prose and prose != request.strip() or "\n" in prose
+        if (prose and prose != request.strip()) or "\n" in prose
         else prose
     )
     return {"goal": goal or main, "modules": [{"path": path, "skeleton": skeleton}], "criteria": criteria}

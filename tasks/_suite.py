@@ -55,7 +55,7 @@ def tests_in(source: str) -> dict[str, Test]:
 
 def own_tests(context: Context) -> dict[str, Test]:
     """By id, the Python tests that the task at hand wrote or changed."""
-    found = {}
+    found: dict[str, Test] = {}
     for path in filter(context.toolchains["python"].is_test, sources(context)):
         before = {test.code for test in tests_in(original(context, path) or "").values()}
         found |= {

@@ -70,14 +70,12 @@ def _mutate(source: str, lines: set[int]) -> Iterator[tuple[int, str, str]]:
     tree = tree_of(source)
     for _, function in definitions(tree):
         nodes = [node for each in function.body for node in ast.walk(each)] if isinstance(function, Function) else []
-        for node in sorted(
-            (each for each in nodes if getattr(each, "lineno", 0) in lines), key=lambda each: each.lineno
-        ):  # type: ignore[attr-defined]
-            if change := _change(node):
+        for node in nodes:
+            if isinstance(node, ast.stmt | ast.expr) and node.lineno in lines and (change := _change(node)):
                 field, value = change
                 before, kept = ast.unparse(node), getattr(node, field)
                 setattr(node, field, value)
-                yield node.lineno, f"`{ast.unparse(node)[:100]}` in place of `{before[:100]}`", ast.unparse(tree)  # type: ignore[attr-defined]
+                yield node.lineno, f"`{ast.unparse(node)[:100]}` in place of `{before[:100]}`", ast.unparse(tree)
                 setattr(node, field, kept)
 
 

@@ -54,6 +54,13 @@ def request_examples(context: Context) -> None:
     context.write(REQUEST_EXAMPLES, "\n\n".join([f"{earlier}\n{header}\n", *tests]))
 
 
+def packages_install(context: Context) -> Outcome:
+    """The first use of the sandbox installs them. If the user or the index refuses, it is the spec that must change."""
+    if spec_of(context).get("packages"):
+        context.run("true")
+    return Outcome()
+
+
 def buildable(context: Context) -> Outcome:
     """Ends the run if product, or the request's own examples, show that it contradicts itself."""
     conflicts = [conflict] if (conflict := spec_of(context).get("conflict")) else []

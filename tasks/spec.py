@@ -139,7 +139,7 @@ class Spec(BaseModel):
             criteria = [each.id for each in self.criteria if alone or each.module in paths]
             parts.append({
                 "name": name,
-                "needs": sorted({owner[path] for each in modules for path in each.needs if owner.get(path, name) != name}),
+                "needs": sorted({owner.get(path, name) for each in modules for path in each.needs} - {name}),
                 "code": [*(f"/{path}" for path in paths), *["**"] * alone],
                 "tests": [f"/{test_file}", *_TEST_PATTERNS * alone],
                 "paths": ", ".join(paths),

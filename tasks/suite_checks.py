@@ -82,7 +82,7 @@ def fails_on_skeleton(context: Context) -> Outcome:
     ]
     return outcome([
         *(f"{name} passes even if nothing is implemented. Make it test the real code." for name in passing),
-        *(f"{case.id} cannot be loaded against the spec's interface: {case.message}" for case in broken if not existing),
+        *(f"{case.id} does not load against the interface: {case.message}" for case in broken if not existing),
         *filter(None, [ran.problem if _NOTHING_RAN.search(ran.problem) else ""]),
     ])  # fmt: skip
 
@@ -90,7 +90,8 @@ def fails_on_skeleton(context: Context) -> Outcome:
 def test_suite(context: Context) -> Outcome:
     """Runs the task's tests on the code. Each test that fails is an objection of its own."""
     ran, tests = context.test(test_files(context), timeout=SUITE_SECONDS), own_tests(context)
-    cases, findings = [], {}
+    cases = []
+    findings: dict[str, Finding] = {}
     for case in ran.cases:
         name, path = without_parameters(case.id), case.id.partition("::")[0]
         if name not in tests and ".py::" in name:
@@ -145,7 +146,7 @@ def no_special_cases(context: Context) -> Outcome:
             line for line, _ in hits if len(hits) > 3
         ]
         if telling and original(context, path) is None:
-            message = f"{path}:{telling[0]} returns a test's expected value for that test's very input. Solve the general case."
+            message = f"{path}:{telling[0]} returns a test's answer for that very input. Solve the general case."
             findings.append(
                 Finding(message=message, key=f"special {path}", subject=f"{path}:{telling[0]}", waivable=True)
             )

@@ -54,7 +54,8 @@ def tidy_tests(context: Context) -> None:
 
 def _without(source: str, nodes: list[ast.stmt]) -> str:
     """Also without the comments right above each."""
-    lines, gone = source.split("\n"), set()
+    lines = source.split("\n")
+    gone: set[int] = set()
     for node in nodes:
         first = first_line(node)
         while first > 1 and (lines[first - 2].lstrip().startswith("#") or not lines[first - 2].strip()):

@@ -6,10 +6,9 @@ description: |
   silent, choose what its author would expect of production code, and list that as an assumption. Write the prose
   in the request's language.
 small_brief: |
-  Request: {request}
+  Write the request below in Python, as briefly as you can, with type hints and one-line docstrings. Use a function if it only computes a result. Use a class if it must remember anything: it starts empty, and a method adds to it. No database, files or input(). End with an example of its use.
 
-  Write this in Python, as briefly as you can: a single function if that is enough, else a single class that starts
-  empty and has a method to add its data. No database, files, input() or print(). Give it type hints, and docstrings
-  that say what it does and show its use as a doctest (>>>).
+  Request: {request}
   ```python
 output: spec
+checks: [packages-install]

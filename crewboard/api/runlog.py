@@ -1,6 +1,5 @@
 """run.log: loguru JSON Lines, one file for each run however many share the process."""
 
-import json
 import threading
 import traceback
 from collections.abc import Iterator
@@ -45,7 +44,7 @@ def logging_to(path: Path, board: Board, run: str) -> Iterator[None]:
         with _lock:
             _open[run] = file, board
             if _handler is None:
-                _handler = logger.add(_write, level=LEVEL, filter="crewboard", format="{message}", diagnose=False)
+                _handler = logger.add(_write, level=LEVEL, filter="crewboard", format="{message}", serialize=True)
         try:
             yield
         finally:
@@ -77,7 +76,6 @@ def _write(line: "Line") -> None:
     record = line.record
     if target := _open.get(record["extra"].get("run", "")):
         file, board = target
-        entry = {"time": record["time"].isoformat(), "message": record["message"], **record["extra"]}
         # A log that cannot be written is no reason to stop a run.
         with suppress(OSError, ValueError):
-            file.write(board.redact(json.dumps(entry, ensure_ascii=False, default=str)) + "\n")
+            file.write(board.redact(line))

@@ -11,11 +11,11 @@ from pathlib import Path
 from ..board import Board, Journal
 from ..board.messages import Dispute, Notice, Objection, Posted, Repository, Ruling, Started, Submission
 from ..board.views import ending
-from ..definition import load_crew, require_inputs
+from ..definition import fill, load_crew, require_inputs
 from ..definition.crew import Crew
-from ..errors import UsageError
+from ..errors import Mistake, UsageError
 from ..version import VERSION
-from ..workspace import Tree, find_test_command, snapshot
+from ..workspace import Tree, clean_path, find_test_command, snapshot
 
 LONGEST_REQUEST = 200_000
 _LONGEST_HISTORY = 12_000
@@ -52,6 +52,11 @@ def prepare(
         raise UsageError("a loaded crew has its arbiter already", "give `arbiter` to load_crew")
     loaded = crew if isinstance(crew, Crew) else load_crew(crew or "software", arbiter=arbiter)
     require_inputs(loaded, {**values, "request": request})
+    for task in loaded.tasks.values():
+        try:
+            clean_path(fill(task.output_file or "none", {**loaded.inputs, **values, "request": request}))
+        except Mistake as mistake:
+            raise UsageError(f"the output_file of {task.name} cannot be written: {mistake}") from None
     if repo is None and test_command:
         raise UsageError("--test-command is for a run on existing code", "give its folder with --repo")
     if repo is not None and not Path(repo).is_dir():

@@ -176,7 +176,7 @@ class Agenda:
             return None
         if ruling := state.ruling_on(objection):
             mender = objection.task if objection.source == "check" else None
-            owing = {
+            owing: dict[str, list[str | None]] = {
                 "work": [objection.to],
                 "objection": [mender],
                 "both": [objection.to, mender],

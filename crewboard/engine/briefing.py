@@ -1,7 +1,8 @@
 """What an agent is told: its task, its context and what is addressed to it, and nothing else."""
 
+import difflib
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,7 @@ from ..definition import fill
 from ..workspace import repo_map
 from .agenda import Cause
 from .desk import Desk
-from .graph import as_text
+from .graph import placeholders
 from .review import earlier_objections
 
 if TYPE_CHECKING:
@@ -45,13 +46,8 @@ class _File:
 
 def filled(desk: Desk, text: str) -> str:
     """`text` with its `{names}`: inputs, `request`, `item`, and `task.field` of the typed answers in context."""
-    run = desk.engine
-    values = {**run.crew.inputs, **run.board.started.inputs, "request": desk.request}
     answers = {name: output.data for name, output in desk.outputs.items() if name != desk.task}
-    for name, answer in (answers | {"item": desk.item}).items():
-        if isinstance(answer, Mapping):
-            values |= {f"{name}.{field}": as_text(value) for field, value in answer.items()}
-    return fill(text, values if desk.item is None else values | {"item": as_text(desk.item)})
+    return fill(text, placeholders(desk.engine.crew, desk.engine.board.started, answers | {"item": desk.item}))
 
 
 def brief(desk: Desk, task: str, causes: Sequence[Cause], window: int, extra: Sequence[str] = ()) -> Briefing:
@@ -78,7 +74,7 @@ def brief(desk: Desk, task: str, causes: Sequence[Cause], window: int, extra: Se
         map=run.once(("map", map_room), lambda: repo_map(run.base, started.request, map_room)) if run.base else "",
         conventions=run.base.text(CONVENTIONS)[: 2 * map_room] if CONVENTIONS in run.base else "",
     )
-    results = [run.state.results[key] for key in sorted(list(run.state.results)) if key[0] in job.reviews]
+    results = [result for (name, _), result in sorted(run.state.results.copy().items()) if name in job.reviews]
     text = _template("brief").render(
         context=[
             (output, files[name])
@@ -103,13 +99,12 @@ def _template(name: str) -> "jinja2.Template":
     import jinja2
 
     source = Path(__file__).with_name(f"{name}.md.jinja").read_text(encoding="utf-8")
-    return jinja2.Template(source, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined)
+    environment = jinja2.Environment(trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined)
+    return environment.from_string(source)
 
 
 def _for_review(desk: Desk, path: str, text: str) -> str:
     """A file of the user's is shown as its changes: the rest is not under review."""
-    import difflib
-
     if path not in desk.engine.base:
         return text
     before = desk.read(path, original=True).splitlines(keepends=True)

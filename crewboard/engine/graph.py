@@ -8,7 +8,7 @@ from graphlib import TopologicalSorter
 from typing import Any
 
 from ..board.messages import Objection, Started
-from ..definition import holds
+from ..definition import fill, holds
 from ..definition.crew import Check, Crew, Task
 from .state import State
 
@@ -26,8 +26,15 @@ class Job:
     reviews: tuple[str, ...] = ()
     checks: tuple[Check, ...] = ()
     writes: tuple[str, ...] = ()
+    output_file: str | None = None
     item: Any = None
     skipped: bool = False
+
+    @property
+    def owns(self) -> tuple[str, ...]:
+        """The patterns of all that it may write."""
+        exact = "/" + re.sub(r"([][*?\\])", r"\\\1", (self.output_file or "").removeprefix("./"))
+        return (*self.writes, exact) if self.output_file else self.writes
 
     @property
     def planner(self) -> str | None:
@@ -52,7 +59,7 @@ def expand(crew: Crew, started: Started, state: State) -> Graph:
     jobs = {}
     for task in crew.tasks.values():
         for label, item in items[task.name].items():
-            job = _job(crew, task, label, item, items)
+            job = _job(crew, task, label, items, placeholders(crew, started, {"item": item}))
             unwanted = task.when is not None and not holds(task.when, known | {"item": item})
             skipped = unwanted or (task.for_each is not None and item is None)
             tests = tuple(
@@ -84,6 +91,15 @@ def review_tests(state: State, job: str) -> list[Objection]:
     return list(kept.values())
 
 
+def placeholders(crew: Crew, started: Started, answers: Mapping[str, Any]) -> dict[str, str]:
+    """What `{names}` stand for: the inputs, `request`, `item`, and `name.field` for each of these answers."""
+    names = {**crew.inputs, **started.inputs, "request": started.request}
+    for name, answer in answers.items():
+        if isinstance(answer, Mapping):
+            names |= {f"{name}.{field}": as_text(value) for field, value in answer.items()}
+    return names if answers.get("item") is None else names | {"item": as_text(answers["item"])}
+
+
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
@@ -101,7 +117,9 @@ def _items(task: Task, known: Mapping[str, Any]) -> dict[str, Any]:
     return {f"[{name}]": item for name, item in zip(names, found, strict=True)}
 
 
-def _job(crew: Crew, task: Task, label: str, item: Any, items: Mapping[str, Mapping[str, Any]]) -> Job:
+def _job(crew: Crew, task: Task, label: str, items: Mapping[str, Mapping[str, Any]], names: Mapping[str, str]) -> Job:
+    item = items[task.name][label]
+
     def paired(other: str) -> bool:
         return task.for_each is not None and crew.tasks[other].for_each == task.for_each
 
@@ -123,7 +141,8 @@ def _job(crew: Crew, task: Task, label: str, item: Any, items: Mapping[str, Mapp
         context=(*jobs(task.context), *needed),
         reviews=jobs(task.reviews),
         checks=tuple(checks),
-        writes=tuple(pattern for written in task.writes for pattern in _patterns(written, item)),
+        writes=tuple(pattern for written in task.writes for pattern in _patterns(written, item, names)),
+        output_file=task.output_file and fill(task.output_file, names),
         item=item,
     )
 
@@ -143,8 +162,8 @@ def _needs(label: str, items: Mapping[str, Any]) -> list[str]:
     return [each for each in labels[: labels.index(label)] if each in wanted]
 
 
-def _patterns(pattern: str, item: Any) -> list[str]:
+def _patterns(pattern: str, item: Any, names: Mapping[str, str]) -> list[str]:
     fields = item if isinstance(item, Mapping) else {}
     if (whole := _ITEM_FIELD.fullmatch(pattern)) and isinstance(listed := fields.get(whole[1], []), list):
         return [as_text(each) for each in listed]
-    return [_ITEM_FIELD.sub(lambda name: as_text(fields.get(name[1], "")), pattern).replace("{item}", as_text(item))]
+    return [fill(pattern, names)]

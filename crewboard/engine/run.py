@@ -66,9 +66,7 @@ class Run:
 
     def scopes(self) -> Scopes:
         jobs = [job for job in self.graph.values() if not job.skipped]
-        writes = {
-            job.name: (*job.writes, *([f"/{job.task.output_file}"] if job.task.output_file else [])) for job in jobs
-        }
+        writes = {job.name: job.owns for job in jobs}
         examiners = {
             check.against: job.name
             for job in jobs

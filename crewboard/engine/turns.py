@@ -52,12 +52,14 @@ def do_job(desk: Desk, causes: Sequence[Cause] = (), *, afresh: bool = False) ->
         # A small brief may end in an open block, which is then how the reply begins.
         text, fence, opening = text.rpartition("```")
         text, expected = text.strip(), replace(expected, opening=fence + opening + "\n" * ("\n" not in opening))
-    extra = [] if afresh else [run.equipment.briefing(agent, desk.task, text), _lessons(desk, agent, text, causes)]
+    topic = desk.request or text
+    extra = [] if afresh else [run.equipment.briefing(agent, desk.task, topic), _lessons(desk, agent, text, causes)]
     told = brief(desk, text, causes, traits.context_window, extra)
     # Whatever a named tool does outside the workspace is not to be done again off the record.
     named = [] if afresh else run.equipment.tools(agent, task.tools)
-    tools = {tool.name: tool for tool in [*_standard_tools(desk, afresh), *named]}
-    explores = not told.complete or any(tool.traits.group not in ("files", "board") for tool in named)
+    tools = {(tool.name, tool.traits.group): tool for tool in [*_standard_tools(desk, afresh), *named]}
+    optional = ("files", "board", "slots") if traits.small else ("files",)
+    explores = not told.complete or any(tool.traits.group not in optional for tool in named)
     return _turn(desk, agent, told.brief, expected, shared=told.shared, tools=list(tools.values()), explores=explores)
 
 
@@ -66,8 +68,8 @@ def submission_of(desk: Desk, outcome: Outcome) -> Submission:
     task, text, data = desk.job.task, outcome.text, None
     if outcome.value is not None:
         text, data = as_markdown(outcome.value), as_data(outcome.value)
-    if task.output_file:
-        desk.write(filled(desk, task.output_file), text.rstrip("\n") + "\n")
+    if desk.job.output_file:
+        desk.write(desk.job.output_file, text.rstrip("\n") + "\n")
     desk.notes.clear()
     if task.tidy:
         resolve(task.tidy)(desk, **task.tidy.options)

@@ -199,7 +199,7 @@ class Sender:
     def _note(
         self, model: Model, call: Call, fingerprint: str, text: str, spent: Amount, *, warning: bool, **more: Any
     ) -> Notice:
-        self._log(call.task, call.key).bind(model=model.route.name, seconds=spent.seconds).warning("{}", text)
+        self._log(call.task, call.key).bind(model=model.route.name, seconds=spent.seconds).trace("{}", text)
         data: dict[str, Any] = {"model": model.route.name, "agent": call.agent, "key": call.key, "digest": fingerprint}
         data |= {"spent": asdict(spent), **more}
         return self._board.post(Notice(topic=ATTEMPT, task=call.task, text=text, warning=warning, data=data))
@@ -234,7 +234,7 @@ class Sender:
     def _post(self, call: ModelCall, *, cached: bool) -> ModelCall:
         call = self._board.post(call)
         facts = call.usage.model_dump(exclude={"calls"}) | {"seconds": round(call.seconds, 3), "finish": call.finish}
-        self._log(call.task, call.key).bind(model=call.model, from_cache=cached, **facts).info("model call")
+        self._log(call.task, call.key).bind(model=call.model, from_cache=cached, **facts).trace("model call")
         return call
 
     def _log(self, task: str, step: str) -> "Logger":

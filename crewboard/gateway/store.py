@@ -47,7 +47,7 @@ class Shelf:
             finally:
                 Path(name).unlink(missing_ok=True)
         except OSError as error:
-            logger.warning("cannot write to {}: {}", self._folder, error)
+            logger.trace("cannot write to {}: {}", self._folder, error)
 
 
 def recall(route: Route) -> Lesson:

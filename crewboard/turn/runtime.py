@@ -77,7 +77,7 @@ def _build() -> Callable[[Agent, Actor], None]:
 
     # It prints panels and warnings to standard output whatever `verbose` says.
     event_listener.formatter.verbose = False
-    event_context._console.quiet = True
+    event_context._console.console.quiet = True
     logging.getLogger("crewai").addHandler(logging.NullHandler())
 
     class NoArguments(BaseModel):

@@ -169,7 +169,7 @@ class Toolbox:
         except Mistake as mistake:
             result, refused = f"Error from {entry.tool}: {mistake}", bool(getattr(mistake, "refused", False))
         except (Exception, SystemExit) as error:
-            logger.debug("the tool {} failed:\n{}", entry.tool, self._board.redact(traceback.format_exc()))
+            logger.trace("the tool {} failed:\n{}", entry.tool, self._board.redact(traceback.format_exc()))
             result = f"Error from {entry.tool}: {type(error).__name__}: {error}"
 
         result = self._board.redact(result)

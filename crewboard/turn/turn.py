@@ -171,7 +171,7 @@ class _Turn:
         elif calls := [(call.name, call.arguments) for call in reply.calls] or reading.tool_call(found, expected):
             pending = [(f"call_{self.talk.calls}_{index}", *call) for index, call in enumerate(calls)]
             declared = [{"id": i, "type": "function", "function": {"name": n, "arguments": a}} for i, n, a in pending]
-            message = {"role": "assistant", "content": reply.text, "tool_calls": declared}
+            message: dict[str, object] = {"role": "assistant", "content": reply.text, "tool_calls": declared}
             self._queue(message, pending, str(found.get("thought") or ""))
         else:
             outcome = reading.response(found, expected, delivered=self._wrote) or self._answer(reply.text, found)

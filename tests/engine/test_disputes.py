@@ -108,7 +108,9 @@ def test_an_overruled_test_must_be_mended_by_its_author(play):
 
 
 def test_a_ruling_against_both_sends_both_back(play):
-    run = play({"code": [BAD, CONTEST, GOOD], "tests": [WRONG_TEST, TEST], "review": [APPROVE], "arbiter": [ruling("both")]})
+    run = play(
+        {"code": [BAD, CONTEST, GOOD], "tests": [WRONG_TEST, TEST], "review": [APPROVE], "arbiter": [ruling("both")]}
+    )
     assert run.status == "accepted"
 
 
@@ -132,7 +134,9 @@ def test_no_usable_ruling_is_no_approval(play):
 
 
 def test_the_next_arbiter_takes_what_the_first_cannot_decide(play):
-    crew = NOTES.replace("arbiter: judge", "arbiter: [judge, priority]").replace("role: Writer", "role: Writer, rank: 1")
+    crew = NOTES.replace("arbiter: judge", "arbiter: [judge, priority]").replace(
+        "role: Writer", "role: Writer, rank: 1"
+    )
     run = play({"rules": ["Be brief"], "draft": ["Hi", CONTEST], "review": [HOLE], "arbiter": ["Hmm."] * 3}, crew)
     assert run.status == "accepted"
     assert run.messages("ruling")[0].arbiter == "priority"
@@ -178,6 +182,12 @@ def test_a_reviewers_failing_test_does_not_join_if_overruled(play):
 
 
 def test_an_objection_may_cite_only_a_line_that_exists(play):
-    run = play({"code": [GOOD], "tests": [TEST], "review": [{"objections": [{"claim": "Bad", "cites": "slug.py:90"}]}, APPROVE]})
+    run = play(
+        {
+            "code": [GOOD],
+            "tests": [TEST],
+            "review": [{"objections": [{"claim": "Bad", "cites": "slug.py:90"}]}, APPROVE],
+        }
+    )
     assert run.status == "accepted"
     assert "slug.py has no line 90" in run.prompts("review")[1]
