@@ -13,6 +13,7 @@ from ..errors import UsageError
 from ..report import open_board
 from .driver import Driver, hold
 from .options import Options
+from .starting import known_secrets
 
 
 def answer_question(board: Board, said: str, *, approval: bool) -> None:
@@ -22,6 +23,7 @@ def answer_question(board: Board, said: str, *, approval: bool) -> None:
     if not fitting:
         hint = 'it waits for an answer: crew answer "..."' if waiting else "crew show says why it stopped"
         raise UsageError(f"{board.started.run} waits for no {'approval' if approval else 'answer'}", hint)
+    board.hide(known_secrets())
     board.post(read_answer(fitting[0], said))
 
 

@@ -9,11 +9,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..board import Board, Journal
+from ..board.board import REDACTED, SHORTEST_SECRET
 from ..board.messages import Dispute, Notice, Objection, Posted, Repository, Ruling, Started, Submission
 from ..board.views import ending
 from ..definition import fill, load_crew, require_inputs
 from ..definition.crew import Crew
 from ..errors import Mistake, UsageError
+from ..settings import load_settings
 from ..version import VERSION
 from ..workspace import Tree, clean_path, find_test_command, snapshot
 
@@ -48,6 +50,8 @@ def prepare(
                 f"a request or input may have {LONGEST_REQUEST:,} characters, and this has {len(text):,}",
                 "put long material in files, and give their folder with --repo",
             )
+    for secret in known_secrets():
+        request = request.replace(secret, REDACTED)  # Before any of it becomes the name of a folder.
     if isinstance(crew, Crew) and arbiter:
         raise UsageError("a loaded crew has its arbiter already", "give `arbiter` to load_crew")
     loaded = crew if isinstance(crew, Crew) else load_crew(crew or "software", arbiter=arbiter)
@@ -63,6 +67,10 @@ def prepare(
         raise UsageError(f"{repo} is not a folder", "--repo takes the folder of an existing project")
     repository = None if repo is None else Repository(path=str(Path(repo).resolve()), test_command=test_command)
     return Beginning(request, loaded, values, seed, repository)
+
+
+def known_secrets() -> list[str]:
+    return [secret for secret in load_settings({}).secrets() if len(secret) >= SHORTEST_SECRET]
 
 
 def follow_on(
@@ -108,7 +116,7 @@ def begin(beginning: Beginning, run: str, journal: Journal, out: Path | None = N
         base = _inherited(parent, journal)
     elif repo:
         left_out: list[str] = []
-        base = snapshot(repo.path, journal, lambda path, why: left_out.append(f"{path} ({why})"))
+        base = snapshot(repo.path, journal, lambda path, why: left_out.append(f"{path} ({why})"), known_secrets())
         if out and out.resolve().is_relative_to(repo.path) and out.resolve() != Path(repo.path):
             runs = os.path.relpath(out.resolve(), repo.path) + "/"
             base = base.overlay({path: None for path in base if path.startswith(runs)})

@@ -29,6 +29,10 @@ def expected_of(desk: Desk, *, may_contest: bool, plain: bool) -> Expected:
         return Expected("text", may_contest=may_contest)
 
     def validate(data: dict[str, Any]) -> Any:
+        try:
+            json.dumps(data, allow_nan=False)
+        except ValueError:
+            raise Mistake("JSON has no NaN or Infinity. Use a finite number, or null.") from None
         if job.task.json_schema is not None:
             _fit_schema(job.task.json_schema, data)
         value = fit(model, data, desk) if model else data

@@ -2,6 +2,7 @@
 
 import difflib
 import functools
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,7 +42,7 @@ class _File:
 
     @property
     def fence(self) -> str:
-        return "`" * next(length for length in range(3, 99) if "`" * length not in (self.text or ""))
+        return "`" + max(["``", *re.findall("`+", self.text or "")], key=len)
 
 
 def filled(desk: Desk, text: str) -> str:

@@ -42,10 +42,11 @@ def choose(run: Run, work: Work, repair: Submission, current: Submission) -> Sub
     if not job.task.candidates or not any(map(_is_failed_check, work.causes)):
         return repair
 
-    trials = [_try(run, job, "the repair", repair)]
+    trials = [_try(run, job, "the same draft" if repair is current else "the repair", repair)]
     if trials[0].clean:
         return repair
-    trials += [_try(run, job, "an earlier draft", draft) for draft in _earlier_drafts(run, job, current)]
+    earlier = {content(each): each for each in _earlier_drafts(run, job, current) if content(each) != content(repair)}
+    trials += [_try(run, job, "an earlier draft", draft) for draft in earlier.values()]
     for number in range(1, work.round * job.task.candidates + 1):
         if candidate := attempt(run, job, number):
             trials.append(_try(run, job, f"fresh candidate {number}", candidate))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from ..board.messages import CheckResult, Ended, Status, Submission
+from ..board.messages import CheckResult, Ended, Status, Submission, ToolCall
 from .graph import review_tests
 from .run import Run
 
@@ -15,6 +15,7 @@ def conclude(run: Run, status: Status, reason: str = "", hint: str = "") -> Ende
     if status != "accepted":
         outputs |= _best_versions(run)
     changes = {path: hashed for output in outputs.values() for path, hashed in output.files.items()}
+    changes |= _unsubmitted(run)
     for objection in (each for name in outputs for each in review_tests(run.state, name)):
         changes[objection.subject] = run.base.store(objection.subject, objection.test)
 
@@ -39,6 +40,13 @@ def conclude(run: Run, status: Status, reason: str = "", hint: str = "") -> Ende
         open=tuple(agenda.open_objections()),
         checked=checked,
     )
+
+
+def _unsubmitted(run: Run) -> dict[str, str | None]:
+    """What was written in a first turn that the stop cut short."""
+    turns = tuple(f"{name}/{run.state.turns[name] + 1}/" for name in run.graph if not run.state.current(name))
+    calls = [call for call in run.board.all(ToolCall) if turns and call.key.startswith(turns)]
+    return {path: hashed for call in calls for path, hashed in call.writes.items()}
 
 
 def _best_versions(run: Run) -> dict[str, Submission]:

@@ -10,7 +10,7 @@ from ..board.messages import RUNNER, Answer, Evidence, Message, ModelCall, Start
 from ..errors import Mistake, Trespass
 from ..plugin import Changes, Outcome, Ran, TestRun
 from ..workspace import Sandbox, Toolchain, Tree, apply_edit, clean_path, run_tests, toolchains
-from .graph import Job
+from .graph import Job, review_tests
 from .run import Run
 
 T = TypeVar("T", bound=BaseModel)
@@ -42,6 +42,7 @@ class Desk:
         self.changes: dict[str, str | None] = dict(own.files) if own else {}
         self.notes: list[str] = []
         self._off_record = off_record
+        self._shown: dict[str, str] = {}
         self._laid: tuple[dict[str, str | None], Tree] | None = None
         self.request = run.board.started.request
         self.task, self.item, self.against = job.name, job.item, against
@@ -59,7 +60,7 @@ class Desk:
     def tree(self) -> Tree:
         # Laying over costs as much as the repository is large, and a search reads every file.
         if self._laid is None or self._laid[0] != self.changes:
-            self._laid = dict(self.changes), self._others.overlay(self.changes)
+            self._laid = dict(self.changes), self._others.overlay(self.changes | self._shown)
         return self._laid[1]
 
     def board(self) -> Sequence[Message]:
@@ -99,6 +100,10 @@ class Desk:
             self.engine.scopes().permit(self.task, path, content)
         except Mistake as mistake:
             raise Trespass(str(mistake)) from None
+        if any(path == each.subject for name in self.engine.graph for each in review_tests(self.engine.state, name)):
+            raise Trespass(f"You may not change {path}: it is a reviewer's test.")
+        if "\0" in (content or ""):
+            raise Mistake(f"{path} would hold a NUL character. Only text can be written.")
         hashed = None if content is None else self.tree.store(path, self.engine.board.redact(content))
         # A clash with a file that this task cannot see would otherwise surface only at delivery.
         self.engine.tree(self.engine.outputs(self.engine.graph)).overlay({**self.changes, path: hashed})
@@ -154,7 +159,7 @@ class Desk:
 
     def also_shows(self, path: str, text: str) -> None:
         """Make visible a file that is no task's output."""
-        self._others = self._others.overlay({path: self._others.store(path, text)})
+        self._shown[path] = self._others.store(path, text)
         self._laid = None
 
     def scratch(self, changes: Changes | None) -> Tree:

@@ -11,7 +11,7 @@ from .desk import Desk
 from .graph import closure
 from .objections import TEST_FAILED, claim_key, lodge
 
-_LINE = re.compile(r"([\w./-]+\.\w+)(?::| line |#L)(\d+)")
+_LINE = re.compile(r"([\w./-]+\.\w+)(?::| line |#L)(\d{1,9})")
 
 
 class Point(BaseModel):
@@ -38,7 +38,7 @@ def verify(desk: Desk, review: Review) -> None:
     """An objection may cite only what exists."""
     shown = "\n".join([desk.request, *(output.text for output in desk.outputs.values())])
     for point in review.objections:
-        cited = (point.cites or "").strip()
+        cited = (point.cites or "").strip()[:300]
         if line := _LINE.search(cited):
             if not 0 < int(line[2]) <= len(desk.read(line[1]).splitlines()):
                 raise Mistake(f"{line[1]} has no line {line[2]}. Cite a line that exists.")
@@ -76,7 +76,8 @@ def objections_of(desk: Desk, review: Review) -> list[Posted]:
                 text = "The objection's own test passes, so the objection falls."
                 fallen += [objection, Evidence(task=desk.task, reply_to=-1, text=text, data={"falls": True})]
                 continue
-        standing[objection.key] = objection
+        if objection.blocking or objection.key not in standing:
+            standing[objection.key] = objection
     return [*lodge(state, standing.values()), *fallen]
 
 

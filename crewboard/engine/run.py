@@ -15,9 +15,9 @@ from ..definition.crew import Crew
 from ..gateway import Gateway
 from ..turn import Halt
 from ..turn.equipment import Equipment
-from ..workspace import Sandbox, Scopes, Tree
+from ..workspace import Sandbox, Scopes, Tree, toolchain_for
 from .agenda import Agenda
-from .graph import Graph, expand
+from .graph import Graph, expand, review_tests
 from .state import State
 
 T = TypeVar("T")
@@ -73,6 +73,15 @@ class Run:
             for check in job.checks
             if check.against and check.against != job.name and job.task.agent
         }
+        for job in jobs:
+            own = self.outputs([job.name]).get(job.name)
+            # Unless it writes tests of its own, a job may not steer the runner of a reviewer's test either.
+            if (
+                (tried := review_tests(self.state, job.name))
+                and own
+                and not any(map(toolchain_for(own.files).is_test, own.files))
+            ):
+                examiners.setdefault(job.name, tried[0].task)
         repo = self.board.started.repo
         return Scopes(writes, examiners, self.base, repo.test_command if repo else None)
 

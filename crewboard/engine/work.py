@@ -12,6 +12,7 @@ from .desk import Desk
 from .objections import dispute, reopened_by
 from .review import Review, objections_of
 from .run import Run
+from .state import content
 from .turns import do_job, submission_of
 
 
@@ -24,8 +25,11 @@ def perform(run: Run, work: Work) -> list[Posted]:
     run.board.post(Working(author=author, task=job.name, doing=doing))
 
     try:
-        outcome = _compute(desk) if job.task.compute else do_job(desk, work.causes)
-        draft = submission_of(desk, outcome) if outcome.delivered else None
+        if current and _is_better_left_alone(run, work):
+            outcome, draft = Outcome(), current
+        else:
+            outcome = _compute(desk) if job.task.compute else do_job(desk, work.causes)
+            draft = submission_of(desk, outcome) if outcome.delivered else None
     except Mistake as mistake:
         if not (current and work.causes):
             return [Failure(author=author, task=job.name, reason=str(mistake), round=work.round)]
@@ -39,6 +43,9 @@ def perform(run: Run, work: Work) -> list[Posted]:
     answered = [cause for cause in work.causes if cause.message.id not in contested]
     if current and answered and not contested:
         draft = choose(run, replace(work, causes=tuple(answered)), draft, current)
+    if content(draft) == content(current):
+        # The round is used up, but only a change can satisfy a ruling.
+        answered = [cause for cause in answered if not cause.ruling]
     draft = draft.model_copy(
         update={
             "basis": {name: output.id for name, output in desk.outputs.items() if name != job.name},
@@ -47,6 +54,16 @@ def perform(run: Run, work: Work) -> list[Posted]:
         }
     )
     return [*responses, draft, *_consequences(desk, draft)]
+
+
+def _is_better_left_alone(run: Run, work: Work) -> bool:
+    """A tiny model never contests: shown a wrong test, it bends right code to fit. So until an arbiter has upheld
+    a failing test, it is not asked for a repair, and only fresh candidates may replace its draft.
+    """
+    task = work.job.task
+    unproven = all(cause.contestable and getattr(cause.message, "source", "") == "check" for cause in work.causes)
+    small = bool(task.agent) and run.gateway.traits(run.crew.agents[task.agent or ""].model).small
+    return bool(small and task.candidates and work.causes and unproven)
 
 
 def _compute(desk: Desk) -> Outcome:
@@ -60,11 +77,12 @@ def _respond(desk: Desk, causes: tuple[Cause, ...], outcome: Outcome) -> tuple[l
     """A response to each objection that was open to one, and the ids of those contested. New work concedes."""
     messages: list[Posted] = []
     contested = set()
+    points = {number for number, cause in enumerate(causes, 1) if cause.contestable} & set(outcome.points)
     for number, cause in enumerate(causes, 1):
         objection = cause.message
         if not (cause.contestable and isinstance(objection, Objection) and (outcome.delivered or outcome.stance)):
             continue
-        contests = outcome.stance == "contest" and (not outcome.points or number in outcome.points)
+        contests = outcome.stance == "contest" and (not points or number in points)
         reason = outcome.reason if contests or outcome.stance == "concede" else ""
         stance = "contest" if contests else "concede"
         messages.append(

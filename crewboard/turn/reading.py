@@ -43,8 +43,12 @@ def tool_call(found: dict[str, Any], expected: Expected) -> Calls:
 
 def response(found: dict[str, Any], expected: Expected, *, delivered: bool) -> Outcome | None:
     """An answer to objections. New work concedes them, unless the ones contested are listed."""
-    stance = str(found.get("stance", "")).lower()
-    if stance not in ("concede", "contest") or "stance" in (expected.schema or {}).get("properties", {}):
+    stance = str(found.get("stance", "")).strip().lower()
+    if not stance or "stance" in (expected.schema or {}).get("properties", {}):
+        return None
+    if stance not in ("concede", "contest"):
+        if expected.may_contest and not delivered:
+            raise Mistake('"stance" must be "concede" or "contest".')
         return None
     listed = found.get("objections")
     points = tuple(number for number in listed if isinstance(number, int)) if isinstance(listed, list) else ()

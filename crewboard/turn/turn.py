@@ -6,6 +6,7 @@ from dataclasses import replace
 from ..errors import Mistake
 from ..gateway import Reply, ToolsRefused
 from ..gateway.replies import parse_json
+from ..workspace import MAX_FILE_BYTES
 from . import forms, planning, reading
 from .assignment import Assignment, Outcome
 from .conversation import Conversation
@@ -194,6 +195,8 @@ class _Turn:
         if expected.kind == "typed":
             read = expected.from_plain or (lambda reply: expected.validate(parse_json(reply)))
             return Outcome(delivered=True, value=read(text))
+        if len(text.encode(errors="replace")) >= MAX_FILE_BYTES:
+            raise Mistake(f"A result may have {MAX_FILE_BYTES:,} bytes. Send a shorter one.")
         wrapped = self._small and set(found) == {"answer"}
         return Outcome(delivered=True, text=str(found["answer"]) if wrapped else text.strip())
 

@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fnmatch import translate
 from pathlib import Path
 
@@ -43,15 +43,18 @@ Rules = list[tuple[str, GitIgnoreSpec]]
 """Each ignore file's patterns with the folder that they are relative to, outermost first."""
 
 
-def snapshot(folder: Path | str, journal: Journal, left_out: Callable[[str, str], object] | None = None) -> Tree:
+def snapshot(
+    folder: Path | str, journal: Journal, left_out: Callable[[str, str], object] | None = None, keys: Iterable[str] = ()
+) -> Tree:
     """Journal a folder's files and modes. `left_out` hears the path and the reason for any that git would have kept.
 
-    A link to something else in the copy becomes a copy of it. Any other link is left out.
+    A link to something else in the copy becomes a copy of it. Any other link is left out, and so is
+    a file that holds one of `keys`.
     """
     root = Path(folder).resolve()
     if not root.is_dir():
         raise UsageError(f"{folder} is not a folder", "give the folder of the repository")
-    walk = _Walk(root, left_out or (lambda *_: None))
+    walk = _Walk(root, left_out or (lambda *_: None), keys)
     digests = journal.put(walk.contents(f"{root}/", _outer_rules(root)))
     hashes, modes = dict(zip(walk.modes, digests, strict=True)), walk.modes
     real = list(hashes)
@@ -68,7 +71,8 @@ def snapshot(folder: Path | str, journal: Journal, left_out: Callable[[str, str]
 
 
 class _Walk:
-    def __init__(self, root: Path, left_out: Callable[[str, str], object]) -> None:
+    def __init__(self, root: Path, left_out: Callable[[str, str], object], keys: Iterable[str]) -> None:
+        self._keys = [key.encode() for key in keys]
         self.modes: dict[str, int] = {}
         self.links: list[str] = []
         self.left_out = left_out
@@ -120,7 +124,8 @@ class _Walk:
         except OSError:
             self.left_out(path, "it cannot be read")
             return
-        has_key = b"PRIVATE KEY" in content and not path.endswith(_CODE) and _PRIVATE_KEY.search(content)
+        private = b"PRIVATE KEY" in content and not path.endswith(_CODE) and _PRIVATE_KEY.search(content)
+        has_key = private or any(key in content for key in self._keys)
         if has_key or (path.endswith(".pem") and not _PUBLIC_PEM.search(content)):
             self.left_out(path, "it may hold secrets")
             return
