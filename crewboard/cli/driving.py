@@ -42,12 +42,15 @@ TestCommand = Annotated[str | None, _option("--test-command", "CMD", "Runs that 
 RequestsPerMinute = Annotated[
     float | None, _option("--requests-per-minute", "N", "To each endpoint, from all of this process's runs.")
 ]
+Detach = Annotated[bool, typer.Option("--detach", help="With --db: submit, print the id, and do not wait.")]
 Trust = Annotated[bool, typer.Option("--trust", help="Allow a crew that runs local Python or starts a server.")]
 NoSandbox = Annotated[bool, typer.Option("--no-sandbox", help="Go on even if this machine has no sandbox.")]
 
 
 def run_options(given: dict[str, Any]) -> "Options":
     """From a command's parameters, by their names."""
+    if given.get("detach") and not given.get("db"):
+        raise UsageError("--detach leaves a run to a cluster's workers", "give their database with --db URL")
     names = ("calls", "tokens", "cost", "time", "rounds")
     return {
         "model": given.get("model"),
@@ -123,7 +126,10 @@ def until_signalled(work: Callable[[], Awaitable[int]]) -> NoReturn:
 
 
 def drive(
-    start: "Callable[[Options], Awaitable[Result]]", given: dict[str, Any], history: "Iterable[Message]" = ()
+    start: "Callable[[Options], Awaitable[Result]]",
+    given: dict[str, Any],
+    history: "Iterable[Message]" = (),
+    database: str | None = None,
 ) -> NoReturn:
     """Show a run's progress, put its questions to the user, print how it ended, and exit."""
     from ..api import Interrupted
@@ -141,7 +147,7 @@ def drive(
         if given["json"]:
             print_json(result.summary)
         else:
-            print_ending(result.summary, result.folder)
+            print_ending(result.summary, result.folder, database=database)
         return result.exit_code
 
     until_signalled(work)

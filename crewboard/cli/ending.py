@@ -1,5 +1,7 @@
 """A run's outcome in a few lines: the end of `crew kickoff`, and all of `crew show`."""
 
+import re
+import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,12 +14,21 @@ from .terminal import STATUSES, Terminal
 
 SHOWN = 5
 """Of each list, at the end of a run."""
+_REMOTE = r"^crew (resume|answer|approve|log)\b"
 
 
 def print_ending(
-    summary: Mapping[str, Any], folder: Path | None, *, whole: bool = False, altered: Mapping[str, str] | None = None
+    summary: Mapping[str, Any],
+    folder: Path | None,
+    *,
+    whole: bool = False,
+    altered: Mapping[str, str] | None = None,
+    database: str | None = None,
 ) -> None:
-    """Print the result, if it is a text, then the verdict and what to type next. `whole` cuts no list short."""
+    """Print the result, if it is a text, then the verdict and what to type next. `whole` cuts no list short.
+
+    For a cluster's run, `database` is the flag that its commands need, which may be empty.
+    """
     terminal = Terminal()
     if summary["result"]:
         terminal.say("", plain(summary["result"]).rstrip())
@@ -29,7 +40,7 @@ def print_ending(
         paths = (f"    {change:<8}{one_line(path)}" for path, change in altered.items())
         terminal.say(Text(warning, "bold red"), *paths, "")
     previous = ""
-    for label, body in _rows(summary, folder, whole):
+    for label, body in _rows(summary, folder, whole, database):
         lead = Text.assemble((f"  {label if label != previous else '':<9} ", "dim"))
         # Paths and commands get copied, so they are not folded.
         copied = label in ("Next", "Folder", "Report")
@@ -41,7 +52,9 @@ def print_ending(
         previous = label
 
 
-def _rows(summary: Mapping[str, Any], folder: Path | None, whole: bool) -> Iterator[tuple[str, Text]]:
+def _rows(
+    summary: Mapping[str, Any], folder: Path | None, whole: bool, database: str | None
+) -> Iterator[tuple[str, Text]]:
     def some(label: str, rows: list[Text]) -> Iterator[tuple[str, Text]]:
         shown = rows if whole or len(rows) <= SHOWN + 1 else rows[:SHOWN]
         yield from ((label, row) for row in shown)
@@ -79,8 +92,19 @@ def _rows(summary: Mapping[str, Any], folder: Path | None, whole: bool) -> Itera
             yield "Question", Text(line, "" if number else "bold")
     if hint := advice(summary):
         yield "Hint", Text(one_line(hint, 2000))
-    for command, _ in next_steps(summary, folder):
+    for command in _commands(summary, folder, database):
         yield "Next", Text(command, "cyan")
+
+
+def _commands(summary: Mapping[str, Any], folder: Path | None, database: str | None) -> list[str]:
+    steps = [command for command, _ in next_steps(summary, folder)]
+    if database is None:
+        return steps
+    named = [
+        re.sub(_REMOTE, lambda verb: verb[0] + database, step) for step in steps if folder or re.match(_REMOTE, step)
+    ]
+    unfetched = not folder and summary["status"] != "running"
+    return named + [f"crew fetch{database} {shlex.quote(one_line(summary['id']))}"] * unfetched
 
 
 def _outcome(dispute: Mapping[str, Any]) -> str:

@@ -9,7 +9,7 @@ import typer
 
 from ..errors import CrewError
 from ..folders import config_folder
-from ..report.runs import DEFAULT_OUT, FolderRuns, Runs, find_run
+from ..report.runs import DEFAULT_OUT, FolderRuns, Runs, choose_run, find_run
 
 
 def out_folder(out: Path | None) -> Path:
@@ -32,8 +32,19 @@ def _may_set_out(file: Path) -> bool:
         return not isinstance(error, FileNotFoundError)
 
 
-def select_run(out: Path | None, run: str | None) -> tuple[Runs, str]:
+def select_place(out: Path | None, db: str | None) -> Runs:
+    if not db:
+        return FolderRuns(out_folder(out))
+    from ..cluster.runs import DatabaseRuns
+
+    return DatabaseRuns.at(db)
+
+
+def select_run(out: Path | None, run: str | None, db: str | None = None) -> tuple[Runs, str]:
     """The place that holds the run which the user means, and its id there."""
+    if db:
+        place = select_place(out, db)
+        return place, choose_run(place, run)
     folder = find_run(out_folder(out), run)
     return FolderRuns(folder.parent), folder.name
 
@@ -65,5 +76,9 @@ Out = Annotated[
     typer.Option(
         "--out", metavar="DIR", help="The folder that holds the runs. Default: ./crew-output.", show_default=False
     ),
+]
+Db = Annotated[
+    str | None,
+    typer.Option("--db", metavar="URL", envvar="CREW_DB", help="A cluster's PostgreSQL database.", show_default=False),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]

@@ -1,18 +1,22 @@
 """Many runs from one file."""
 
 import sys
+from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
 from ...errors import UsageError
 from .. import driving as flag
 from ..driving import read_inputs, run_options, until_signalled
-from ..options import Json, Out, out_folder
+from ..options import Db, Json, Out, out_folder
+from ..remote import announce, note_if_idle, open_client
 
 if TYPE_CHECKING:
+    from ...api.batch import BatchResult
     from ...api.orders import Order
+    from ..tally import Tally
 
 app = typer.Typer()
 
@@ -22,7 +26,9 @@ _FILE = 'A request on each line, or JSON Lines of {"request", "inputs"}. - is st
 @app.command()
 def batch(
     file: Annotated[str, typer.Argument(metavar="FILE", help=_FILE, show_default=False)],
-    concurrency: Annotated[int, typer.Option(min=1, metavar="N", help="How many runs go on at once.")] = 4,
+    concurrency: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Runs at once. Default: 4, or with --db all.")
+    ] = None,
     crew: flag.CrewName = None,
     inputs: flag.Inputs = None,
     arbiter: flag.ArbiterName = None,
@@ -45,6 +51,8 @@ def batch(
     requests_per_minute: flag.RequestsPerMinute = None,
     trust: flag.Trust = False,
     no_sandbox: flag.NoSandbox = False,
+    db: Db = None,
+    detach: flag.Detach = False,
 ) -> None:
     """Run a crew on each line of a file.
 
@@ -52,32 +60,53 @@ def batch(
     have finished, and resumes the rest. Exits with 0 if all are accepted, or else as kickoff would for the worst.
     """
     given = dict(locals())
-    from ...api.batch import BatchInterrupted, batch_async
+    from ...api.batch import DEFAULT_CONCURRENCY, batch_async
+
+    orders, options = _read(file), run_options(given)
+    total = {"calls": total_calls, "tokens": total_tokens, "cost": total_cost, "time": total_time}
+    work: dict[str, Any] = {name: given[name] for name in ("crew", "arbiter", "seed", "repo", "test_command")}
+    work["inputs"] = read_inputs(inputs)
+    if db:
+        _submit(orders, work, given)
+
+    async def run_here(tally: "Tally") -> "BatchResult":
+        options["on_message"] = tally.hear
+        at_once = concurrency or DEFAULT_CONCURRENCY
+        return await batch_async(orders, concurrency=at_once, total=total, on_outcome=tally.count, **work, **options)
+
+    _watch(run_here, len(orders), given)
+
+
+def _submit(orders: list["Order"], work: dict[str, Any], given: dict[str, Any]) -> NoReturn:
+    from ...api.orders import prepare_all
+
+    if any(value is not None for name, value in given.items() if name.startswith("total_")):
+        raise UsageError("workers share no total budget", "bound each run with the --max limits")
+    if given["requests_per_minute"] is not None:
+        raise UsageError("each worker has its own rate limit", "give --requests-per-minute to crew worker")
+    if given["detach"] and given["concurrency"]:
+        raise UsageError("--detach submits every run at once", "leave out --concurrency, or give it to crew worker")
+    entries = prepare_all(orders, **work)
+    client = open_client(given, create=True)
+    note_if_idle(client)
+    if given["detach"]:
+        for entry in entries:
+            announce(client, client.enter(entry)[0], given["json"])
+        raise typer.Exit
+    _watch(lambda tally: client.batch(entries, given["concurrency"], tally.count), len(entries), given)
+
+
+def _watch(start: Callable[["Tally"], Awaitable["BatchResult"]], runs: int, given: dict[str, Any]) -> NoReturn:
+    from ...api.batch import BatchInterrupted
     from ..tally import Tally
 
-    orders = _read(file)
-    total = {"calls": total_calls, "tokens": total_tokens, "cost": total_cost, "time": total_time}
-
     async def work() -> int:
-        with Tally(len(orders), json) as tally:
-            options = run_options(given) | {"on_message": tally.hear}
+        with Tally(runs, given["json"]) as tally:
             try:
-                result = await batch_async(
-                    orders,
-                    concurrency=concurrency,
-                    total=total,
-                    crew=crew,
-                    inputs=read_inputs(inputs),
-                    arbiter=arbiter,
-                    seed=seed,
-                    repo=repo,
-                    test_command=test_command,
-                    on_outcome=tally.count,
-                    **options,
-                )
+                result = await start(tally)
             except BatchInterrupted as interrupted:
                 result = interrupted.result
-        tally.close(result, str(out_folder(out)))
+        tally.close(result, str(out_folder(given["out"])))
         return result.exit_code
 
     until_signalled(work)

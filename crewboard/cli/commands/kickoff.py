@@ -6,7 +6,8 @@ import typer
 
 from .. import driving as flag
 from ..driving import drive, read_inputs, read_request
-from ..options import Json, Out, RunOption
+from ..options import Db, Json, Out, RunOption
+from ..remote import hand_over
 
 app = typer.Typer()
 
@@ -33,6 +34,8 @@ def kickoff(
     max_rounds: flag.MaxRounds = None,
     trust: flag.Trust = False,
     no_sandbox: flag.NoSandbox = False,
+    db: Db = None,
+    detach: flag.Detach = False,
 ) -> None:
     """Run a crew on a request.
 
@@ -40,8 +43,12 @@ def kickoff(
     """
     given = dict(locals())
     from ...api import kickoff_async
+    from ...api.starting import prepare
 
     text, values = read_request(request), read_inputs(inputs)
+    if db:
+        beginning = prepare(text, crew, values, arbiter, seed, repo, test_command)
+        hand_over(given, lambda client: (client.submit(beginning), 0), create=True)
     drive(
         lambda options: kickoff_async(
             text, crew=crew, inputs=values, arbiter=arbiter, seed=seed, repo=repo, test_command=test_command, **options

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ...errors import UsageError
-from ..options import Json, Out, Run, print_json, select_run
+from ..options import Db, Json, Out, Run, print_json, select_run
 
 if TYPE_CHECKING:
     from ...board import Board
@@ -34,6 +34,7 @@ def _complete_kind(incomplete: str) -> list[str]:
 def log(
     run: Run = None,
     out: Out = None,
+    db: Db = None,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on printing until the run stops.")] = False,
     agent: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this agent's. May be repeated.")] = None,
     task: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only those from or to this task.")] = None,
@@ -55,7 +56,7 @@ def log(
     from ...report.timeline import GROUPS
     from ..terminal import Terminal
 
-    place, run = select_run(out, run)
+    place, run = select_run(out, run, db)
     board = place.board(run)
     crew, messages = board.started.crew, board.messages
     _require_known("kind", kind, _kinds())

@@ -1,12 +1,16 @@
 """Going on with a run that stopped, and replaying one that finished."""
 
-from typing import Annotated, Any, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
 from .. import driving as flag
 from ..driving import drive, run_options, until_signalled
-from ..options import Json, Out, Run, RunOption, print_json
+from ..options import Db, Json, Out, Run, RunOption, print_json
+from ..remote import hand_over
+
+if TYPE_CHECKING:
+    from ...cluster.client import Client
 
 app = typer.Typer()
 
@@ -25,6 +29,8 @@ def resume(
     max_rounds: flag.MaxRounds = None,
     trust: flag.Trust = False,
     no_sandbox: flag.NoSandbox = False,
+    db: Db = None,
+    detach: flag.Detach = False,
 ) -> None:
     """Go on with a run that stopped. No finished call is paid for again."""
     _go_on(dict(locals()))
@@ -36,6 +42,8 @@ def answer(
     run: RunOption = None,
     out: Out = None,
     json: Json = False,
+    db: Db = None,
+    detach: flag.Detach = False,
 ) -> None:
     """Answer the question or rule on the dispute that a run waits for, and go on."""
     _go_on(dict(locals()), text)
@@ -48,6 +56,8 @@ def approve(
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Goes back to the agent.", show_default=False)] = "",
     out: Out = None,
     json: Json = False,
+    db: Db = None,
+    detach: flag.Detach = False,
 ) -> None:
     """Approve or refuse what a run waits for, and go on."""
     _go_on(dict(locals()), f"{'no' if no else 'yes'} {reason}", approval=True)
@@ -78,8 +88,17 @@ def replay(run: Run = None, out: Out = None, json: Json = False, trust: flag.Tru
 
 def _go_on(given: dict[str, Any], said: str | None = None, *, approval: bool = False) -> NoReturn:
     from ...api import later, locate, resume_async
-    from ...report import open_board
+    from ...report import choose_run, open_board
 
+    def queue_again(client: "Client") -> tuple[str, int]:
+        run = choose_run(client.runs, given["run"])
+        old = len(client.runs.board(run).messages)
+        client.resume(run) if said is None else client.answer(run, said, approval=approval)
+        return run, old
+
+    if given["db"]:
+        hand_over(given, queue_again, create=False)
+    run_options(given)  # Whatever it refuses, it must refuse before an answer is posted.
     folder = locate(given["run"], {"out": given["out"]})
     if said is not None:
         later.answer(folder, said, approval=approval)

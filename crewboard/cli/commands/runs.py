@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ..options import Json, Out, Run, out_folder, print_json, select_run
+from ..options import Db, Json, Out, Run, print_json, select_place, select_run
 
 app = typer.Typer()
 
@@ -13,13 +13,14 @@ app = typer.Typer()
 @app.command()
 def runs(
     out: Out = None,
+    db: Db = None,
     limit: Annotated[int | None, typer.Option("--limit", "-n", min=1, metavar="N", help="Only the latest N.")] = None,
     as_json: Json = False,
 ) -> None:
     """List the runs, the latest last."""
-    from ...report.runs import FolderRuns, listing
+    from ...report.runs import listing
 
-    place = FolderRuns(out_folder(out))
+    place = select_place(out, db)
     records = listing(place, place.ids()[-(limit or 0) :])
     if as_json:
         for record in records:
@@ -74,16 +75,17 @@ def _cells(record: Mapping[str, Any]) -> tuple[str, ...]:
 
 
 @app.command()
-def show(run: Run = None, out: Out = None, as_json: Json = False) -> None:
+def show(run: Run = None, out: Out = None, db: Db = None, as_json: Json = False) -> None:
     """Show a run's verdict, and verify its artifacts."""
     from ...report.integrity import altered
 
-    place, run = select_run(out, run)
+    place, run = select_run(out, run, db)
     record, folder = place.summary(run), place.folder(run)
     changes = altered(record, folder) if folder else {}
     if as_json:
         print_json(record | {"altered": changes})
         return
     from ..ending import print_ending
+    from ..remote import database_flag
 
-    print_ending(record, folder, whole=True, altered=changes)
+    print_ending(record, folder, whole=True, altered=changes, database=database_flag(place) if db else None)

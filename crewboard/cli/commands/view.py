@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from ..options import Json, Out, complete_run, out_folder, print_json, select_run
+from ..options import Db, Json, Out, complete_run, print_json, select_place, select_run
 
 app = typer.Typer()
 
@@ -19,6 +19,7 @@ def view(
         typer.Argument(metavar="[RUN]", help="Open at this run. Default: the list.", autocompletion=complete_run),
     ] = None,
     out: Out = None,
+    db: Db = None,
     port: Annotated[
         int, typer.Option(min=0, max=65535, metavar="N", help="Default: any free one.", show_default=False)
     ] = 0,
@@ -28,10 +29,9 @@ def view(
     """Watch and review runs in a browser."""
     from urllib.parse import quote
 
-    from ...report import FolderRuns
     from ...report.server import serve
 
-    place, chosen = select_run(out, run) if run else (FolderRuns(out_folder(out)), None)
+    place, chosen = select_run(out, run, db) if run else (select_place(out, db), None)
 
     def announce(origin: str, token: str) -> None:
         address = f"{origin}/{f'runs/{quote(chosen)}' if chosen else ''}?token={token}"

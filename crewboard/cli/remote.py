@@ -1,0 +1,59 @@
+"""What the commands that drive a run do instead with `--db`: hand it to the workers, and watch."""
+
+import os
+import shlex
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import typer
+
+from .driving import drive, run_options
+from .options import print_json
+
+if TYPE_CHECKING:
+    from ..api import Options, Result
+    from ..cluster.client import Client
+    from ..report import Runs
+
+
+def database_flag(place: "Runs") -> str:
+    """How a printed command names the database."""
+    return "" if os.environ.get("CREW_DB") else f" --db {shlex.quote(str(place))}"
+
+
+def open_client(given: dict[str, Any], *, create: bool) -> "Client":
+    from ..cluster.client import Client
+    from ..cluster.runs import DatabaseRuns
+
+    for name, instead in (("trust", "--trust-crew"), ("no_sandbox", "--no-sandbox")):
+        if given.get(name):
+            typer.echo(f"note: --{name.replace('_', '-')} binds no worker; each has its own {instead}", err=True)
+    return Client(DatabaseRuns.at(given["db"], create=create), run_options(given))
+
+
+def note_if_idle(client: "Client") -> None:
+    from ..cluster.liveness import anyone_working
+
+    if not anyone_working(client.runs.database):
+        typer.echo(f"note: no worker is up; start one with: crew worker{database_flag(client.runs)}", err=True)
+
+
+def announce(client: "Client", run: str, as_json: bool) -> None:
+    """All that `--detach` prints."""
+    print_json(client.runs.summary(run)) if as_json else print(run, flush=True)
+
+
+def hand_over(given: dict[str, Any], submit: Callable[["Client"], tuple[str, int]], *, create: bool) -> NoReturn:
+    """`submit` queues a run, and returns its id and how many of its messages are old."""
+    client = open_client(given, create=create)
+    run, old = submit(client)
+    if client.runs.running(run):
+        note_if_idle(client)
+    if given.get("detach"):
+        announce(client, run, given["json"])
+        raise typer.Exit
+
+    async def follow(options: "Options") -> "Result":
+        return await client.follow(run, old, options.get("on_message"))
+
+    drive(follow, given, client.runs.board(run).messages[:old], database=database_flag(client.runs))

@@ -1,0 +1,66 @@
+"""What a submitted run may use of a worker's machine: its code, its files and its keys are the worker's to give."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..api.driver import Driver
+from ..api.options import Options, flags
+from ..board import Board
+from ..board.messages import Opened
+from ..definition import load_crew, require_trust
+from ..definition.crew import Crew, Limits
+from ..definition.trust import is_trusted, powers
+from ..errors import Pause
+from ..gateway.routes import provider_at
+from ..settings import load_settings
+
+
+class Admission:
+    """`options` are the worker's own. The `trusted` crews are loaded from this machine, and trusted as they are now."""
+
+    def __init__(self, options: Options, trusted: Sequence[str] = ()) -> None:
+        self._options = options
+        self.settings = load_settings(flags(options))
+        self._readable: set[str] = set()
+        for path in trusted:
+            require_trust(crew := load_crew(path), trust=True)
+            self._readable |= _documents(crew)
+
+    async def driver(self, board: Board, asked: Mapping[str, Any]) -> Driver:
+        """Raises `Pause` if this worker may not run it, or another `CrewError`."""
+        self._require_trusted(Crew.model_validate(board.started.crew))
+        recorded = board.all(Opened)[-1].settings if board.all(Opened) else {}
+        own = self.settings
+        options: Options = {
+            **self._options,
+            "model": asked.get("model") or recorded.get("model") or self._options.get("model"),
+            # The last worker's address may be of its own machine, which is gone.
+            "base_url": asked.get("base_url")
+            or (own.base_url if recorded and recorded.get("base_url") != own.base_url else None)
+            or self._options.get("base_url"),
+            "limits": {name: asked.get(name) for name in Limits.model_fields},
+            "trust": False,
+            "memory": False,  # It would carry one submitter's text to another, and differ between workers.
+        }
+        driver = await Driver.for_resume(board, options)
+        board.hide(driver.settings.secrets())
+        if (url := driver.settings.base_url) in (None, own.base_url):
+            return driver
+        # At an address that a submitter chose, the only key is that provider's own.
+        provider = provider_at(url or "")
+        keys = {name: key for name, key in driver.settings.keys.items() if provider and name in provider.keys}
+        return replace(driver, settings=driver.settings.model_copy(update={"api_key": None, "keys": keys}))
+
+    def _require_trusted(self, crew: Crew) -> None:
+        wanted = [] if is_trusted(crew) else powers(crew)
+        wanted += [f"read {path}" for path in sorted(_documents(crew) - self._readable)]
+        if wanted:
+            raise Pause(
+                f"the worker does not trust the crew `{crew.name}`, which would {'; '.join(wanted)}",
+                f"copy it to the same path on each worker, and start them with --trust-crew {crew.source or 'PATH'}",
+            )
+
+
+def _documents(crew: Crew) -> set[str]:
+    return {path for agent in crew.agents.values() for path in (*agent.knowledge, *agent.skills)}
