@@ -1,0 +1,132 @@
+"""Limits on spending, on steps and on sizes."""
+
+import pytest
+
+import crewboard
+from crewboard.testing import Completion, Fault, tool_call
+
+from ..fixtures.replies import APPROVE, CHAIN, FILES, GOOD, ONE, REVIEWED, always, file, offered, resume
+
+TOO_LONG = Fault(400, {"error": {"message": "The prompt is too long", "code": "context_length_exceeded"}})
+PRICED = CHAIN + "prices: {scripted: {input: 1000, output: 1000}}\n"
+
+
+def exploring(request):
+    return tool_call("read_file", path=f"missing{len(request.body['messages'])}.py")
+
+
+@pytest.mark.parametrize(("limit", "amount"), [("tokens", 1500), ("cost", 1.5)])
+def test_a_run_pauses_before_it_would_pass_a_limit_and_goes_on_when_that_is_raised(play, limit, amount):
+    def greedy(request):
+        return Completion("Text", usage=(len(request.text) // 4, min(1200, request.body["max_tokens"])))
+
+    run = play({"*": greedy}, PRICED, limits={limit: amount})
+    usage = run.result.usage
+    assert (run.status, f"--max-{limit}" in run.result.summary["hint"]) == ("paused", True)
+    assert 0 < usage["prompt_tokens"] + usage["completion_tokens"] <= 1500
+    assert usage["cost"] <= 1.5
+    assert resume(run.folder, {"*": greedy}, limits={"tokens": 20_000, "cost": 20})[0].status == "accepted"
+
+
+def test_a_known_price_brings_a_default_limit_of_two_dollars(play):
+    assert play({"*": always("Text")}, PRICED).messages("opened")[-1].limits["cost"] == 2
+
+
+def test_a_run_that_is_out_of_time_calls_nothing_more(play):
+    run = play({}, ONE, limits={"time": 0.0001})
+    assert (run.status, "time" in run.result.reason) == ("paused", True)
+
+
+def test_a_flag_outranks_the_crew_file(play):
+    assert play({"*": always("Text")}, CHAIN + "limits: {calls: 1}\n", limits={"calls": 2}).result.usage["calls"] == 2
+
+
+def test_an_agent_has_limits_of_its_own(play):
+    run = play({"first": ["One"]}, CHAIN.replace("role: Writer", "role: Writer, limits: {calls: 1}"))
+    assert (run.status, "agent a" in run.result.reason) == ("paused", True)
+
+
+def test_near_a_limit_an_agent_is_told_to_wrap_up_and_loses_its_exploring_tools(play):
+    def obedient(request):
+        return exploring(request) if "read_file" in offered(request) else GOOD
+
+    run = play({"code": obedient}, FILES, limits={"calls": 4})
+    *earlier, last = run.endpoint.requests
+    assert (run.status, len(earlier)) == ("accepted", 3)
+    assert ("finish now" in earlier[-1].text, "finish now" in last.text) == (False, True)
+    assert offered(last) >= {"write_file", "submit"}
+
+
+def test_a_turn_ends_at_its_step_limit(play):
+    run = play({"code": exploring}, FILES, limits={"steps": 3})
+    assert (run.status, "3 steps" in run.result.reason) == ("rejected", True)
+    assert len(run.endpoint.requests) == 2 * 3
+
+
+def test_what_was_written_before_the_step_limit_still_goes_to_the_checks(play):
+    run = play({"code": [tool_call("write_file", path="a.txt", content="a"), exploring]}, FILES, limits={"steps": 2})
+    assert set(run.result.files) == {"a.txt"}
+
+
+def test_a_repeated_tool_call_gets_one_nudge_and_then_ends_the_turn(play):
+    run = play({"code": [*[tool_call("read_file", path="a.txt")] * 3, GOOD]}, FILES)
+    assert ["made this call before" in prompt for prompt in run.prompts("code")] == [False, False, True, False]
+    assert (run.status, len(run.messages("failure"))) == ("accepted", 1)
+
+
+def test_an_oversized_prompt_is_shrunk_and_never_resent_as_it_was(play):
+    run = play({"say": lambda request: TOO_LONG if len(request.text) > 6000 else "Hello"}, ONE, "word " * 4000)
+    sizes = [len(prompt) for prompt in run.prompts("say")]
+    assert (run.status, len(sizes) > 1, sizes) == ("accepted", True, sorted(set(sizes), reverse=True))
+
+
+def test_a_prompt_that_never_fits_pauses_the_run(play):
+    steps = [tool_call("write_file", path=f"{number}.txt", content="word " * 900) for number in range(8)]
+    run = play({"code": [*steps, *[TOO_LONG] * 30]}, FILES, strict=False)
+    assert (run.status, "too long" in run.result.reason) == ("paused", True), run.result.reason
+    assert len(set(run.prompts("code"))) == len(run.prompts("code"))
+
+
+def test_an_oversized_request_is_refused_before_any_call(play):
+    with pytest.raises(crewboard.UsageError, match="200,000 characters"):
+        play({}, ONE, "x" * 200_001)
+
+
+def test_an_oversized_reply_is_not_used(play):
+    run = play({"say": [Fault(200, "x" * 16_000_001, {"Content-Type": "application/json"}), "Hello"]}, ONE)
+    assert run.file("RESULT.md") == "Hello\n"
+
+
+def test_an_oversized_file_is_refused(play):
+    run = play({"code": [file("big.txt", "界" * 670_000), GOOD]}, FILES)
+    assert set(run.result.files) == {"slug.py"}
+    assert "2,000,000" in run.prompts("code")[-1]
+
+
+def test_a_flood_of_check_output_is_cut_short(play):
+    crew = FILES.replace('["**"]', '["**"], checks: [{run: sh check.sh}]')
+    run = play({"code": [file("check.sh", "yes"), file("check.sh", "true")]}, crew)
+    assert (run.status, len(run.prompts("code")[1]) < 5000) == ("accepted", True)
+
+
+def test_a_check_that_hangs_fails_at_its_timeout(play):
+    crew = FILES.replace('["**"]', '["**"], checks: [{run: sleep 600, timeout: 0.1}]')
+    run = play({"code": [GOOD]}, crew, limits={"rounds": 0})
+    assert (run.status, "timed out" in run.result.reason) == ("rejected", True)
+
+
+def test_a_list_too_long_to_fan_out_over_is_asked_for_again(play):
+    crew = """
+    agents: {a: {role: Planner}}
+    tasks:
+      plan: {agent: a, description: "Plan {request}", schema: {type: object}}
+      part: {agent: a, description: "Write {item}", for_each: plan.parts}
+    """
+    script = {"plan": [{"parts": ["x"] * 1001}, {"parts": ["x"]}], "part": always("Text")}
+    assert play(script, crew, strict=False, limits={"calls": 3}).status == "accepted"
+
+
+def test_a_flood_of_objections_is_asked_for_again(play):
+    flood = {"objections": [{"claim": f"Fault {number}"} for number in range(1001)]}
+    run = play({"draft": always("Hi"), "review": [flood, APPROVE]}, REVIEWED)
+    assert len(run.messages("objection")) <= 100
