@@ -8,19 +8,19 @@ The same command goes on where it stopped. Such a crew has no notion of refusing
 
 import argparse
 import asyncio
+import logging
 import os
 import re
 import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from crewboard.board import digest
-from crewboard.errors import CrewError
-from crewboard.evals.grading import Grade, by_tests, files_in
-from crewboard.evals.results import FILE_NAME, Score, load_score, save, tabulate
-from crewboard.evals.suite import Task, load_suite
-from crewboard.workspace import choose_sandbox
+# crewboard is imported late, so that it is no part of the stock crew's start-up time.
+if TYPE_CHECKING:
+    from crewboard.evals.results import Score
+    from crewboard.evals.suite import Task
 
 _QUIET = {
     "CREWAI_DISABLE_TELEMETRY": "true",
@@ -30,7 +30,7 @@ _QUIET = {
     "PYTHON_DOTENV_DISABLED": "1",
 }
 # Role, goal, task, expected output.
-_STEPS = (
+STEPS = (
     ("Product manager", "Say exactly what is to be built", "Write a short specification.", "A few numbered criteria."),
     ("Developer", "Write correct code", "Write the code.", "The complete file in one Python code block."),
     ("Tester", "Find faults with tests", "Write a few pytest tests.", "The tests in one Python code block."),
@@ -51,13 +51,19 @@ class StockRun:
     tokens: int
 
 
+def quietly() -> None:
+    """Call before crewAI is imported: it then contacts nobody but the model."""
+    os.environ.update(_QUIET)
+    logging.getLogger("crewai").setLevel(logging.ERROR)
+
+
 def run_stock_crew(request: str, *, base_url: str, model: str, max_tokens: int | None = None) -> StockRun:
     """Build the Crew and run its four tasks in sequence, as crewAI's own template does."""
-    os.environ.update(_QUIET)
+    quietly()
     import crewai
 
     agents, tasks = [], []
-    for role, goal, description, expected in _STEPS:
+    for role, goal, description, expected in STEPS:
         # One LLM each: crewAI adds up the agents' totals, and would count a shared one four times.
         llm = crewai.LLM(
             model=model,
@@ -77,7 +83,11 @@ def run_stock_crew(request: str, *, base_url: str, model: str, max_tokens: int |
     return StockRun([task.raw for task in output.tasks_output], usage.successful_requests, usage.total_tokens)
 
 
-def _score(task: Task, options: argparse.Namespace, folder: Path) -> Score:
+def _score(task: "Task", options: argparse.Namespace, folder: Path) -> "Score":
+    from crewboard.evals.grading import Grade, by_tests, files_in
+    from crewboard.evals.results import Score
+    from crewboard.workspace import choose_sandbox
+
     sandbox = asyncio.run(choose_sandbox())
     began = time.monotonic()
     run = run_stock_crew(task.request, base_url=options.base_url, model=options.model, max_tokens=options.reply_tokens)
@@ -101,6 +111,10 @@ def _score(task: Task, options: argparse.Namespace, folder: Path) -> Score:
 
 
 def main() -> None:
+    from crewboard.board import digest
+    from crewboard.evals.results import FILE_NAME, load_score, save, tabulate
+    from crewboard.evals.suite import load_suite
+
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("suite")
     parser.add_argument("--base-url", required=True)
@@ -112,7 +126,7 @@ def main() -> None:
     suite = load_suite(options.suite, limit=options.limit)
     scores = []
     for task in (task for task in suite.tasks if not task.rubric):
-        stamp = digest(task.model_dump(), options.model, options.reply_tokens, _STEPS)[:8]
+        stamp = digest(task.model_dump(), options.model, options.reply_tokens, STEPS)[:8]
         folder = options.out / f"{re.sub(r'[^A-Za-z0-9]+', '-', task.id)}-{stamp}"
         if not (score := load_score(folder / "score.json")):
             save(score := _score(task, options, folder), folder / "score.json")
@@ -123,6 +137,8 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    from crewboard.errors import CrewError
+
     try:
         main()
     except CrewError as error:

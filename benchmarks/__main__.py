@@ -1,0 +1,53 @@
+"""Runs benchmarks, and prints each figure beside its target. Without names: all but the slow ones."""
+
+import argparse
+import os
+import sys
+import tempfile
+import time
+from importlib import import_module
+from pathlib import Path
+
+from .figures import Unmeasurable, table
+
+SPEED = ("commands", "overhead", "latency", "tokens", "planning", "growth", "repository", "batch", "page")
+SLOW = ("faults", "recall")
+"""Programs with tables and options of their own."""
+_KEPT = ("CREW_CACHE", "CREW_SANDBOX")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(SPEED)}; slow: {', '.join(SLOW)}")
+    names = parser.parse_args().names or SPEED
+    if unknown := [name for name in names if name not in SPEED + SLOW]:
+        parser.error(f"there is no benchmark {unknown[0]!r}; there are {', '.join(SPEED + SLOW)}")
+    for name in list(os.environ):
+        if (name.startswith(("CREW_", "OPENAI_")) or name.endswith("_API_KEY")) and name not in _KEPT:
+            del os.environ[name]
+    # Without bytecode, every start would time the compiler.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+    figures, failed = [], False
+    for name in names:
+        began, module = time.monotonic(), import_module(f"{__package__}.{name}")
+        with tempfile.TemporaryDirectory(prefix="crew-bench-") as scratch:
+            os.environ["CREW_HOME"] = scratch
+            try:
+                if name in SLOW:
+                    sys.argv = [name]
+                    module.main()
+                else:
+                    for figure in module.measure(Path(scratch)):
+                        figures.append(figure)
+            except Unmeasurable as error:
+                failed = True
+                print(f"error: {name} was not measured: {error}", file=sys.stderr)
+        print(f"{name}: {time.monotonic() - began:.0f} s", file=sys.stderr)
+    if figures:
+        print(table(figures))
+    sys.exit(failed)
+
+
+if __name__ == "__main__":
+    main()
