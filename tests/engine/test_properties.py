@@ -22,16 +22,16 @@ CREW = """
 agents: {owner: {role: Owner}, dev: {role: Developer, %s}, tester: {role: Tester}, critic: {role: Critic}}
 tasks:
   spec: {agent: owner, description: "Specify {request}"}
-  code: {agent: dev, description: Write it, context: [spec], writes: ["**"], checks: [{run: grep -q . word}]}
+  code: {agent: dev, description: Write it, context: [spec], writes: ["**"], checks: [{run: grep -q . w.txt}]}
   tests:
     {agent: tester, description: Test it, context: [spec], writes: ["tests/**"],
-     checks: [{run: cmp word tests/word, against: code}]}
+     checks: [{run: cmp w.txt tests/w.txt, against: code}]}
   review: {agent: critic, description: Review it, reviews: [code, tests]}
   second: {agent: critic, description: Review it too, reviews: [code]}
 authority: spec
 arbiter: %s
 """
-PATHS = ["word", "tests/word", "other", "conftest.py", "../outside", "/outside", "word/inner", "WORD", "tests", ""]
+PATHS = ["w.txt", "tests/w.txt", "other", "conftest.py", "../outside", "/outside", "w.txt/inner", "W.txt", "tests", ""]
 FAULTS = [Fault(500), Fault(429), Fault(401), Fault(400), Fault(200, "<html>"), Fault(200, {"choices": []}), Hangup()]
 NOISE = ["", "Done.", "```", "{", "null", "[]", {"tool": 1}, {"stance": "contest"}, {"objections": "none"}, APPROVE]
 
@@ -39,7 +39,7 @@ NOISE = ["", "Done.", "```", "{", "null", "[]", {"tool": 1}, {"stance": "contest
 def sensible(task, chance):
     word = chance.choice(["red"] * 5 + ["blue", ""])
     if task in ("code", "tests"):
-        path = "word" if task == "code" else "tests/word"
+        path = "w.txt" if task == "code" else "tests/w.txt"
         written = [tool_call("write_file", path=path, content=word + "\n"), tool_call("submit")]
         return chance.choice([file(path, word), written])
     if task == "arbiter":
@@ -110,7 +110,7 @@ def assert_the_rules_hold(result, limits, sent):
     assert result.files == {path: hashlib.sha256(content).hexdigest() for path, content in on_disk.items()}
     assert on_disk or not of["submission"]
     if accepted:
-        check = subprocess.run("grep -q . word && cmp word tests/word", shell=True, cwd=result.folder / "artifacts")
+        check = subprocess.run("grep -q . w.txt && cmp w.txt tests/w.txt", shell=True, cwd=result.folder / "artifacts")
         assert check.returncode == 0
         assert messages[-1].open == ()
         assert all(dispute["at_fault"] for dispute in result.summary["disputes"])
@@ -138,3 +138,41 @@ def test_any_run_ends_within_its_limits_and_the_rules(play, seed):
     limits |= {"calls": 40, "tokens": 200_000}
     result, endpoint = resume(run.folder, replies, tools=tools, limits=limits)
     assert_the_rules_hold(result, limits, sent + len(endpoint.requests) + len(endpoint.refused))
+
+
+FANNED = """
+agents: {planner: {role: Planner}, dev: {role: Developer}, critic: {role: Critic}}
+tasks:
+  plan: {agent: planner, description: "Plan {request}", schema: {type: object}}
+  vet: {agent: critic, description: Review the plan, reviews: [plan]}
+  part:
+    {agent: dev, description: "Write <{item.name}>", context: [plan], for_each: plan.parts, writes: ["{item.name}.txt"],
+     checks: [{run: "! grep -r blue ."}]}
+  review: {agent: critic, description: Review it, for_each: plan.parts, reviews: [part]}
+  notes: {agent: dev, description: Sum up, context: [part], when: plan.long, output_file: NOTES.md}
+authority: plan
+arbiter: judge
+"""
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 4))))
+def test_a_plan_that_changes_under_its_parts_ends_with_the_parts_of_its_last_version(play, seed):
+    chance, others = random.Random(seed), script(seed, 0.05)["*"]
+
+    def plan(_):
+        names = chance.sample("abcd", chance.randint(1, 3))
+        return {"parts": [{"name": name, "needs": names[:1]} for name in names], "long": chance.random() < 0.5}
+
+    def part(request):
+        if "contest" in request.text and chance.random() < 0.5:
+            return CONTEST
+        name = request.text.partition("Write <")[2][0] + ".txt"
+        return Completion(file(name, chance.choice(["red", "rose", "ruby", "blue"])), delay=chance.random() / 5)
+
+    run = play({"plan": plan, "part": part, "notes": lambda _: "Notes", "*": others}, FANNED, limits={"calls": 40})
+    assert run.status in ("accepted", "rejected", "paused"), run.result.reason
+    if run.status == "accepted":
+        last = [each.data for each in run.messages("submission") if each.task == "plan"][-1]
+        wanted = {item["name"] + ".txt" for item in last["parts"]} | ({"NOTES.md"} if last["long"] else set())
+        assert set(run.result.files) - {"RESULT.md"} == wanted
+        assert not any("blue" in run.file(path) for path in wanted)

@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+import crewboard
 from crewboard.api import later
 from crewboard.testing import Completion, Fault, tool_call
 
@@ -99,16 +100,19 @@ def test_rule_2_no_path_leaves_the_workspace(play, tmp_path):
     assert not list(tmp_path.rglob("escape.py"))
 
 
-def test_rule_2_two_tasks_that_claim_a_name_as_file_and_as_folder_reach_a_verdict(play):
+@pytest.mark.parametrize(("one", "other"), [("data", "data/x.json"), ("Data.txt", "data.txt")])
+def test_rule_2_parallel_tasks_whose_paths_cannot_both_exist_reach_a_verdict(play, one, other):
+    crew = FILES + f"  more: {{agent: a, description: Add to it, context: [], writes: [{other}]}}\n"
     both = threading.Barrier(2)
 
     def once_both_have_written(_):
         both.wait(30)
         return tool_call("submit")
 
-    code = [tool_call("write_file", path="Tests", content="x"), once_both_have_written, *[GOOD] * 20]
-    tests = [tool_call("write_file", path="tests/run.sh", content="true"), once_both_have_written, *[GREP] * 20]
-    run = play({"code": code, "tests": tests, "arbiter": always(ruling("work"))}, PAIR, strict=False)
+    def steps(path):
+        return [tool_call("write_file", path=path, content="x"), once_both_have_written, *[GOOD] * 20]
+
+    run = play({"code": steps(one), "more": steps(other)}, crew, strict=False)
     assert run.status in ("accepted", "rejected"), run.result.reason
 
 
@@ -215,6 +219,14 @@ assert not any(map(importlib.util.find_spec, ["crewboard", "crewai", "openai", "
         run = play({"code": [file("probe.py", probe)]}, CHECKED.replace("sh check.sh", "python probe.py"))
     assert run.status == "accepted"
     assert not (tmp_path / "planted").exists()
+
+
+def test_rule_5_without_a_sandbox_a_run_is_refused_unless_told_to_go_on(play, monkeypatch):
+    monkeypatch.setenv("CREW_SANDBOX", "none")
+    with pytest.raises(crewboard.UsageError) as refusal:
+        play({}, CHECKED)
+    assert "--no-sandbox" in refusal.value.hint
+    assert play({"code": [file("check.sh", "true")]}, CHECKED, sandbox=False).result.summary["sandbox"] == "none"
 
 
 def test_rule_6_a_limit_holds_across_parallel_agents_and_resumes(play):

@@ -250,3 +250,59 @@ def test_an_absurd_citation_is_asked_about_again(play, cites):
         {"code": [GOOD], "review": [{"objections": [{"claim": "Bad", "cites": cites}]}, APPROVE]}, REVIEWED_FILES
     )
     assert run.status == "accepted", run.result.reason
+
+
+@pytest.mark.parametrize("caption", ["", "My response on `slug.py`:", "slug.py", "response.json"])
+def test_a_contest_in_a_fenced_block_is_no_file(play, caption):
+    contest = f"{caption}\n```json\n{json.dumps(CONTEST)}\n```"
+    script = {"code": [GOOD, contest], "review": [OBJECT, APPROVE], "arbiter": [ruling("objection")]}
+    run = play(script, REVIEWED_FILES, strict=False)
+    assert (set(run.result.files), run.file("slug.py")) == ({"slug.py"}, SLUG + "\n")
+    assert [response.stance for response in run.messages("response")] == ["contest"]
+
+
+@pytest.mark.parametrize("told", [SLUG, "$ pytest\n3 passed"], ids=["code", "output"])
+def test_a_contest_may_quote_in_a_block(play, told):
+    contest = f"See for yourself:\n```\n{told}\n```\n{json.dumps(CONTEST)}"
+    run = play({"code": [GOOD, contest], "review": [OBJECT], "arbiter": [ruling("objection")]}, REVIEWED_FILES)
+    assert run.file("slug.py") == SLUG + "\n"
+
+
+def test_a_contest_with_a_long_preamble_does_not_become_a_text_tasks_work(play):
+    contest = "I have thought about this objection at some length. " * 8 + json.dumps(CONTEST)
+    script = {"draft": ["No", contest], "review": [OBJECT, APPROVE], "arbiter": [ruling("objection")]}
+    assert play(script, REVIEWED, strict=False).file("RESULT.md") == "No\n"
+
+
+def test_a_review_that_quotes_the_empty_form_before_objecting_is_no_approval(play):
+    review = f"I cannot reply {json.dumps(APPROVE)} here. My review:\n{json.dumps(OBJECT)}"
+    run = play(
+        {"draft": ["No", "No, thanks"], "review": [review, OBJECT, APPROVE]},
+        REVIEWED,
+        limits={"rounds": 0},
+        strict=False,
+    )
+    assert run.status == "rejected"
+
+
+def test_a_second_submission_in_one_message_does_not_cancel_the_first_ones_objections(play):
+    review = [tool_call("submit", **OBJECT), tool_call("submit", **APPROVE)]
+    run = play({"draft": ["No"], "review": [review, OBJECT]}, REVIEWED, limits={"rounds": 0}, strict=False)
+    assert run.status == "rejected"
+
+
+def test_a_reviewer_that_is_sent_back_is_told_why(play):
+    answers = iter(["no Look at the tone", "yes"])
+    crew = REVIEWED.replace("reviews: [draft]", "reviews: [draft], approval: true")
+    advice = {"objections": [{"claim": "Curt", "blocking": False}]}
+    run = play({"draft": ["No"], "review": [APPROVE, advice]}, crew, ask=lambda _: next(answers))
+    assert "Look at the tone" in run.prompts("review")[1]
+
+
+def test_a_part_that_a_new_plan_replaces_leaves_no_file_behind(play):
+    crew = FANNED.replace("a: {role: Planner}", "a: {role: Planner}, b: {role: Critic}") + (
+        "  review: {agent: b, description: Review it, reviews: [plan], context: [part]}\n"
+    )
+    plans = [{"parts": [{"name": name}]} for name in ("ants", "bees")]
+    run = play({"plan": plans, "part": ["On ants", "On bees"], "review": [OBJECT, APPROVE]}, crew)
+    assert set(run.result.files) == {"bees.md"}
