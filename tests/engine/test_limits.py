@@ -120,10 +120,10 @@ def test_a_list_too_long_to_fan_out_over_is_asked_for_again(play):
     agents: {a: {role: Planner}}
     tasks:
       plan: {agent: a, description: "Plan {request}", schema: {type: object}}
-      part: {agent: a, description: "Write {item}", for_each: plan.parts}
+      part: {agent: a, description: "Write {item}", for_each: plan.parts, when: plan.go}
     """
-    script = {"plan": [{"parts": ["x"] * 1001}, {"parts": ["x"]}], "part": always("Text")}
-    assert play(script, crew, strict=False, limits={"calls": 3}).status == "accepted"
+    script = {"plan": [{"parts": ["x"] * 1001}, {"parts": ["x"], "go": True}], "part": ["Text"]}
+    assert play(script, crew).file("RESULT.md") == "Text\n"
 
 
 def test_a_flood_of_objections_is_asked_for_again(play):
