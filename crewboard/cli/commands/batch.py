@@ -62,7 +62,7 @@ def batch(
     given = dict(locals())
     from ...api.batch import DEFAULT_CONCURRENCY, batch_async
 
-    orders, options = _read(file), run_options(given)
+    options, orders = run_options(given), _read(file)
     total = {"calls": total_calls, "tokens": total_tokens, "cost": total_cost, "time": total_time}
     work: dict[str, Any] = {name: given[name] for name in ("crew", "arbiter", "seed", "repo", "test_command")}
     work["inputs"] = read_inputs(inputs)

@@ -98,7 +98,7 @@ def _go_on(given: dict[str, Any], said: str | None = None, *, approval: bool = F
 
     if given["db"]:
         hand_over(given, queue_again, create=False)
-    run_options(given)  # Whatever it refuses, it must refuse before an answer is posted.
+    run_options(given)  # What it refuses must be refused before an answer is posted.
     folder = locate(given["run"], {"out": given["out"]})
     if said is not None:
         later.answer(folder, said, approval=approval)
