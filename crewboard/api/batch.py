@@ -114,6 +114,7 @@ class _Batch:
         self._earlier = {key_of(run): self._out / run for run in FolderRuns(self._out).ids()}
         self._outcomes: dict[str, Outcome] = {}
         self._false_starts = 0
+        self._refusal: UsageError | None = None
         self._stop: tuple[str, str] | None = None
         """Why no more runs are started, and the hint."""
 
@@ -127,6 +128,8 @@ class _Batch:
         except asyncio.CancelledError:
             self._stop = "interrupted", ""
             raise BatchInterrupted(replace(self._result(), interrupted=True)) from None
+        if self._refusal and all(outcome.skipped for outcome in self._outcomes.values()):
+            raise self._refusal
         return self._result()
 
     def _finished_earlier(self, entry: Entry) -> bool:
@@ -149,6 +152,10 @@ class _Batch:
             except Interrupted as stopped:
                 self._record(entry, Outcome(entry.line, stopped.result.summary, stopped.result.folder))
                 raise
+            except UsageError as error:
+                # Each line was checked at the start, so the fault is in what they share, such as the model's name.
+                self._refusal, self._stop = error, (error.message, error.hint)
+                return
             except CrewError as error:
                 outcome = Outcome.unstarted(entry, "error", error.message, error.hint)
             except (JournalError, OSError) as error:
@@ -159,7 +166,10 @@ class _Batch:
 
     async def _drive(self, entry: Entry) -> Result:
         folder = self._earlier.get(entry.key) or self._out / entry.new_id()
-        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise UsageError(f"cannot write in {self._out}: {error.strerror}", "choose another --out") from None
         with hold(folder), closing(SqliteJournal(folder / FILE_NAME, create=True)) as journal:
             board = Board(journal)
             if before := len(board.messages):
@@ -185,9 +195,10 @@ class _Batch:
 
     def _result(self) -> BatchResult:
         reason, hint = self._stop or ("", "")
+        status = "error" if self._refusal else "paused"
         return BatchResult(
             [
-                self._outcomes.get(entry.key) or Outcome.unstarted(entry, "paused", f"not started: {reason}", hint)
+                self._outcomes.get(entry.key) or Outcome.unstarted(entry, status, f"not started: {reason}", hint)
                 for entry in self._entries
             ]
         )

@@ -13,7 +13,7 @@ from ..definition.crew import Crew, Limits
 from ..definition.trust import is_trusted, powers
 from ..errors import Pause
 from ..gateway.routes import provider_at
-from ..settings import load_settings
+from ..settings import Settings, load_settings
 
 
 class Admission:
@@ -45,12 +45,18 @@ class Admission:
         }
         driver = await Driver.for_resume(board, options)
         board.hide(driver.settings.secrets())
-        if (url := driver.settings.base_url) in (None, own.base_url):
-            return driver
-        # At an address that a submitter chose, the only key is that provider's own.
-        provider = provider_at(url or "")
-        keys = {name: key for name, key in driver.settings.keys.items() if provider and name in provider.keys}
-        return replace(driver, settings=driver.settings.model_copy(update={"api_key": None, "keys": keys}))
+        return replace(driver, settings=self._with_due_keys(driver.settings))
+
+    def _with_due_keys(self, run: Settings) -> Settings:
+        """A submitter's choice of address or provider must not send a key anywhere that it was not meant for."""
+        own = self.settings
+        if run.base_url and run.base_url != own.base_url:
+            provider = provider_at(run.base_url)
+            keys = {name: key for name, key in run.keys.items() if provider and name in provider.keys}
+            return run.model_copy(update={"api_key": None, "keys": keys})
+        if not run.base_url and own.model and own.model.partition("/")[0] != (run.model or "").partition("/")[0]:
+            return run.model_copy(update={"api_key": None})
+        return run
 
     def _require_trusted(self, crew: Crew) -> None:
         wanted = [] if is_trusted(crew) else powers(crew)

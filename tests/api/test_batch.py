@@ -138,6 +138,15 @@ def test_a_batch_gives_up_on_an_endpoint_that_is_down(start):
     assert result.exit_code
 
 
+def test_bad_usage_that_all_runs_share_is_told_once(batch, tmp_path):
+    with pytest.raises(UsageError, match="price"):
+        batch(orders(5), total={"cost": 1})
+    assert not list((tmp_path / "out").iterdir())
+    (tmp_path / "file").touch()
+    with pytest.raises(UsageError, match="cannot write"):
+        batch(orders(5), out=tmp_path / "file" / "out")
+
+
 def test_a_damaged_run_fails_alone_and_a_half_written_folder_is_mended(batch):
     damaged, unwritten, _ = (outcome.folder for outcome in batch(orders(3))[0].outcomes)
     (damaged / "journal.sqlite").write_text("not a database" * 100)

@@ -165,6 +165,22 @@ def test_a_folder_that_went_on_locally_is_not_overwritten(cluster, crew_file):
     assert "resumed on this machine" in crew("fetch", run["id"], *cluster.db, code=1).stderr
 
 
+def test_a_batch_goes_on_with_its_paused_runs_so_many_at_a_time(cluster, crew_file, tmp_path):
+    (tmp_path / "orders").write_text("first\nsecond\n")
+    command = ["batch", tmp_path / "orders", "--crew", crew_file(TWO_STEPS), *cluster.db, "--json"]
+    requests, events = len(cluster.endpoint.requests), len(cluster.worker.events)
+    *paused, _ = lines(crew(*command, "--max-calls", 1, "--concurrency", 1, code=4))
+    assert [event["event"] for event in cluster.worker.events[events:]] == ["took", "paused"] * 2
+    *accepted, _ = lines(crew(*command, "--max-calls", 2))
+    assert {run["id"] for run in accepted} == {run["id"] for run in paused}
+    assert len(cluster.endpoint.requests) == requests + 4
+
+
+def test_a_detached_run_is_followed_by_its_id(cluster, crew_file):
+    run = crew("kickoff", "alone", "--crew", crew_file(ONE_STEP), *cluster.db, "--detach").stdout.strip()
+    assert lines(crew("log", run, *cluster.db, "--follow", "--json"))[-1]["status"] == "accepted"
+
+
 def test_a_batch_refuses_what_workers_cannot_share(cluster, tmp_path):
     (tmp_path / "orders").write_text("one\n")
     assert "no total budget" in crew("batch", tmp_path / "orders", "--total-cost", 1, *cluster.db, code=2).stderr

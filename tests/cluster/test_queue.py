@@ -130,3 +130,21 @@ def test_two_submitters_of_one_line_get_one_run(runs):
     client, beginning = Client(runs, {}), prepare("a slug function", "solo")
     assert [client.submit(beginning, run, "key") for run in ("first", "second")] == ["first", "first"]
     assert runs.ids() == ["first"]
+
+
+@pytest.mark.parametrize(
+    ("asked", "keys"),
+    [
+        ({}, {"CREW_API_KEY", "OPENAI_API_KEY", "DEEPSEEK_API_KEY"}),
+        ({"model": "openai/another"}, {"CREW_API_KEY", "OPENAI_API_KEY", "DEEPSEEK_API_KEY"}),
+        ({"model": "deepseek/another"}, {"OPENAI_API_KEY", "DEEPSEEK_API_KEY"}),
+        ({"base_url": "https://api.deepseek.com/v1"}, {"DEEPSEEK_API_KEY"}),
+        ({"base_url": "https://models.example/v1"}, set()),
+    ],
+)
+def test_a_run_is_given_only_the_keys_meant_for_where_it_goes(runs, run, monkeypatch, asked, keys):
+    for name in ("CREW_API_KEY", "OPENAI_API_KEY", "DEEPSEEK_API_KEY"):
+        monkeypatch.setenv(name, name)
+    driver = asyncio.run(Admission({"model": "openai/own"}).driver(runs.board(run), asked))
+    settings = driver.settings
+    assert (settings.keys.keys() - {"CREW_API_KEY"}) | ({"CREW_API_KEY"} if settings.api_key else set()) == keys

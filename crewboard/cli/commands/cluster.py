@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -38,7 +39,9 @@ def worker(
         str, typer.Option(metavar="TIME", help="How long it may be silent and not count as dead.")
     ] = "10s",
     drain: Annotated[str, typer.Option(metavar="TIME", help="How long its runs may go on after SIGTERM.")] = "10m",
-    out: Out = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where it keeps runs' logs meanwhile. Default: ./crew-output.")
+    ] = None,
     json: Json = False,
     no_sandbox: flag.NoSandbox = False,
 ) -> None:
