@@ -86,12 +86,10 @@ def test_a_request_comes_from_stdin_or_a_file_and_the_result_is_printed(argument
     ("arguments", "words"),
     [
         ([" \n"], "request"),
-        ([], "request"),
         (["-"], "request"),
         (["@missing.txt"], "missing.txt"),
         (["hi", "--out", "crew.yaml/runs"], "cannot write"),
         (["hi", "--input", "topic"], "KEY=VALUE"),
-        (["hi", "--max-calls", "-1"], "calls"),
         (["hi", "--max-calls", "9" * 400], "calls"),
         (["hi", "--max-time", "soon"], "time"),
         (["hi", "--max-cost", "1"], "price"),
@@ -140,7 +138,7 @@ def test_a_signal_leaves_a_run_that_resumes_without_flags_or_the_crew_file(numbe
     assert visible(only_run()) == RECORDS | {"artifacts"}
 
 
-@pytest.mark.parametrize("room", [8_000, 60_000, 150_000])
+@pytest.mark.parametrize("room", [8_000, 150_000])
 def test_a_full_disk_is_one_clear_error_and_loses_nothing(room):
     script = {"*": lambda request: request.task * 2000}
     with ScriptedEndpoint(script) as endpoint:

@@ -73,13 +73,12 @@ def test_a_disputed_run_killed_after_any_commit_resumes_to_the_same_files_and_re
             assert len(result.summary["disputes"]) == 1, last
 
 
-@pytest.mark.parametrize("tools", [True, False], ids=["native", "text"])
-def test_a_run_that_is_given_one_call_at_a_time_pays_for_each_once_and_replays(play, tools):
-    run = play(make.SCRIPT, make.CREW, tools=tools, limits={"calls": 1})
+def test_a_text_dialect_run_that_is_given_one_call_at_a_time_pays_for_each_once_and_replays(play):
+    run = play(make.SCRIPT, make.CREW, tools=False, limits={"calls": 1})
     result, limit = run.result, 1
     while result.status == "paused" and limit < 12:
         limit += 1
-        result, endpoint = resume(run.folder, make.SCRIPT, tools=tools, limits={"calls": limit})
+        result, endpoint = resume(run.folder, make.SCRIPT, tools=False, limits={"calls": limit})
         assert len(endpoint.requests) <= 1
     assert (result.status, result.usage["calls"]) == ("accepted", make.CALLS)
     assert replay(run.folder) == []

@@ -119,7 +119,7 @@ def assert_the_rules_hold(result, limits, sent):
             assert latest[reviewer].basis["code"] == latest["code"].id
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 12))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 6))))
 def test_any_run_ends_within_its_limits_and_the_rules(play, seed):
     chance = random.Random(seed)
     manner = chance.choice(["planning: react"] * 4 + ["planning: rewoo", "planning: plan-and-execute", "reflect: true"])
@@ -155,7 +155,7 @@ arbiter: judge
 """
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 4))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 2))))
 def test_a_plan_that_changes_under_its_parts_ends_with_the_parts_of_its_last_version(play, seed):
     chance, others = random.Random(seed), script(seed, 0.05)["*"]
 

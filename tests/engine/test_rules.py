@@ -57,13 +57,13 @@ def test_rule_1_a_claim_to_have_written_files_is_no_file(play):
     assert (run.status, run.result.files) == ("rejected", {})
 
 
-@pytest.mark.parametrize("path", ["tests/run.sh", "conftest.py", "pytest.ini", "sub/conftest.py", "test_mine.py"])
-def test_rule_2_the_developer_cannot_touch_the_tests_or_their_runner(play, path):
-    steps = [tool_call("write_file", path=path, content="exit 0"), GOOD]
+def test_rule_2_the_developer_cannot_touch_the_tests_or_their_runner(play):
+    paths = ["tests/run.sh", "conftest.py", "pytest.ini", "sub/conftest.py", "test_mine.py"]
+    steps = [[tool_call("write_file", path=path, content="exit 0") for path in paths], GOOD]
     run = play({"code": steps, "tests": [GREP]}, PAIR)
     assert set(run.result.files) == {"slug.py", "tests/run.sh"}
     assert "grep" in run.file("tests/run.sh")
-    assert [call.arguments["path"] for call in run.messages("tool") if call.refused] == [path]
+    assert [call.arguments["path"] for call in run.messages("tool") if call.refused] == paths
 
 
 def test_rule_2_the_tester_cannot_touch_the_code(play):
