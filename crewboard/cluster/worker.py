@@ -75,7 +75,7 @@ class Worker:
         self._every_beat(self._renew)
         # An engine of our own, so that DBOS holds no URL that it might log.
         engine = sqlalchemy.create_engine(
-            "postgresql+psycopg://", creator=self._connect_for_dbos, pool_size=2, max_overflow=0, pool_pre_ping=True
+            "postgresql+psycopg://", creator=self._connect_for_dbos, pool_size=2, max_overflow=0
         )
         DBOS(
             config={
