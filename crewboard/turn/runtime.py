@@ -6,12 +6,14 @@ both ours, and none of the task's text: it would fill in `{tools}`, and open spr
 
 import contextvars
 import functools
+import gc
 import logging
 import os
 import sys
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Protocol
 
 from pydantic import BaseModel
@@ -53,7 +55,7 @@ def run_agent(agent: Agent, actor: Actor) -> None:
 def _import_quietly() -> None:
     """The import reads `.env`, and writes a key file under the user's data folder."""
     switch_off_telemetry()
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, _without_collecting():
         during = {"CREWAI_STORAGE_DIR": scratch, "PYTHON_DOTENV_DISABLED": "1"}
         before = {name: os.environ.get(name) for name in during}
         os.environ.update(during)
@@ -65,6 +67,33 @@ def _import_quietly() -> None:
                     del os.environ[name]
                 else:
                     os.environ[name] = value
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """The import makes little garbage, and the collector would take an eighth of its time to find that out."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            if not gc.get_freeze_count():
+                gc.freeze()  # Together, these move all that is new to the oldest generation without a look at it.
+                gc.unfreeze()
+            gc.enable()
+
+
+def _declare_state_once() -> None:
+    """crewAI derives this very class anew for each turn, which is a third of what a short turn costs."""
+    from crewai.agents.agent_executor import AgentExecutor, AgentExecutorState
+    from crewai.flow.flow import FlowState
+
+    class StateWithId(FlowState, AgentExecutorState):
+        pass
+
+    if getattr(AgentExecutor, "_initial_state_t", None) is AgentExecutorState:
+        setattr(AgentExecutor, "_initial_state_t", StateWithId)  # noqa: B010
 
 
 @functools.cache
@@ -79,6 +108,7 @@ def _build() -> Callable[[Agent, Actor], None]:
     event_listener.formatter.verbose = False
     event_context._console.console.quiet = True
     logging.getLogger("crewai").addHandler(logging.NullHandler())
+    _declare_state_once()
 
     class NoArguments(BaseModel):
         step: int
