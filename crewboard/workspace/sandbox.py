@@ -20,6 +20,7 @@ from ..errors import UsageError
 from ..plugin import Ran
 from .environment import Environment, default_environment
 from .process import Quota, watch
+from .spares import laid_out
 from .tiers import FILTER, FOLDERS, TIERS, UNCONFINED, Tier
 from .tree import Tree
 
@@ -90,7 +91,8 @@ class Sandbox:
             for name in FOLDERS:
                 (scratch / name).mkdir()
             workspace = scratch / "workspace"
-            tree.write(workspace)
+            # Only with processes of its own is it certain that nothing outlives a command, to change files later.
+            stack.enter_context(laid_out(tree, workspace, reuse=self.tier.name == "bubblewrap"))
             for name, target in self.environment.links.items():
                 with suppress(OSError):  # The tree's own file or folder of that name stays.
                     (scratch / name).symlink_to(target)

@@ -6,7 +6,7 @@ import os
 import secrets
 import shutil
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
@@ -25,8 +25,9 @@ class Tree(Mapping[str, bytes]):
 
     def __init__(self, journal: Journal, hashes: Mapping[str, str], modes: Mapping[str, int] | None = None) -> None:
         self.journal = journal
-        self.hashes: Mapping[str, str] = MappingProxyType(dict(sorted(hashes.items())))
-        self.modes: Mapping[str, int] = MappingProxyType(dict(modes or {}))
+        self._hashes, self._modes = {path: hashes[path] for path in sorted(hashes)}, dict(modes or {})
+        self.hashes: Mapping[str, str] = MappingProxyType(self._hashes)
+        self.modes: Mapping[str, int] = MappingProxyType(self._modes)
         """Permission bits. A file without any gets the usual ones, and is executable if it begins with `#!`."""
 
     def __getitem__(self, path: str) -> bytes:
@@ -72,15 +73,24 @@ class Tree(Mapping[str, bytes]):
         """This tree with paths set to hashes or, for None, removed. Raises `Mistake` if a new name cannot be."""
         if not changes:
             return self
-        hashes = {path: digest for path, digest in {**self.hashes, **changes}.items() if digest is not None}
+        hashes = self._hashes.copy()
+        for path, digest in changes.items():
+            if digest is None:
+                hashes.pop(path, None)
+            else:
+                hashes[path] = digest
+        tree = Tree(self.journal, hashes, self._modes)
         if added := [path for path in changes if path in hashes and path not in self]:
-            names = _Names(path for path in self if path in hashes)
+            # Listing every name costs as much as the repository is large, so a tree hands its list on.
+            none_removed = len(hashes) == len(self) + len(added)
+            names = self._names.copy() if none_removed else _Names(path for path in self if path in hashes)
             for path in added:
                 if (clean := clean_path(path)) != path:
                     raise Mistake(f"Write the path {path!r} as {clean}.")
                 names.require_free(path)
                 names.add(path)
-        return Tree(self.journal, hashes, self.modes)
+            tree._names = names
+        return tree
 
     def require_room(self, path: str) -> None:
         """Raises `Mistake` if a file at `path` would clash with a file or folder here."""
@@ -91,13 +101,15 @@ class Tree(Mapping[str, bytes]):
     def _names(self) -> "_Names":
         return _Names(self)
 
-    def write(self, folder: Path) -> None:
-        """Write the files into an empty folder that nobody else looks at yet."""
-        for parent in {path.rpartition("/")[0] for path in self} | {""}:
+    def write(self, folder: Path, present: Container[str] = ()) -> None:
+        """Write the files into a folder that nobody else looks at yet, and that holds only those `present`."""
+        missing = [path for path in self if path not in present]
+        for parent in {path.rpartition("/")[0] for path in missing} | {""}:
             if parent.startswith("/") or ".." in parent.split("/"):
                 raise ValueError(f"{parent} is outside the workspace")
             (folder / parent).mkdir(parents=True, exist_ok=True)
-        for path, content in self.items():
+        for path in missing:
+            content = self[path]
             usual = 0o777 if content.startswith(b"#!") and path not in self.modes else 0o666
             # Without a file object, which would take most of the time in a large repository.
             file = os.open(f"{folder}/{path}", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, usual)
@@ -127,17 +139,22 @@ class _Names:
 
     def __init__(self, paths: Iterable[str]) -> None:
         self._files: dict[str, str] = {}
-        self._folders: dict[str, set[str]] = {}
+        self._folders: dict[str, frozenset[str]] = {}
         for path in paths:
             self.add(path)
+
+    def copy(self) -> "_Names":
+        twin = _Names(())
+        twin._files, twin._folders = self._files.copy(), self._folders.copy()
+        return twin
 
     def add(self, path: str) -> None:
         self._files[folded(path)] = path
         while path := path.rpartition("/")[0]:
-            spellings = self._folders.setdefault(folded(path), set())
+            spellings = self._folders.get(folded(path), frozenset())
             if path in spellings:
                 break
-            spellings.add(path)
+            self._folders[folded(path)] = spellings | {path}
 
     def require_free(self, path: str) -> None:
         if other := self._files.get(folded(path)):

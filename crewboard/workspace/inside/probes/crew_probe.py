@@ -6,6 +6,7 @@ that leaves the environment before any of the project's code is loaded.
 
 from __future__ import annotations
 
+import gc
 import hashlib
 import json
 import linecache
@@ -34,6 +35,8 @@ _ORDERS = os.environ.pop("CREW_PROBE", "")
 if _ORDERS:
     os.environ.pop("PYTEST_PLUGINS", None)
     sys.path.insert(0, json.loads(_ORDERS)["root"])
+    # pytest collects garbage several times as it ends. So far there are only its own modules, which are none.
+    gc.freeze()
 
 
 def pytest_configure(config: Any) -> None:
@@ -172,6 +175,8 @@ class Probe:
         def test_canary() -> None:
             raise AssertionError
 
+        # Any other style parses the source of each frame, which takes longer than most suites.
+        style, self._config.option.tbstyle = getattr(self._config.option, "tbstyle", "auto"), "native"
         try:
             item = pytest.Function.from_parent(session, name=f"test_{os.urandom(4).hex()}", callobj=test_canary)
             item.path = self._last_passed.path  # So the hooks of that test's conftest.py files apply.
@@ -179,6 +184,8 @@ class Probe:
             reports = runner.runtestprotocol(item, log=False)
         except Exception:
             return True  # Some plug-in cannot cope with it, which shows nothing either way.
+        finally:
+            self._config.option.tbstyle = style
         return all(report.failed for report in reports if report.when == "call")
 
     def _record(self, report: Any, outcome: str) -> None:
