@@ -1,5 +1,6 @@
 """The spec and the delivered project's README as Markdown, with headings in the request's language."""
 
+import textwrap
 from collections.abc import Mapping
 from typing import Any
 
@@ -67,6 +68,8 @@ def _interface(spec: Mapping[str, Any]) -> str:
 
 
 def _example(example: Mapping[str, str]) -> str:
-    given = "; ".join(filter(None, (line.strip() for line in example["given"].splitlines())))
-    outcome = example["returns"] if example["returns"].startswith("raises ") else f"== {example['returns']}"
-    return f"`{given}{'; ' * bool(given)}{example['call']} {outcome}`"
+    given, returns = example["given"].strip(), example["returns"]
+    outcome = f"`{example['call']}` " + (returns if returns.startswith("raises ") else f"-> `{returns}`")
+    if "\n" in given:
+        return textwrap.indent(f"after\n```\n{given}\n```\n{outcome}", "    ").lstrip()
+    return f"after `{given}`: {outcome}" if given else outcome

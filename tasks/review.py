@@ -12,4 +12,4 @@ class _Objection(BaseModel):
 
 
 class CitedReview(BaseModel):
-    objections: list[_Objection] = Field(description="Empty to approve")
+    objections: list[_Objection] = Field(description="With no blocking one, it approves")

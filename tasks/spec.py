@@ -19,7 +19,7 @@ _TEST_PATTERNS = ["tests/**", "test/**", "test_*.py", "*_test.py", "conftest.py"
 
 
 class _Example(BaseModel):
-    given: str = Field("", description="Statements that set it up")
+    given: str = Field("", description="Set-up, in brief: examples are read, not run")
     call: str = Field(min_length=1)
     returns: str = Field(min_length=1, description='An expression, or "raises SomeError"')
 
@@ -33,7 +33,7 @@ class _Criterion(BaseModel):
     id: str = Field("", description="C1, C2, ...")
     text: str = Field(min_length=1)
     examples: list[_Example]
-    module: str = Field("", description="Its path, if there are several")
+    module: str = Field("", description="Its path, if there are several parts")
 
 
 class _Module(BaseModel):
@@ -42,7 +42,9 @@ class _Module(BaseModel):
         description="Its public interface as source: types, docstrings, bodies left as `...` (or a throw). "
         "For an existing file, only what is new or changes"
     )
-    part: str = Field("", description="Only for a large request: the work item that it belongs to")
+    part: str = Field(
+        "", description="For a request of several modules: its work item. Each is built, tested and reviewed apart"
+    )
     needs: list[str] = Field([], description="Paths of the earlier modules that it imports")
 
 
@@ -134,16 +136,16 @@ class Spec(BaseModel):
         parts = []
         for name, modules in grouped.items():
             paths, alone = [module.path for module in modules], len(grouped) == 1
-            stem = PurePosixPath(paths[0].removesuffix("/__init__.py")).stem
-            test_file = self._test_file.replace("{name}", stem if alone else name)
+            stems = [PurePosixPath(path.removesuffix("/__init__.py")).stem for path in paths] if alone else [name]
+            test_files = [self._test_file.replace("{name}", stem) for stem in dict.fromkeys(stems)]
             criteria = [each.id for each in self.criteria if alone or each.module in paths]
             parts.append({
                 "name": name,
                 "needs": sorted({owner.get(path, name) for each in modules for path in each.needs} - {name}),
                 "code": [*(f"/{path}" for path in paths), *["**"] * alone],
-                "tests": [f"/{test_file}", *_TEST_PATTERNS * alone],
+                "tests": [*(f"/{path}" for path in test_files), *_TEST_PATTERNS * alone],
                 "paths": ", ".join(paths),
-                "test_file": test_file,
+                "test_file": ", ".join(test_files),
                 "criteria": ", ".join(criteria),
                 "guidance": self._guidance,
                 "test_start": _test_start(modules[0]),

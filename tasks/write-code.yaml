@@ -1,6 +1,5 @@
 description: |
   Implement {item.paths} as the spec says, keeping its interface and docstrings. Someone else writes the tests.
-  {item.guidance}
 small_brief: |
   Write {item.paths}: implement every function above, with the same names and parameters. No tests or examples.
   ```python

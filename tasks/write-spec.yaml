@@ -4,7 +4,7 @@ description: |
   A developer and a tester will each work from it alone, so it must fix every name, return value and error that a
   test could see, and be testable from a blank state. Keep it as small as the request allows. Where the request is
   silent, choose what its author would expect of production code, and list that as an assumption. Write the prose
-  in the request's language.
+  in the request's language. Unless files are shown above, the project is empty.
 small_brief: |
   Write the request below in Python, as briefly as you can, with type hints and one-line docstrings. Use a function if it only computes a result. Use a class if it must remember anything: it starts empty, and a method adds to it. No database, files or input(). End with an example of its use.
 

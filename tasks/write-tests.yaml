@@ -3,7 +3,7 @@ description: |
   Cover {item.criteria}, with edge cases and failures, one behaviour to a test. Assert only what the spec promises.
   Put the ids of the criteria that a test covers in its name, as in test_c1_... {item.guidance}
 small_brief: |
-  Write four short tests of {item.names}, with different simple inputs. Do not write the implementation.
+  Write four short tests that assert the return values of {item.names}, with different simple inputs. Do not write the implementation.
   ```python
   {item.test_start}
 for_each: spec.parts

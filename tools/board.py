@@ -5,7 +5,7 @@ from crewboard import Context, Mistake, tool
 
 @tool(group="board")
 def ask_agent(context: Context, to: str, question: str) -> str:
-    """Ask the agent of another task, by that task's name, what you cannot work out from your brief."""
+    """Ask the agent of another task what your brief does not tell you."""
     if to == "user":
         raise Mistake("The user cannot be asked with this tool. State an assumption instead.")
     return context.question(question, to=to).text

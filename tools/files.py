@@ -65,7 +65,7 @@ def delete_file(context: Context, path: str) -> str:
 
 @tool(group="files", timeout=900)
 def run_checks(context: Context) -> str:
-    """Run this task's own checks now. They also run when you submit."""
+    """Run your task's own checks, not others' tests. They also run when you submit."""
     outcome = context.check()
     return "\n".join([outcome.summary, *(finding.message for finding in outcome.findings)])
 

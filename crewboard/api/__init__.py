@@ -2,8 +2,8 @@
 
 import asyncio
 import shutil
-from collections.abc import Coroutine, Mapping
-from contextlib import closing, suppress
+from collections.abc import Coroutine, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -43,13 +43,14 @@ async def kickoff_async(
         beginning = prepare(request, crew, inputs, arbiter, seed, repo, test_command)
     else:
         beginning = follow_on(request, open_board(locate(revises, options)), crew, inputs, arbiter, seed)
-    return await _start(beginning, options)
+    with _plainly_cancelled():
+        return await _start(beginning, options)
 
 
 async def resume_async(run: str | Path | None = None, **options: Unpack[Options]) -> Result:
     """Go on with a run, by default the latest under `out`. What is not given is as the run recorded it."""
     folder = locate(run, checked(options))
-    with hold(folder), closing(SqliteJournal(folder / FILE_NAME)) as journal:
+    with _plainly_cancelled(), hold(folder), closing(SqliteJournal(folder / FILE_NAME)) as journal:
         board = Board(journal)
         driver = await Driver.for_resume(board, options)
         return await driver.drive(board, folder)
@@ -72,14 +73,25 @@ def locate(run: str | Path | None, options: Options) -> Path:
 async def _start(beginning: Beginning, options: Options) -> Result:
     driver = await Driver.for_start(beginning, options)
     folder = new_folder(driver.settings.out, beginning)
-    with hold(folder), closing(SqliteJournal(folder / FILE_NAME, create=True)) as journal:
-        board = Board(journal)
-        try:
+    board = None
+    try:
+        with hold(folder), closing(SqliteJournal(folder / FILE_NAME, create=True)) as journal:
+            board = Board(journal)
             return await driver.drive(board, folder, begin(beginning, folder.name, journal, folder.parent))
-        except UsageError:
-            if not board.all(ModelCall):
-                shutil.rmtree(folder, ignore_errors=True)
-            raise
+    except Exception as error:
+        # A run that never began is not left for `crew resume` to find.
+        if not (board and board.messages) or (isinstance(error, UsageError) and not board.all(ModelCall)):
+            shutil.rmtree(folder, ignore_errors=True)
+        raise
+
+
+@contextmanager
+def _plainly_cancelled() -> Iterator[None]:
+    """On Python 3.11, `asyncio.timeout` knows a cancellation only by its exact class."""
+    try:
+        yield
+    except Interrupted as interrupted:
+        raise asyncio.CancelledError from interrupted
 
 
 def _blocking(coroutine: Coroutine[Any, Any, Result]) -> Result:

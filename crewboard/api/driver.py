@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +14,7 @@ import filelock
 
 from .. import engine
 from ..board import Board, JournalError
-from ..board.messages import USER, Ended, ModelCall, Opened, Posted, Question, Status
+from ..board.messages import USER, Ended, Message, ModelCall, Opened, Posted, Question, Status
 from ..board.views import ending
 from ..definition import require_trust
 from ..definition.crew import Crew, Limits
@@ -98,7 +99,7 @@ class Driver:
         run_id = getattr(first[0], "run", "") if first else board.started.run
         board.watch(lambda message: log_message(run_id, message))
         if watcher := self.options.get("on_message"):
-            board.watch(watcher)
+            board.watch(lambda message: _tell(watcher, message))
         with logging_to(folder / "run.log", board, run_id):
             board.post_all([*first, self._opening(self.settings, self.limits)])
             ended = await self._work(board, folder)
@@ -128,6 +129,8 @@ class Driver:
                 return Ended(status=status, reason=reason, hint=hint)
 
         try:
+            # Both imports take seconds, and the loop must stay free to hear a Ctrl-C.
+            await run.on_thread(import_module, "..gateway.endpoint", __package__)
             threading.Thread(target=load_crewai, daemon=True).start()
             await gateway.open()
             if (opening := self._opening(gateway.settings, gateway.limits)) != self._opening(
@@ -189,6 +192,14 @@ def _unrecorded(board: Board, folder: Path, ended: Ended, error: Exception) -> R
     with suppress(JournalError):
         record = summary(board)
     return Result(folder, record | told, INTERRUPTED if ended.interrupted else EXIT_CODES["error"])
+
+
+def _tell(watcher: Callable[[Message], None], message: Message) -> None:
+    """A caller's fault in watching is no reason to stop a run that is being paid for."""
+    try:
+        watcher(message)
+    except Exception as error:
+        log_fault(error)
 
 
 def _exit_code(ended: Ended | None) -> int:

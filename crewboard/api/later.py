@@ -44,6 +44,10 @@ async def replay(folder: Path, options: Options) -> tuple[Ended, list[str]]:
         journal.put(map(recorded.journal.get, set(recorded.started.base.values())))
         board = Board(journal)
         await driver.drive(board, Path(scratch), [recorded.started])
+        # A rejection that was resumed is part of the way that the run went.
+        for _ in range(sum(ended.status == "rejected" for ended in recorded.all(Ended)[:-1])):
+            if board.all(Ended)[-1].status == "rejected":
+                await driver.drive(board, Path(scratch))
     after = ending(board)
     assert after is not None
     return after, _differences(recorded, before, board, after)

@@ -1,6 +1,5 @@
 """What a caller may set on any run, and what it gets back."""
 
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -98,6 +97,6 @@ def read_limits(given: Mapping[str, Any] | Limits | None) -> Limits:
     except ValueError as error:
         raise UsageError(f"bad limit on time: {error}", "give seconds, or a time such as 10m") from None
     for name, value in limits.model_dump(exclude_none=True).items():
-        if not math.isfinite(value) or value < (name == "steps"):
-            raise UsageError(f"the limit on {name} cannot be {value:g}")
+        if not (name == "steps") <= value < 1e18:
+            raise UsageError(f"the limit on {name} cannot be {str(value)[:20]}")
     return limits

@@ -132,6 +132,8 @@ def drive(
     database: str | None = None,
 ) -> NoReturn:
     """Show a run's progress, put its questions to the user, print how it ended, and exit."""
+    from asyncio import CancelledError
+
     from ..api import Interrupted
     from .progress import Progress, print_ending
 
@@ -142,7 +144,9 @@ def drive(
                 options["ask"] = lambda question: _ask(question, progress)
             try:
                 result = await start(options)
-            except Interrupted as interrupted:
+            except CancelledError as cancelled:
+                if not isinstance(interrupted := cancelled.__cause__ or cancelled, Interrupted):
+                    raise
                 result = interrupted.result
         if given["json"]:
             print_json(result.summary)

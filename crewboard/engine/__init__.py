@@ -35,7 +35,7 @@ async def drive(run: Run) -> Ended:
             for future in [future for future in busy if future in finished]:
                 del busy[future]
                 try:
-                    run.board.post_all(future.result())
+                    run.board.post_all(work.admissible(run, future.result()))
                 except CrewError as error:
                     # What is under way is being paid for, so it may finish.
                     stop = stop or error

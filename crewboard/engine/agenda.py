@@ -21,6 +21,15 @@ class Cause:
     ruling: Ruling | None = None
     contestable: bool = False
 
+    @property
+    def is_advice(self) -> bool:
+        return isinstance(self.message, CheckResult) and self.message.passed
+
+    @property
+    def is_failed_check(self) -> bool:
+        message = self.message
+        return not message.passed if isinstance(message, CheckResult) else getattr(message, "source", "") == "check"
+
 
 @dataclass(frozen=True)
 class Work:

@@ -10,8 +10,10 @@ from ..errors import Mistake
 from ..turn import Expected
 from ..turn.signature import compact_schema
 from .desk import Desk
+from .graph import listed
 from .review import Review, verify
 
+MOST_ITEMS = 200
 _MOST_FAULTS = 6
 
 
@@ -24,7 +26,7 @@ def expected_of(desk: Desk, *, may_contest: bool, plain: bool) -> Expected:
     """With `plain`, a typed answer comes as the small brief asks, and its type's `from_plain` reads it."""
     job, model = desk.job, output_type(desk)
     if job.writes:
-        return Expected("files", default_path=_lone_path(desk), may_contest=may_contest)
+        return Expected("files", default_path=_lone_path(desk), may_stand=may_stand(desk), may_contest=may_contest)
     if model is None and job.task.json_schema is None:
         return Expected("text", may_contest=may_contest)
 
@@ -36,6 +38,7 @@ def expected_of(desk: Desk, *, may_contest: bool, plain: bool) -> Expected:
         if job.task.json_schema is not None:
             _fit_schema(job.task.json_schema, data)
         value = fit(model, data, desk) if model else data
+        _bound_fan_out(desk, as_data(value))
         if job.reviews:
             verify(desk, fit(Review, as_data(value), desk))
         return value
@@ -43,6 +46,12 @@ def expected_of(desk: Desk, *, may_contest: bool, plain: bool) -> Expected:
     schema = job.task.json_schema if job.task.json_schema is not None else schema_of(model)
     from_plain = (lambda reply: validate(model.from_plain(reply, desk))) if plain else None
     return Expected("typed", schema, validate, from_plain, may_contest=may_contest)
+
+
+def may_stand(desk: Desk) -> bool:
+    """In a run that revises another, a job may find that the files it inherited need no change."""
+    run = desk.engine
+    return bool(run.board.started.parent) and desk.task in map(run.scopes().owner, run.base)
 
 
 def schema_of(model: type[BaseModel]) -> dict[str, Any]:
@@ -67,6 +76,12 @@ def as_data(value: Any) -> dict[str, Any]:
 def as_markdown(value: Any) -> str:
     """A type may have a `render` method; any other answer is shown as JSON."""
     return str(value.render()) if hasattr(value, "render") else json.dumps(as_data(value), ensure_ascii=False, indent=2)
+
+
+def _bound_fan_out(desk: Desk, data: dict[str, Any]) -> None:
+    for path in filter(None, (task.for_each for task in desk.engine.crew.tasks.values())):
+        if len(listed({desk.task: data}, path)) > MOST_ITEMS:
+            raise Mistake(f"{path} may have {MOST_ITEMS} items at most. Send fewer.")
 
 
 def _fit_schema(schema: dict[str, Any], data: dict[str, Any]) -> None:

@@ -105,9 +105,10 @@ def _template(name: str) -> "jinja2.Template":
 
 
 def _for_review(desk: Desk, path: str, text: str) -> str:
-    """A file of the user's is shown as its changes: the rest is not under review."""
+    """With line numbers to cite. A file of the user's is shown as its changes: the rest is not under review."""
     if path not in desk.engine.base:
-        return text
+        lines = enumerate(text.splitlines(), 1)
+        return text if desk.is_small else "\n".join(f"{number} {line}" for number, line in lines if line.strip())
     before = desk.read(path, original=True).splitlines(keepends=True)
     return "".join(difflib.unified_diff(before, text.splitlines(keepends=True), "before", "after", n=8))
 
@@ -122,8 +123,7 @@ def _point(desk: Desk, cause: Cause) -> str:
     claim = _claim(message)
     if ruling is None:
         return claim if cause.contestable else f"{claim}\nYou conceded this."
-    small = desk.engine.gateway.traits(desk.engine.crew.agents[desk.author].model).small
-    reason = "" if small else f" {ruling.reason[:_LONGEST_POINT]}"
+    reason = "" if desk.is_small else f" {ruling.reason[:_LONGEST_POINT]}"
     if ruling.at_fault == "authority":
         return f"{claim}\nThe arbiter found your work silent or wrong on this. Amend that alone.{reason}"
     if message.to == desk.task:

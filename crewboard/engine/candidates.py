@@ -3,14 +3,18 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from ..board.messages import CheckResult, Objection, Submission
+from ..board.messages import Submission
 from ..plugin import Outcome
-from .agenda import Cause, Work
+from .agenda import Work
 from .checks import evaluate, own_outcomes, passes, score
 from .graph import Job
 from .run import Run
 from .state import content
 from .turns import attempt
+
+# Each choice brings in a new batch of candidates. After this many, more of the same are not worth their price.
+MOST_BATCHES = 3
+_CHOSE = "chose "
 
 
 @dataclass(frozen=True)
@@ -35,11 +39,11 @@ class _Trial:
 def choose(run: Run, work: Work, repair: Submission, current: Submission) -> Submission:
     """The repair, unless it fails and another draft does better."""
     job = work.job
-    if all(_is_advice(cause) for cause in work.causes):
+    if all(cause.is_advice for cause in work.causes):
         if all(map(passes, own_outcomes(run, job, repair))):
             return repair
         return current.model_copy(update={"notes": ("kept the earlier draft: the revision failed its own checks",)})
-    if not job.task.candidates or not any(map(_is_failed_check, work.causes)):
+    if not job.task.candidates or not any(cause.is_failed_check for cause in work.causes):
         return repair
 
     trials = [_try(run, job, "the same draft" if repair is current else "the repair", repair)]
@@ -47,7 +51,8 @@ def choose(run: Run, work: Work, repair: Submission, current: Submission) -> Sub
         return repair
     earlier = {content(each): each for each in _earlier_drafts(run, job, current) if content(each) != content(repair)}
     trials += [_try(run, job, "an earlier draft", draft) for draft in earlier.values()]
-    for number in range(1, work.round * job.task.candidates + 1):
+    choices = sum(any(note.startswith(_CHOSE) for note in each.notes) for each in run.state.submissions[job.name])
+    for number in range(1, min(choices + 1, MOST_BATCHES) * job.task.candidates + 1):
         if candidate := attempt(run, job, number):
             trials.append(_try(run, job, f"fresh candidate {number}", candidate))
             if trials[-1].clean:
@@ -58,7 +63,7 @@ def choose(run: Run, work: Work, repair: Submission, current: Submission) -> Sub
         key=lambda trial: (sum(map(score, trial.own)), sum(map(score, trial.others)), agreement[trial.behaviour]),
     )
     notes = best.draft.notes if best.draft.id == 0 else ()
-    return best.draft.model_copy(update={"notes": (*notes, f"chose {best.name} out of {len(trials)} drafts")})
+    return best.draft.model_copy(update={"notes": (*notes, f"{_CHOSE}{best.name} out of {len(trials)} drafts")})
 
 
 def _earlier_drafts(run: Run, job: Job, current: Submission) -> list[Submission]:
@@ -78,12 +83,3 @@ def _try(run: Run, job: Job, name: str, draft: Submission) -> _Trial:
     sound = all(passes(outcome) or outcome.tests for outcome in own)
     others = [evaluate(run, *each, instead={job.name: draft}) for each in examinations] if sound else []
     return _Trial(name, draft, own, tuple(others))
-
-
-def _is_advice(cause: Cause) -> bool:
-    return isinstance(cause.message, CheckResult) and cause.message.passed
-
-
-def _is_failed_check(cause: Cause) -> bool:
-    message = cause.message
-    return isinstance(message, CheckResult) or (isinstance(message, Objection) and message.source == "check")

@@ -20,7 +20,8 @@ def conclude(run: Run, status: Status, reason: str = "", hint: str = "") -> Ende
         changes[objection.subject] = run.base.store(objection.subject, objection.test)
 
     result = None
-    if not changes and (authored := [name for name in outputs if not run.graph[name].reviews]):
+    writes = any(job.owns for job in run.graph.values() if not job.skipped)
+    if not changes and not writes and (authored := [name for name in outputs if not run.graph[name].reviews]):
         order = list(run.crew.tasks)
         last = max((run.graph[name].task.name for name in authored), key=order.index)
         result = "\n\n".join(outputs[name].text for name in authored if run.graph[name].task.name == last)

@@ -57,6 +57,12 @@ class Desk:
         return toolchains()
 
     @property
+    def is_small(self) -> bool:
+        """Whether its author is an agent on a tiny model."""
+        agent = self.engine.crew.agents.get(self.author)
+        return agent is not None and self.engine.gateway.traits(agent.model).small
+
+    @property
     def tree(self) -> Tree:
         # Laying over costs as much as the repository is large, and a search reads every file.
         if self._laid is None or self._laid[0] != self.changes:

@@ -104,13 +104,19 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def listed(answers: Mapping[str, Any], path: str) -> list[Any]:
+    """The list at a dotted path; empty if there is none."""
+    found: Any = answers
+    for part in path.split("."):
+        found = found.get(part) if isinstance(found, Mapping) else None
+    return found if isinstance(found, list) else []
+
+
 def _items(task: Task, known: Mapping[str, Any]) -> dict[str, Any]:
     """Each item by the label that ends its job's name. A lone item needs no label, and no list is one None."""
-    found: Any = known
-    for part in (task.for_each or "").split("."):
-        found = found.get(part) if isinstance(found, Mapping) else None
-    if not isinstance(found, list) or len(found) < 2:
-        return {"": found[0] if isinstance(found, list) and found else None}
+    found = listed(known, task.for_each or "")
+    if len(found) < 2:
+        return {"": found[0] if found else None}
     names = [item.get("name") if isinstance(item, Mapping) else None for item in found]
     if not all(isinstance(name, str) for name in names) or len(set(names)) < len(names):
         names = [str(number) for number in range(1, len(found) + 1)]
@@ -164,6 +170,6 @@ def _needs(label: str, items: Mapping[str, Any]) -> list[str]:
 
 def _patterns(pattern: str, item: Any, names: Mapping[str, str]) -> list[str]:
     fields = item if isinstance(item, Mapping) else {}
-    if (whole := _ITEM_FIELD.fullmatch(pattern)) and isinstance(listed := fields.get(whole[1], []), list):
-        return [as_text(each) for each in listed]
+    if (whole := _ITEM_FIELD.fullmatch(pattern)) and isinstance(several := fields.get(whole[1], []), list):
+        return [as_text(each) for each in several]
     return [fill(pattern, names)]

@@ -24,7 +24,7 @@ class Point(BaseModel):
 
 
 class Review(BaseModel):
-    objections: list[Point] = Field(description="Empty to approve")
+    objections: list[Point] = Field(max_length=50, description="With no blocking one, it approves")
 
 
 def earlier_objections(desk: Desk) -> list[Objection]:

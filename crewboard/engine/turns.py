@@ -16,7 +16,7 @@ from ..errors import Mistake
 from ..turn import Assignment, Expected, Outcome, take_turn
 from ..turn.toolbox import Tool, as_tool
 from .agenda import Cause
-from .answers import as_data, as_markdown, expected_of, fit, output_type, schema_of
+from .answers import as_data, as_markdown, expected_of, fit, may_stand, output_type, schema_of
 from .briefing import brief, filled
 from .desk import Desk
 from .graph import Job
@@ -73,7 +73,7 @@ def submission_of(desk: Desk, outcome: Outcome) -> Submission:
     desk.notes.clear()
     if task.tidy:
         resolve(task.tidy)(desk, **task.tidy.options)
-    if desk.job.writes and task.agent and not desk.changes:
+    if desk.job.writes and task.agent and not desk.changes and not may_stand(desk):
         raise Mistake("it left no file new or changed")
     files, notes = dict(sorted(desk.changes.items())), tuple(desk.notes)
     return Submission(author=desk.author, task=desk.task, text=text, data=data, files=files, notes=notes)
@@ -160,9 +160,12 @@ def _standard_tools(desk: Desk, afresh: bool) -> list[Tool]:
         names += ["write_file", "edit_file"]
         names += ["delete_file"] * bool(desk.engine.base or desk.changes)
         names += ["run_checks"] * any(not check.against for check in job.checks)
-    if not afresh and any(other.task.agent not in (None, job.task.agent) for other in graph.values()):
-        names.append("ask_agent")
-    return [_library_tool(name) for name in names]
+    tools = [_library_tool(name) for name in names]
+    colleagues = [other.name for other in graph.values() if other.task.agent not in (None, job.task.agent)]
+    if colleagues and not afresh:
+        ask = _library_tool("ask_agent")
+        tools.append(replace(ask, description=f"{ask.description} `to`: {', '.join(colleagues[:12])}."))
+    return tools
 
 
 @functools.cache

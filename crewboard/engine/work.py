@@ -21,13 +21,15 @@ def perform(run: Run, work: Work) -> list[Posted]:
     author, current = job.task.agent or RUNNER, state.current(job.name)
     key = f"{job.name}/{state.turns[job.name] + 1}"
     desk = Desk(run, job, [*job.context, job.name], key=key, author=author)
+    # The plan may have changed since, and with it the paths that are this job's.
+    for path in [path for path in desk.changes if run.scopes().owner(path) != job.name]:
+        del desk.changes[path]
     doing = f"revises (round {work.round})" if work.causes else "reviews" if job.reviews else "works"
     run.board.post(Working(author=author, task=job.name, doing=doing))
 
     try:
-        if current and _is_better_left_alone(run, work):
-            outcome, draft = Outcome(), current
-        else:
+        outcome, draft = Outcome(), _without_asking(desk, work)
+        if draft is None:
             outcome = _compute(desk) if job.task.compute else do_job(desk, work.causes)
             draft = submission_of(desk, outcome) if outcome.delivered else None
     except Mistake as mistake:
@@ -56,14 +58,35 @@ def perform(run: Run, work: Work) -> list[Posted]:
     return [*responses, draft, *_consequences(desk, draft)]
 
 
-def _is_better_left_alone(run: Run, work: Work) -> bool:
-    """A tiny model never contests: shown a wrong test, it bends right code to fit. So until an arbiter has upheld
-    a failing test, it is not asked for a repair, and only fresh candidates may replace its draft.
+def admissible(run: Run, messages: list[Posted]) -> list[Posted]:
+    """The messages, unless they submit files that cannot stand beside those that parallel work has just submitted."""
+    for draft in (each for each in messages if isinstance(each, Submission) and each.files):
+        run.agenda()
+        try:
+            run.tree(run.outputs(name for name in run.graph if name != draft.task)).overlay(draft.files)
+        except Mistake as clash:
+            return [Failure(author=draft.author, task=draft.task, reason=str(clash), round=draft.round)]
+    return messages
+
+
+def _without_asking(desk: Desk, work: Work) -> Submission | None:
+    """The revision of a tiny model's work, where asking the model does harm.
+
+    It never contests: shown a wrong test, it bends right code to fit. So until an arbiter has upheld a failing test,
+    only fresh candidates may replace its draft. Asked to mend or add tests, it writes more wrong ones. So advice is
+    passed over, and what was overruled is left to the task's `tidy`.
     """
-    task = work.job.task
-    unproven = all(cause.contestable and getattr(cause.message, "source", "") == "check" for cause in work.causes)
-    small = bool(task.agent) and run.gateway.traits(run.crew.agents[task.agent or ""].model).small
-    return bool(small and task.candidates and work.causes and unproven)
+    task, current = work.job.task, desk.output()
+    if not (current and work.causes and desk.is_small):
+        return None
+    if task.candidates and all(cause.contestable and cause.is_failed_check for cause in work.causes):
+        return current
+    if all(cause.is_advice for cause in work.causes):
+        return current.model_copy(update={"notes": ("passed over the advice: the model is too small to act on it",)})
+    if task.tidy and all(cause.ruling and cause.message.task == desk.task != cause.message.to for cause in work.causes):
+        tidied = submission_of(desk, Outcome(delivered=True))
+        return tidied if content(tidied) != content(current) else None
+    return None
 
 
 def _compute(desk: Desk) -> Outcome:

@@ -27,6 +27,8 @@ class Expected:
     """The brief asks for a typed answer in some other form than JSON, and this reads it."""
     default_path: str | None = None
     """Where a lone fenced block without a name belongs."""
+    may_stand: bool = False
+    """To submit without changing a file is an answer too."""
     opening: str = ""
     """The start of a fenced block, which is put in a tiny model's mouth for it to continue."""
     may_contest: bool = False

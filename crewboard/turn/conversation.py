@@ -135,7 +135,10 @@ class Conversation:
     def _compact(self, window: int, *, force: bool) -> bool:
         def summarize(transcript: str) -> str:
             key = f"{self._assignment.key}/summary{self._compactions}"
-            return self._complete(key, [{"role": "user", "content": _SUMMARIZE + transcript}]).text
+            try:
+                return self._complete(key, [{"role": "user", "content": _SUMMARIZE + transcript}]).text
+            except Overflow:
+                return ""
 
         if len(self.history) <= _HEAD:
             return False

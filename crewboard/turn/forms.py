@@ -21,7 +21,7 @@ _CONTEST = {
     False: 'If an objection is mistaken, reply only {"stance": "contest", "reason": "why"}.',
 }
 _TOOL_CALL = '{"thought": "...", "tool": "NAME", "arguments": {...}}'
-_ASK = 'To ask a colleague first, reply only {"tool": "ask_agent", "arguments": {"to": "...", "question": "..."}}.'
+_ASK = '{"tool": "ask_agent", "arguments": {"to": "...", "question": "..."}} to do so.'
 
 
 def instructions(expected: Expected, tools: Sequence[Tool], *, native: bool, explores: bool, small: bool) -> str:
@@ -31,8 +31,8 @@ def instructions(expected: Expected, tools: Sequence[Tool], *, native: bool, exp
     else:
         if explores:
             lines.append(f"To use a tool, reply only {_TOOL_CALL}, and wait for its result.\n{catalogue(tools)}")
-        elif not small and any(tool.name == "ask_agent" for tool in tools):
-            lines.append(_ASK)
+        elif not small:
+            lines += [f"{tool.description} Reply only {_ASK}" for tool in tools if tool.name == "ask_agent"]
         if expected.kind == "files":
             lone = small and expected.default_path
             lines.append(f"Reply with the whole of {expected.default_path} in one code block." if lone else _FILES)

@@ -1,6 +1,7 @@
 """What a reply without native tool calls means."""
 
 import json
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from ..gateway.replies import parse_files, parse_json
 from .assignment import Expected, Outcome
 
 Calls = list[tuple[str, str]]
+_RESPONSE = re.compile(r'\{.*"stance"\s*:\s*"(concede|contest)".*\}', re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -24,12 +26,15 @@ def control(text: str, expected: Expected) -> dict[str, Any]:
     """The reply as a JSON object, if it is a tool call, a response or a wrapped answer rather than work."""
     if not any(key in text for key in ("tool", "stance", "answer")):
         return {}
-    if expected.kind == "files" and parse_files(text, None).named:
+    named = list(parse_files(text, None).named.values()) if expected.kind == "files" else []
+    # A response stays one when its block is captioned like a file.
+    if named and not (expected.may_contest and len(named) == 1 and _RESPONSE.fullmatch(named[0].strip())):
         return {}
     with suppress(Mistake):
         found = parse_json(text)
         # An essay may quote such an object without meaning it.
-        if expected.kind != "text" or len(json.dumps(found, ensure_ascii=False)) * 3 > len(text):
+        responds = expected.may_contest and "stance" in found
+        if expected.kind != "text" or responds or len(json.dumps(found, ensure_ascii=False)) * 3 > len(text):
             return found
     return {}
 

@@ -14,7 +14,9 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, Protocol
+from unittest.mock import patch
 
 from pydantic import BaseModel
 
@@ -60,7 +62,14 @@ def _import_quietly() -> None:
         before = {name: os.environ.get(name) for name in during}
         os.environ.update(during)
         try:
-            import crewai  # noqa: F401
+            # Changing HOME instead would mislead the other threads.
+            from crewai_core import settings, token_manager
+
+            with (
+                patch.object(settings, "DEFAULT_CONFIG_PATH", Path(scratch, "settings.json")),
+                patch.object(token_manager.TokenManager, "_get_secure_storage_path", lambda *_: Path(scratch)),
+            ):
+                import crewai  # noqa: F401
         finally:
             for name, value in before.items():
                 if value is None:

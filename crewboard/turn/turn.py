@@ -36,6 +36,10 @@ def take_turn(assignment: Assignment) -> Outcome:
             continue
         except Stuck as stuck:
             return turn.cut_short(str(stuck))
+        except Mistake:
+            if not turn.criticised:
+                raise
+            return turn.criticised
         return turn.outcome or turn.cut_short(f"it did not finish in {turn.steps} steps")
 
 
@@ -58,6 +62,8 @@ class _Turn:
         self.talk = Conversation(assignment, self._toolbox, native=traits.tools and not self._expected.from_plain)
         self.steps = agent.limits.steps or assignment.gateway.limits.steps or 1
         self.outcome: Outcome | None = None
+        self.criticised: Outcome | None = None
+        """Finished work that its own critique sent back. It stands if nothing better follows."""
         self._pending: list[tuple[str, str, str]] = []
         self._mistakes = 0
         self._wrote = self._wrote_with_tools = False
@@ -108,9 +114,9 @@ class _Turn:
     def cut_short(self, reason: str) -> Outcome:
         """Files that were written still go to the checks."""
         self.talk.notice("turn", f"The turn was ended: {reason}", warning=True)
-        if not self._wrote:
+        if not (self._wrote or self.criticised):
             raise Mistake(reason)
-        return Outcome(delivered=True)
+        return self.criticised or Outcome(delivered=True)
 
     def _begin(self, persona: str) -> None:
         assignment, talk = self._assignment, self.talk
@@ -208,7 +214,7 @@ class _Turn:
         faults = [observation for observation in self._run(blocks.calls) if _failed(observation)]
         if blocks.unnamed:
             faults.append(f"{blocks.unnamed} fenced block(s) had no file name on the line before, and went unwritten.")
-        if not self._wrote:
+        if not self._wrote and (faults or not self._expected.may_stand):
             raise Mistake(" ".join(faults or ["No file was written."]) + " Send each file's path, then a fenced block.")
         if faults and not (asked_before or self._small or self._mistakes + 1 >= TRIES):
             raise Mistake(" ".join(faults) + ' The rest was written. Send only what is still needed, or say "done".')
@@ -229,11 +235,13 @@ class _Turn:
             if submitted and response.points:
                 return replace(submitted, stance="contest", reason=response.reason, points=response.points)
             return response
+        if submitted:
+            return submitted  # A second submission does not take back the first.
         if expected.kind == "typed":
             return Outcome(delivered=True, value=expected.validate(given))
         if expected.kind == "text":
             raise Mistake("Reply with the result itself, as text.")
-        if not self._wrote:
+        if not (self._wrote or expected.may_stand):
             raise Mistake("You have changed no file.")
         return Outcome(delivered=True)
 
@@ -241,7 +249,7 @@ class _Turn:
         if outcome.delivered and not self._reflected and self.talk.calls + 2 <= self.steps:
             self._reflected = True
             if problems := planning.critique(self.talk):
-                self._wrote_with_tools = False
+                self.criticised, self._wrote_with_tools = outcome, False
                 self.talk.say(
                     "You found these faults. Mend them, and hand the work in again.\n- " + "\n- ".join(problems)
                 )
