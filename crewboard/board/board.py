@@ -18,10 +18,16 @@ REDACTED = "[redacted]"
 # Placeholders such as "none" or "ollama" are common as keys, and hiding them would mangle ordinary text.
 SHORTEST_SECRET = 8
 
+_as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
+
 
 def digest(*parts: Any) -> str:
     """A short, stable fingerprint of JSON-like values."""
     return content_hash(json.dumps(parts, sort_keys=True, default=str).encode())[:16]
+
+
+def _has_surrogate(text: str) -> bool:
+    return not text.isascii() and text.encode(errors="replace").decode() != text
 
 
 @functools.cache
@@ -38,6 +44,7 @@ class Board:
         self._by_kind: dict[type, list[Any]] = defaultdict(list)
         self._steps: dict[tuple[type, str, str], Any] = {}
         self._keys: set[str] = set()
+        self._last_prompts: dict[str, tuple[dict[str, Any], ...]] = {}
         self._secrets: list[str] = []
         self._watchers: list[Callable[[Message], None]] = []
         self._lock = threading.RLock()
@@ -99,10 +106,14 @@ class Board:
             return self._take(self.journal.entries(after=len(self._messages)))
 
     def _encode(self, message: Posted, number: int) -> str:
-        fields = self._clean(message.model_dump()) | {"id": number, "time": time.time()}
+        fields = message.model_dump() | {"id": number, "time": time.time()}
         if message.reply_to is not None and message.reply_to < 0:
             fields["reply_to"] = number + message.reply_to
-        return json.dumps(fields, ensure_ascii=False, default=str)
+        entry = _as_json(fields)
+        # One search of the whole is far quicker than a walk through a long prompt, and nearly always finds nothing.
+        if any(_as_json(secret)[1:-1] in entry for secret in self._secrets) or _has_surrogate(entry):
+            return _as_json(self._clean(fields))
+        return entry
 
     def _clean(self, value: Any) -> Any:
         if isinstance(value, str):
@@ -115,7 +126,7 @@ class Board:
         return value
 
     def _take(self, entries: list[str]) -> list[Message]:
-        taken = [self._decode(entry) for entry in entries]
+        taken = [self._sharing(self._decode(entry)) for entry in entries]
         for message in taken:
             self._messages.append(message)
             self._by_kind[type(message)].append(message)
@@ -126,6 +137,15 @@ class Board:
             for watcher in self._watchers:
                 watcher(message)
         return taken
+
+    def _sharing(self, message: Message) -> Message:
+        """Each prompt of a task repeats the one before it, so whole copies would grow with the square of its steps."""
+        if not isinstance(message, ModelCall):
+            return message
+        pairs = zip(self._last_prompts.get(message.task, ()), message.prompt, strict=False)
+        shared = tuple(old if old == new else new for old, new in pairs)
+        prompt = self._last_prompts[message.task] = shared + message.prompt[len(shared) :]
+        return message.model_copy(update={"prompt": prompt})
 
     @staticmethod
     def _decode(entry: str) -> Message:

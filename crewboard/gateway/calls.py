@@ -83,13 +83,16 @@ class Overflow(Exception):
         self.window = window
 
 
+_as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
+
+
 def count_tokens(content: str | Sequence[Mapping[str, Any]]) -> int:
     """A cheap estimate for text, messages or tool definitions: 3.5 ASCII characters a token, or one other."""
     if isinstance(content, str):
         plain = len(content) if content.isascii() else len(content.encode("ascii", "ignore"))
         return (plain * 2 + 6) // 7 + len(content) - plain
     return sum(
-        2 + count_tokens(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str))
+        2 + count_tokens(value if isinstance(value, str) else _as_json(value))
         for message in content
         for value in message.values()
         if value

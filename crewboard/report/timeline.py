@@ -27,7 +27,14 @@ _GROUP_OF = {kind: group for group, kinds in GROUPS.items() for kind in kinds}
 def timeline(board: Board, after: int = 0) -> dict[str, Any]:
     """The messages past `after`. Each long text is stored once, as every prompt repeats the one before it."""
     texts: dict[str, int] = {}
+    references: dict[tuple[str, str], tuple[str, int]] = {}
     entries = []
+
+    def refer(part: tuple[str, str]) -> tuple[str, int]:
+        if part not in references:
+            references[part] = plain(part[0]), texts.setdefault(part[1], len(texts))
+        return references[part]
+
     activity = Activity()
     for message in board.messages:
         activity.take(message)
@@ -46,7 +53,7 @@ def timeline(board: Board, after: int = 0) -> dict[str, Any]:
                 "text": said.text,
                 "tone": said.tone,
                 "links": _links(message),
-                "parts": [[plain(label), texts.setdefault(text, len(texts))] for label, text in parts(message) if text],
+                "parts": [refer(part) for part in parts(message) if part[1]],
             }
         )
     return {
