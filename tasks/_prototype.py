@@ -169,7 +169,7 @@ def _scripts(tree: ast.Module, prompts: str) -> list[Script]:
                 [step for each in shown for node in tree_of(each.source).body for step in _steps(node, each.want)]
             )
     loose = [node for node in tree.body if not isinstance(node, Definition | ast.Import | ast.ImportFrom)]
-    loose = [each for node in loose for each in (node.body if isinstance(node, ast.If) else [node])]
+    loose = [each for node in loose for each in ([node, *node.body] if isinstance(node, ast.If) else [node])]
     return [*scripts, [step for node in loose for step in _steps(node, "")]]
 
 
@@ -183,6 +183,8 @@ def _steps(node: ast.stmt, want: str) -> Script:
             return [(ast.unparse(call), "True")]
         case ast.Expr(value=ast.Call(func=ast.Name(id="print"), args=[shown])):
             return [(ast.unparse(shown), None)]
+        case ast.If(test=ast.Call() as call):
+            return [(ast.unparse(call), None)]
         case ast.Expr(value=ast.Call()) | ast.Assign():
             return [(ast.unparse(node), want.strip() or None)]
     return []

@@ -81,7 +81,11 @@ def project_files(context: Context) -> None:
     if spec.get("modules"):
         earlier = original(context, "README.md")
         name = re.split(r"[/.]", spec["modules"][0]["path"].removeprefix("src/"))[0]
-        readme = render_readme(spec, "---\n" if earlier else f"# {name}\n", toolchain.test_command)
+        readme = render_readme(
+            spec,
+            "---\n" if earlier else f"# {name}\n",
+            "pytest" if toolchain.name == "python" else toolchain.test_command,
+        )
         context.write("README.md", f"{earlier}\n{readme}" if earlier else readme)
 
 

@@ -6,7 +6,7 @@ description: |
   silent, choose what its author would expect of production code, and list that as an assumption. Write the prose
   in the request's language. Unless files are shown above, the project is empty.
 small_brief: |
-  Write the request below in Python, as briefly as you can, with type hints and one-line docstrings. Use a function if it only computes a result. Use a class if it must remember anything: it starts empty, and a method adds to it. No database, files or input(). End with an example of its use.
+  Write the request below in Python, as briefly as you can, with type hints and one-line docstrings, then an example of its use. No database, files or input(). Use a function if it only computes a result. Use a class only if it must remember data: then it starts empty, and a method adds the data.
 
   Request: {request}
   ```python

@@ -1,6 +1,7 @@
 """`when:` conditions: Python's syntax, a handful of its forms, and no `eval`."""
 
 import ast
+import functools
 import math
 import operator
 import warnings
@@ -49,6 +50,7 @@ def mentions(when: str) -> dict[str, set[str]]:
     return found
 
 
+@functools.cache
 def _parse(when: str) -> ast.expr:
     if len(when) > MAX_LENGTH:
         raise ValueError(f"is longer than {MAX_LENGTH} characters")

@@ -27,7 +27,7 @@ async def drive(run: Run) -> Ended:
                     return conclude(run, "accepted")
                 if isinstance(decision, Reject):
                     return conclude(run, "rejected", decision.reason, decision.hint)
-                busy[run.on_thread(_perform, run, decision)] = decision
+                busy[run.on_thread(_perform_surely, run, decision)] = decision
             if stop and not busy:
                 raise stop
 
@@ -43,6 +43,19 @@ async def drive(run: Run) -> Ended:
         for future in busy:
             future.cancel()
         await run.halt()
+
+
+def _perform_surely(run: Run, action: Action) -> list[Posted]:
+    """Some releases of Python 3.11 and 3.12 now and then fail when two threads parse source at once (CPython
+    gh-106905). An action can always be done again: all that it paid for is in the journal.
+    """
+    for _ in range(3):
+        try:
+            return _perform(run, action)
+        except SystemError as error:
+            if "AST constructor" not in str(error):
+                raise
+    return _perform(run, action)
 
 
 def _perform(run: Run, action: Action) -> list[Posted]:

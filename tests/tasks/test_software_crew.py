@@ -13,7 +13,7 @@ REQUEST = "build login module"
 CONTEST = {"stance": "contest", "reason": "The spec does not say so"}
 WRONG = (
     TESTS
-    + '\n\ndef test_c1_names_ignore_case():\n    a = Accounts()\n'
+    + "\n\ndef test_c1_names_ignore_case():\n    a = Accounts()\n"
     + '    a.register("ann", "pw")\n    assert a.login("ANN", "pw")\n'
 )
 # The same crew without the mutants, which are most of a run's checks.
