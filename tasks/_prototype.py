@@ -65,6 +65,8 @@ def read(reply: str, context: Context) -> dict[str, Any]:
     wanted = [node for node in tree.body if isinstance(node, Definition) and _belongs(node, tree)]
     if not wanted or not shares_a_word(context.request.encode("ascii", "ignore").decode(), reply):
         raise Mistake("Send one python code block with the function or class that the request asks for.")
+    if any(isinstance(getattr(node, "targets", [None])[0], ast.Attribute) for node in tree.body):
+        raise Mistake("Give the class a method that adds its data, and call that method in the example.")
     preamble = [node for node in tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
     examples = _examples(
         context, ast.unparse(ast.Module([*preamble, *_constants(tree), *wanted], [])), _scripts(tree, prompts)

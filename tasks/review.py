@@ -1,6 +1,6 @@
 """A review of code, in which every objection says where to look."""
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationInfo, field_validator
 
 
 class _Objection(BaseModel):
@@ -9,6 +9,14 @@ class _Objection(BaseModel):
     test: str | None = Field(None, description="A whole test file that fails because of it; it will be run")
     blocking: bool = Field(True, description="false for mere advice")
     repeats: int | None = Field(None, description="The number of your earlier objection, if this is the same")
+
+    @field_validator("claim")
+    @classmethod
+    def _names_a_fault(cls, claim: str, info: ValidationInfo) -> str:
+        authority = info.context and info.context.authority
+        if authority and claim.strip(" .") in authority.text:
+            raise ValueError("this only quotes the spec. Say what goes wrong, or do not object")
+        return claim
 
 
 class CitedReview(BaseModel):

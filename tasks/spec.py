@@ -33,7 +33,7 @@ class _Criterion(BaseModel):
     id: str = Field("", description="C1, C2, ...")
     text: str = Field(min_length=1)
     examples: list[_Example]
-    module: str = Field("", description="Its path, if there are several parts")
+    module: str = Field("", description="The path of its module, if there are several parts")
 
 
 class _Module(BaseModel):

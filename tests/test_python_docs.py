@@ -18,7 +18,8 @@ def test_the_example_runs(example):
 def test_the_example_check_sends_a_long_file_back(play, tmp_path):
     (tmp_path / "tasks").mkdir()
     (tmp_path / "tasks/size.py").write_text(next(each for each in EXAMPLES if "short_enough" in each))
-    crew = "tasks:\n  code: {agent: dev, description: Write, writes: [a.py], checks: [{use: short-enough, with: {lines: 1}}]}\n"
+    check = "{use: short-enough, with: {lines: 1}}"
+    crew = f"tasks:\n  code: {{agent: dev, description: Write, writes: [a.py], checks: [{check}]}}\n"
     run = play({"code": ["```\nA = 1\nB = 2\n```", "```\nA = 1\n```"]}, crew, trust=True)
     assert run.status == "accepted"
     assert "a.py is too long" in run.prompts("code")[1]

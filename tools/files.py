@@ -22,7 +22,9 @@ def read_file(context: Context, path: str, start: int = 1, end: int | None = Non
     lines = context.read(path).splitlines(keepends=True)
     if lines and start > len(lines):
         raise Mistake(f"{path} has only {len(lines)} lines.")
-    return "".join(lines[max(start, 1) - 1 : end]) or "(empty)"
+    shown = lines[max(start, 1) - 1 : end]
+    place = f"[{path}, from line {max(start, 1)} of {len(lines)}]\n" * (len(shown) < len(lines))
+    return place + "".join(shown) or "(empty)"
 
 
 @tool(group="files")

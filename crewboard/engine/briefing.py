@@ -82,7 +82,8 @@ def brief(desk: Desk, task: str, causes: Sequence[Cause], window: int, extra: Se
             for name, output in desk.outputs.items()
             if name != job.name and output is not authority and (output.text or output.files)
         ],
-        results=[result for result in results if result.summary and (result.tests or not run.state.authority)],
+        results=[result for result in results if result.tests],
+        passed=[] if desk.is_small else [each.check for each in results if not each.tests and not each.findings],
         earlier=earlier_objections(desk),
         rulings=_rulings(desk, causes),
         own=desk.output() if not job.reviews else None,

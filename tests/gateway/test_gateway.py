@@ -121,13 +121,11 @@ async def test_a_key_reaches_the_header_and_nothing_else(rig, monkeypatch):
     endpoint = rig.serve([f"echo {KEY}", Fault(401, {"error": {"message": "x" * 520 + f" bad key {KEY}"}})])
     gateway, board = await rig.open(endpoint)
     logged = []
-    logger.enable("crewboard")
-    sink = logger.add(logged.append, serialize=True)
+    sink = logger.add(logged.append, level="TRACE", serialize=True)
     reply = await gateway.complete(rig.call("the file says another-secret-value"))
     with pytest.raises(Pause) as raised:
         await gateway.complete(rig.call())
     logger.remove(sink)
-    logger.disable("crewboard")
     assert endpoint.requests[0].headers["authorization"] == f"Bearer {KEY}"
     assert endpoint.requests[0].text == "the file says [redacted]"
     assert raised.value.hint == "check the key in OPENAI_API_KEY"

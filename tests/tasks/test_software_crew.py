@@ -1,13 +1,15 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
+import zipfile
 
 import pytest
 from software_script import APPROVE, CODE, SPEC, TESTS, block, code, script, suite
 
 import crewboard
-from crewboard.testing import ScriptedEndpoint
+from crewboard.testing import ScriptedEndpoint, tool_call
 
 REQUEST = "build login module"
 CONTEST = {"stance": "contest", "reason": "The spec does not say so"}
@@ -271,3 +273,62 @@ def test_work_items_go_through_dev_test_and_review_each_and_a_failed_one_sends_t
 def test_the_quick_crew_needs_two_calls(play):
     run = play({"code": [SIGN_CODE], "tests": [block("tests/test_sign.py", SIGN_TEST)]}, "quick", "a sign function")
     assert run.status == "accepted", run.result.reason
+
+
+def test_a_package_is_installed_only_if_the_user_allows_it_and_a_refusal_sends_the_spec_back(
+    play, tmp_path, monkeypatch
+):
+    with zipfile.ZipFile(tmp_path / "signum-1.0-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("signum.py", "def of(n):\n    return (n > 0) - (n < 0)\n")
+        wheel.writestr("signum-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: signum\nVersion: 1.0\n")
+        wheel.writestr("signum-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr("signum-1.0.dist-info/RECORD", "")
+    settings = {
+        "PIP_NO_INDEX": "1",
+        "PIP_FIND_LINKS": tmp_path,
+        "PIP_CONFIG_FILE": os.devnull,
+        "CREW_CACHE": tmp_path / "cache",
+    }
+    for name, value in settings.items():
+        monkeypatch.setenv(name, str(value))
+    replies = {
+        "spec": [SIGN | {"packages": ["leftpad"]}, SIGN | {"packages": ["signum"]}],
+        "code": [block("sign.py", "import signum\n\n\ndef sign(n: int) -> int:\n    return signum.of(n)\n")],
+        "tests": [block("tests/test_sign.py", SIGN_TEST)],
+        "review": [APPROVE],
+    }
+    run = play(replies, LEAN, "a sign function", ask=lambda question: "yes" if "signum" in question.text else "no")
+    assert run.status == "accepted", run.result.reason
+    assert "does not allow leftpad" in run.prompts("spec")[1]
+
+
+def test_product_may_ask_the_user_and_have_the_spec_approved_before_any_code(play):
+    answers = iter(["Zero is 0", "no say what zero gives", "yes"])
+    replies = {
+        "spec": [tool_call("ask_user", question="And zero?"), SIGN, SIGN | {"assumptions": ["sign(0) is 0"]}],
+        "code": [SIGN_CODE],
+        "tests": [block("tests/test_sign.py", SIGN_TEST)],
+        "review": [APPROVE],
+    }
+    run = play(
+        replies, LEAN + "  spec: {tools: [ask_user], approval: true}\n", "a sign function", ask=lambda _: next(answers)
+    )
+    assert run.status == "accepted", run.result.reason
+    assert "Zero is 0" in run.prompts("spec")[1]
+    assert "say what zero gives" in run.prompts("spec")[2]
+    assert "sign(0) is 0" in run.prompts("code")[0]
+
+
+def test_an_objection_must_cite_something_and_say_what_goes_wrong(play):
+    quoted = {"objections": [{"cites": "C1", "claim": "It gives -1, 0 or 1."}]}
+    reviews = [quoted, {"objections": [{"claim": "It is slow"}]}, APPROVE]
+    replies = {
+        "spec": [SIGN],
+        "code": [SIGN_CODE],
+        "tests": [block("tests/test_sign.py", SIGN_TEST)],
+        "review": reviews,
+    }
+    run = play(replies, LEAN, "a sign function")
+    assert run.status == "accepted"
+    assert "only quotes the spec" in run.prompts("review")[1]
+    assert "cites: Field required" in run.prompts("review")[2]

@@ -51,7 +51,8 @@ def test_a_sketch_becomes_the_spec_and_a_wrong_test_is_dropped_by_ruling_without
 
 
 def test_a_stub_in_the_request_is_the_spec_and_costs_no_call(tmp_path):
-    request = 'Write twice.py:\n```python\ndef double(n: int) -> int:\n    """Twice n.\n    >>> double(4)\n    8\n    """\n```'
+    request = "Write twice.py:\n```python\ndef double(n: int) -> int:\n"
+    request += '    """Twice n.\n    >>> double(4)\n    8\n    """\n```'
     result, _ = run(request, {"code": [CODE], "tests": ["(2) == 4\n"], "review": [APPROVE]}, tmp_path)
     assert result.status == "accepted", result.reason
     assert {"twice.py", "tests/test_request_examples.py"} <= set(result.files)
