@@ -1,5 +1,7 @@
 """The `crew` command: a thin layer over the Python API."""
 
+import atexit
+import gc
 import io
 import json
 import os
@@ -52,6 +54,9 @@ def _fail(message: str, hint: str, code: int) -> None:
 
 
 def main() -> None:
+    # Most objects here are imported modules': searching them for garbage is a sixth of a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")

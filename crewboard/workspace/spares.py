@@ -76,10 +76,16 @@ def _take(files: dict[str, tuple[str, int | None]], workspace: Path) -> set[str]
 
 def _holds(file: str, digest: str) -> bool:
     try:
-        with os.fdopen(os.open(file, os.O_RDONLY | os.O_NOFOLLOW), "rb", buffering=0) as opened:
-            return content_hash(opened.read()) == digest
+        opened = os.open(file, os.O_RDONLY | os.O_NOFOLLOW)
+        try:
+            pieces = []
+            while piece := os.read(opened, 1 << 16):
+                pieces.append(piece)
+        finally:
+            os.close(opened)
     except OSError:
         return False
+    return content_hash(b"".join(pieces)) == digest
 
 
 def _keep(files: dict[str, tuple[str, int | None]], workspace: Path, before: dict[str, Stamps]) -> None:
