@@ -1,4 +1,4 @@
-"""A run with as many messages as are wanted: a chain of tasks, each of which calls a tool ten times."""
+"""A run with as many messages as are wanted: a chain of tasks, each of which calls a tool again and again."""
 
 import json
 import re

@@ -14,7 +14,7 @@ from .endpoint import Endpoint
 from .figures import Figure, require
 from .processes import CREW, Child, run
 
-TASKS = 152
+TASKS, STEPS = 55, 45
 REPEATS = 5
 _OFFLINE = ("disable-background-networking", "disable-component-update", "disable-sync", "disable-quic", "no-first-run")
 _PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
@@ -29,7 +29,7 @@ def measure(scratch: Path) -> Iterator[Figure]:
         return
     with Child() as child, Endpoint(long_run.player) as endpoint:
         crew, out = long_run.chain(scratch, TASKS), scratch / "crew-output"
-        child(ways.ours, long_run.request(), endpoint.url, crew=crew, out=out, limits=long_run.LIMITS)
+        child(ways.ours, long_run.request(STEPS), endpoint.url, crew=crew, out=out, limits=long_run.LIMITS)
     folder = find_run(out, None)
     messages, report = len(open_board(folder).messages), folder / "report.html"
     require(messages >= 5000, f"the run has only {messages} messages")
