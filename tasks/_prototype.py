@@ -187,6 +187,8 @@ def _steps(node: ast.stmt, want: str) -> Script:
             return [(ast.unparse(shown), None)]
         case ast.If(test=ast.Call() as call):
             return [(ast.unparse(call), None)]
+        case ast.Assign(value=ast.Call(func=ast.Name(id=name)) as call) if name.islower():
+            return [(ast.unparse(call), None), (ast.unparse(node), None)]
         case ast.Expr(value=ast.Call()) | ast.Assign():
             return [(ast.unparse(node), want.strip() or None)]
     return []

@@ -3,6 +3,6 @@ description: |
   a criterion not met or not really tested, a security hole. Cite the criterion or the line. If you can show the fault
   with a test, give one. Style is no fault.
 small_brief: |
-  All tests pass. Object only if you can name a line that gives a wrong result. Otherwise reply {"objections": []}.
+  All tests pass. Is the code correct? If it is, there are no objections.
 for_each: spec.parts
 output: cited-review

@@ -1,6 +1,6 @@
 """A review of code, in which every objection says where to look."""
 
-from pydantic import BaseModel, Field, ValidationInfo, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 
 class _Objection(BaseModel):
@@ -20,4 +20,9 @@ class _Objection(BaseModel):
 
 
 class CitedReview(BaseModel):
+    # A tiny model that must begin with the list fills it with noise, so the verdict is asked for first.
+    # It is the list that counts.
+    model_config = ConfigDict(json_schema_extra={"required": ["correct", "objections"]})
+
+    correct: bool = True
     objections: list[_Objection] = Field(description="With no blocking one, it approves")
