@@ -28,14 +28,19 @@ def needed_inputs(crew: Crew) -> dict[str, str]:
 
 
 def require_inputs(crew: Crew, values: Mapping[str, str]) -> None:
-    """Raise a `UsageError` that lists every needed input that is not given. A blank request is not given."""
+    """Raise a `UsageError` for the needed inputs that are not given, or a misspelt one. A blank request is none."""
     given = {name for name, value in values.items() if name != "request" or (value and value.strip())}
     needed = needed_inputs(crew)
     missing = {name: user for name, user in needed.items() if name not in given}
+    used = {name for name, _ in _uses(crew)}
+    spare = given - used - {"request"}
     if not missing:
+        # An input that nothing uses is harmless, unless it was meant to replace a default.
+        for name in sorted(spare - set(crew.inputs)):
+            if near := closest(name, (used & set(crew.inputs)) - given, cutoff=0.85):
+                raise UsageError(f"the crew has no input `{name}`; did you mean `{near}`?")
         return
     places = _places(crew, missing)
-    spare = given - {name for name, _ in _uses(crew)} - {"request"}
     flaws = []
     for name, user in missing.items():
         what = "no request was given" if name == "request" else f"the input `{name}` is missing"

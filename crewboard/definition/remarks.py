@@ -64,12 +64,12 @@ class Remarks:
         return InvalidCrew(self._flaws, "`crew validate PATH` checks a crew, and `crew schema` lists every key")
 
 
-def closest(name: str, known: Iterable[str]) -> str | None:
+def closest(name: str, known: Iterable[str], *, cutoff: float = 0.65) -> str | None:
     def evened(text: str) -> str:
         return unicodedata.normalize("NFKC", text[:80]).lower().replace("-", "_")
 
     by_spelling = {evened(other): other for other in known}
-    matches = get_close_matches(evened(name), by_spelling, n=1, cutoff=0.65)
+    matches = get_close_matches(evened(name), by_spelling, n=1, cutoff=cutoff)
     return by_spelling[matches[0]] if matches else None
 
 

@@ -36,3 +36,11 @@ def test_each_missing_input_is_reported_with_its_line(load):
         "  crew.yaml:8: task `plan` uses {topic}, but the input `topic` is missing; did you mean it by `topik`?",
     ]
     assert "--input topic=..." in caught.value.hint
+
+
+def test_a_misspelt_input_is_not_passed_over_for_the_default_but_any_other_spare_one_is(load):
+    crew = load("inputs: {audience: adults}\ntasks: {t: {agent: writer, description: 'For {audience}'}}")
+    require_inputs(crew, {"year": "2026", "audit": "no"})
+    require_inputs(crew, {"audience": "children", "audiences": "both"})
+    with pytest.raises(UsageError, match="no input `audiance`; did you mean `audience`"):
+        require_inputs(crew, {"audiance": "children"})
