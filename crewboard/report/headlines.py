@@ -1,5 +1,6 @@
 """Any message in one line, for the terminal and the timeline alike."""
 
+import json
 from dataclasses import dataclass
 from typing import Any, Literal, assert_never
 
@@ -86,6 +87,8 @@ def _first_line(output: m.Submission) -> str:
         return counted(len(objections), "objection") if objections else "no objections"
     if isinstance(goal := data.get("goal"), str):
         return goal
+    if data and output.text.lstrip().startswith("{"):
+        return json.dumps(data, ensure_ascii=False)
     lines = (line.strip("# ") for line in output.text.splitlines())
     return next((line for line in lines if line and not line.startswith("```")), "done")
 

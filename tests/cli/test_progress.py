@@ -8,6 +8,7 @@ import pytest
 
 from crewboard.board import messages as m
 from crewboard.cli.progress import Progress, print_ending
+from crewboard.report.headlines import headline
 
 from ..report import stage
 
@@ -162,3 +163,9 @@ def test_a_check_gets_a_line_only_if_it_fails_or_has_something_to_say(capsys):
     results = {"quiet": (True, ""), "telling": (True, "7 of 8"), "failing": (False, "")}
     play(m.CheckResult(check=name, passed=passed, summary=summary) for name, (passed, summary) in results.items())
     assert [line.split()[3] for line in capsys.readouterr().err.splitlines()] == ["telling", "failing"]
+
+
+def test_a_typed_answer_is_told_by_its_fields_and_not_by_its_opening_brace():
+    data = {"chapters": ["酵母", "oven"]}
+    output = m.Submission(task="outline", text=json.dumps(data, indent=2), data=data)
+    assert headline(output).text == 'outline: {"chapters": ["酵母", "oven"]}'
