@@ -3,18 +3,15 @@
 import atexit
 import gc
 import io
-import json
-import os
-import pkgutil
 import sys
 from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from ..errors import CrewError, UsageError
 from ..version import VERSION
 from . import commands
+from .failing import report_failure
 
 
 def _show_version(wanted: bool) -> None:
@@ -41,16 +38,9 @@ def build() -> typer.Typer:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for module in pkgutil.iter_modules(commands.__path__):
-        app.add_typer(import_module(f"{commands.__name__}.{module.name}").app)
+    for module in commands.MODULES:
+        app.add_typer(import_module(f"{commands.__name__}.{module}").app)
     return app
-
-
-def _fail(message: str, hint: str, code: int) -> None:
-    print(f"error: {message}" + (f"\nhint: {hint}" if hint else ""), file=sys.stderr)
-    if "--json" in sys.argv:
-        print(json.dumps({"format": 1, "status": "error", "reason": message, "hint": hint}))
-    sys.exit(code)
 
 
 def main() -> None:
@@ -62,15 +52,5 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="replace")
     try:
         build()(prog_name="crew")
-    except CrewError as error:
-        _fail(error.message, error.hint, 2 if isinstance(error, UsageError) else 1)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except Exception as error:
-        from ..board import JournalError
-
-        if os.environ.get("CREW_TRACEBACK"):
-            raise
-        if isinstance(error, JournalError | OSError):
-            _fail(str(error), "", 1)
-        _fail(f"internal fault: {error!r}", "set CREW_TRACEBACK=1 to see where", 1)
+        sys.exit(report_failure(error))

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import typer
 
-from .driving import drive, run_options
+from .driving import drive
+from .flags import run_options
 from .options import print_json
 
 if TYPE_CHECKING:

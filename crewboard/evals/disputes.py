@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from ..board.messages import Evidence, Usage
 from ..definition import resolve
 from ..definition.crew import Ref
+from ..engine.disputes import CONFIDENT
 from ..errors import Mistake
 from ..plugin import Verdict
 from ..workspace import Sandbox
@@ -19,7 +20,6 @@ from .examiner import Examiner
 from .intervals import Estimate, Rate, clustered_rate, mean
 from .laboratory import Laboratory
 
-_CONFIDENT = 0.6
 _LABELS = {"work": "code", "objection": "test", "both": "both", "authority": "spec"}
 
 
@@ -92,8 +92,8 @@ async def score_disputes(
         two_way=share(lambda one: one.forced == one.at_fault, one_sided),
         two_way_strict=share(right, one_sided),
         three_way=share(right),
-        abstentions=share(lambda one: one.confidence < _CONFIDENT),
-        three_way_when_confident=share(right, lambda one: one.confidence >= _CONFIDENT),
+        abstentions=share(lambda one: one.confidence < CONFIDENT),
+        three_way_when_confident=share(right, lambda one: one.confidence >= CONFIDENT),
         right_tests_overruled=share(lambda one: one.ruled in ("test", "both"), lambda one: one.at_fault == "code"),
         always_blame_code=share(lambda one: one.at_fault == "code", one_sided),
         witnesses_called=mean([one.witnesses for one in rulings]),
@@ -112,7 +112,7 @@ def _rule(chain: Sequence[Ref], room: Courtroom, test: str, witnesses: int) -> V
             verdict: Verdict | None = arbiter(case, room, **(ref.options | asked))
         except Mistake:
             continue
-        if verdict and verdict.confidence >= _CONFIDENT:
+        if verdict and verdict.confidence >= CONFIDENT:
             return verdict
         verdicts += [verdict] if verdict else []
     return max(verdicts, key=lambda verdict: verdict.confidence, default=None)

@@ -9,7 +9,7 @@ import pytest
 from typer.main import get_command
 
 from crewboard import cli, kickoff, load_crew
-from crewboard.cli.driving import read_inputs
+from crewboard.cli.reading import read_inputs
 from crewboard.definition import forms
 from crewboard.testing import ScriptedEndpoint
 

@@ -1,16 +1,16 @@
 """Many runs from one file."""
 
-import sys
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
 from ...errors import UsageError
-from .. import driving as flag
-from ..driving import read_inputs, run_options, until_signalled
+from .. import flags as flag
+from ..driving import until_signalled
+from ..flags import run_options
 from ..options import Db, Json, Out, out_folder
+from ..reading import read_inputs, read_text
 from ..remote import announce, note_if_idle, open_client
 
 if TYPE_CHECKING:
@@ -115,11 +115,5 @@ def _watch(start: Callable[["Tally"], Awaitable["BatchResult"]], runs: int, give
 def _read(file: str) -> list["Order"]:
     from ...api.orders import read_orders
 
-    try:
-        raw = sys.stdin.buffer.read() if file == "-" else Path(file).expanduser().read_bytes()
-        text = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except OSError as error:
-        raise UsageError(f"cannot read {file}: {error.strerror}", "FILE has a request on each line") from None
-    except UnicodeError:
-        raise UsageError(f"{file} is neither UTF-8 nor UTF-16 text", "save it as UTF-8") from None
+    text = read_text(None if file == "-" else file, "FILE has a request on each line")
     return read_orders(text, json_lines=file.lower().endswith((".jsonl", ".ndjson")))

@@ -12,8 +12,8 @@ from typing import Annotated
 import typer
 
 from ...errors import UsageError
-from .. import driving as flag
-from ..driving import run_options
+from .. import flags as flag
+from ..flags import run_options
 from ..options import Db, Json, Out, Run, out_folder, print_json
 
 app = typer.Typer()
@@ -45,9 +45,10 @@ def worker(
     json: Json = False,
     no_sandbox: flag.NoSandbox = False,
 ) -> None:
-    """Take runs from a database's queue, with this machine's keys and sandbox.
+    """Work on the runs in a cluster's queue.
 
-    SIGTERM or Ctrl-C drains it: the runs under way finish. A second one hands them to other workers at once.
+    It uses this machine's keys and sandbox. SIGTERM or Ctrl-C drains it: the runs under way finish. A second one
+    hands them to other workers at once.
     """
     options = run_options(dict(locals()))
     url, lease_seconds, drain_seconds = _required(db), _seconds("--lease", lease), _seconds("--drain", drain)
@@ -78,7 +79,7 @@ def worker(
 
 @app.command()
 def fetch(run: Run = None, db: Db = None, out: Out = None, as_json: Json = False) -> None:
-    """Copy a run from a database into its usual folder, where every other command works on it."""
+    """Copy a cluster's run into its usual folder."""
     url = _required(db)
     from ...cluster.fetching import fetch
     from ...cluster.runs import DatabaseRuns

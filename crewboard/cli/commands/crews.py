@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..driving import read_inputs
 from ..options import Json, print_json
+from ..reading import read_inputs
 
 if TYPE_CHECKING:
     from ...definition.crew import Crew, Task
@@ -38,7 +38,7 @@ def validate(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Check a crew, without calling a model or running any of its code."""
+    """Check a crew, with no model and without running its code."""
     from ...definition import graph, load_crew, needed_inputs, require_inputs, trust
     from ...definition.remarks import InvalidCrew
 
@@ -91,7 +91,7 @@ def init(
     name: Annotated[Path, typer.Argument(help="The folder to write it in; the crew is named after it.")],
     as_json: Json = False,
 ) -> None:
-    """Start a crew of your own: five folders, with a small working example."""
+    """Start a crew of your own, from a small working example."""
     from ...definition.scaffold import scaffold
 
     files = scaffold(name)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ...errors import CrewError, UsageError
+from ..flags import BaseUrl, Model
 from ..options import Json, print_json
 
 if TYPE_CHECKING:
@@ -19,11 +20,11 @@ app = typer.Typer()
 @app.command()
 def doctor(
     crew: Annotated[str, typer.Option(metavar="NAME|PATH", help="The crew whose models to check.")] = "software",
-    model: Annotated[str | None, typer.Option(metavar="NAME", help="As for kickoff.")] = None,
-    base_url: Annotated[str | None, typer.Option(metavar="URL", help="As for kickoff.")] = None,
+    model: Model = None,
+    base_url: BaseUrl = None,
     as_json: Json = False,
 ) -> None:
-    """Check the models, the sandbox and the settings, and say where each setting came from."""
+    """Check models and sandbox, and show each setting's source."""
     import asyncio
 
     from loguru import logger

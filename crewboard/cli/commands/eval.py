@@ -1,17 +1,15 @@
 """`crew eval`: score crews on a suite, or an arbiter on disputes."""
 
-import signal
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
-from ...errors import Pause, UsageError
+from ...errors import UsageError
+from ..flags import BaseUrl, Model, NoSandbox, Trust
 from ..options import Json, out_folder, print_json
+from ..steps import showing_steps, stopping
 
 if TYPE_CHECKING:
     from ...definition.crew import Limits
@@ -25,17 +23,13 @@ class _SuiteByDefault(TyperGroup):
 
 
 app = typer.Typer()
-_eval = typer.Typer(cls=_SuiteByDefault, help="Score crews against hidden tests, or an arbiter on labelled disputes.")
+_eval = typer.Typer(cls=_SuiteByDefault, help="Score crews by hidden tests, or an arbiter on disputes.")
 app.add_typer(_eval, name="eval")
 
-Model = Annotated[str | None, typer.Option(metavar="NAME", help="The model, as for kickoff.")]
-BaseUrl = Annotated[str | None, typer.Option(metavar="URL", help="An OpenAI-compatible endpoint.")]
 Limit = Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the first N tasks.")]
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Where all is kept. Default: ./crew-output/evals/<suite>.")
 ]
-Trust = Annotated[bool, typer.Option("--trust", help="Let a crew run its own Python outside the sandbox.")]
-NoSandbox = Annotated[bool, typer.Option("--no-sandbox", help="If there is no sandbox, run code with your rights.")]
 
 
 @_eval.command("suite")
@@ -95,7 +89,7 @@ def _suite(
     folder = out or out_folder(None) / "evals" / tasks.name
     shared = None if no_cache else cache or load_settings({}).cache or folder / "cache"
     flags = {"model": model, "base_url": base_url, "cache": shared}
-    with _progress(len(tasks.tasks) * len(entrants)) as progress:
+    with showing_steps(len(tasks.tasks) * len(entrants)) as progress:
 
         def on_score(entrant: Any, score: Any, kept: bool) -> None:
             progress.step(f"{score.task}  {entrant.label}: {score_line(score)}{' (kept)' if kept else ''}")
@@ -108,7 +102,7 @@ def _suite(
 
         terms = Terms(folder, flags, limits, seed, not no_sandbox, grader, jobs)
         evaluation = Evaluation(tasks, entrants, terms, earlier, on_score=on_score, on_message=on_message)
-        with _stopping() as stop:
+        with stopping() as stop:
             asyncio.run(evaluation.run())
     results = evaluation.results()
     if json:
@@ -162,7 +156,7 @@ def _disputes(
     async def score() -> None:
         sandbox = await choose_sandbox(allow_none=no_sandbox)
         async with opening as examiner:
-            with _progress(len(dockets)) as progress:
+            with showing_steps(len(dockets)) as progress:
                 results = await score_disputes(
                     dockets,
                     chain,
@@ -175,7 +169,7 @@ def _disputes(
             raise UsageError(f"{results.arbiter} made no ruling without a model", "add --live")
         print_json(results.model_dump()) if json else print(disputes_table(results))
 
-    with _stopping() as stop:
+    with stopping() as stop:
         asyncio.run(score())
     if stop and json:
         print_json({"format": 1, "status": "paused"})
@@ -192,55 +186,3 @@ def _limits(time: str | None, **given: Any) -> "Limits":
         return Limits(time=None if time is None else parse_duration(time), **given)
     except ValueError as error:
         raise UsageError(f"--max-time {error}") from error
-
-
-@contextmanager
-def _stopping() -> Iterator[list[int]]:
-    """Turns a pause or an interruption into an exit code in the list, so that what was done can still be shown."""
-    from loguru import logger
-
-    logger.remove()  # Each run has its own log.
-    codes: list[int] = []
-    before = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-    # A process started in the background ignores SIGINT, and asyncio only takes over from the default handler.
-    interrupt = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        yield codes
-    except (Pause, KeyboardInterrupt) as stop:
-        cause = "; ".join(filter(None, (stop.message, stop.hint))) if isinstance(stop, Pause) else "interrupted"
-        print(f"paused: {cause}\nhint: the same command goes on from here", file=sys.stderr)
-        codes.append(4 if isinstance(stop, Pause) else 130)
-    finally:
-        signal.signal(signal.SIGTERM, before)
-        signal.signal(signal.SIGINT, interrupt)
-
-
-class _Progress:
-    """A line for each step done and, on a terminal, what is going on now."""
-
-    def __init__(self, total: int) -> None:
-        from ..terminal import Terminal
-
-        self._total, self._done = total, 0
-        self._terminal = Terminal(stderr=True)
-        self.status = self._terminal.status("")
-
-    def step(self, text: str) -> None:
-        from ...report.words import one_line
-
-        self._done += 1
-        self._terminal.say(f"[{self._done}/{self._total}] {one_line(text, 400)}")
-
-    def doing(self, text: str) -> None:
-        from rich.text import Text
-
-        self.status.update(Text(text))
-
-
-@contextmanager
-def _progress(total: int) -> Iterator[_Progress]:
-    from rich.live import Live
-
-    progress = _Progress(total)
-    with Live(progress.status, console=progress.status.console, transient=True, redirect_stdout=False):
-        yield progress

@@ -4,9 +4,10 @@ from typing import Annotated
 
 import typer
 
-from .. import driving as flag
-from ..driving import drive, read_inputs, read_request
+from .. import flags as flag
+from ..driving import drive
 from ..options import Db, Json, Out, RunOption
+from ..reading import read_inputs, read_request
 from ..remote import hand_over
 
 app = typer.Typer()
@@ -39,7 +40,8 @@ def kickoff(
 ) -> None:
     """Run a crew on a request.
 
-    Exits with 0 if the work is accepted, 3 if rejected, 4 if paused, 2 for bad usage, and 1 for any other error.
+    Exits with 0 if the work is accepted, 3 if rejected, 4 if paused, 130 if interrupted, 2 for bad usage, and 1 for
+    any other error.
     """
     given = dict(locals())
     from ...api import kickoff_async

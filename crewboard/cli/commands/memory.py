@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ...memory import Entry, LongTerm
 
 app = typer.Typer()
-memory = typer.Typer(help="List, search, add and forget what crews remember of a project.")
+memory = typer.Typer(help="List, search, add and forget what crews remember.")
 app.add_typer(memory, name="memory")
 
 Project = Annotated[
@@ -42,8 +42,8 @@ def list_entries(project: Project = None, as_json: Json = False) -> None:
 
 @memory.command()
 def search(
-    query: str,
-    limit: Annotated[int, typer.Option(min=1, help="The most entries to show.")] = 5,
+    query: Annotated[str, typer.Argument(help="What to look for, in any words.")],
+    limit: Annotated[int, typer.Option(min=1, metavar="N", help="The most entries to show.")] = 5,
     project: Project = None,
     as_json: Json = False,
 ) -> None:
@@ -52,7 +52,9 @@ def search(
 
 
 @memory.command()
-def add(text: str, project: Project = None, as_json: Json = False) -> None:
+def add(
+    text: Annotated[str, typer.Argument(help="What to remember.")], project: Project = None, as_json: Json = False
+) -> None:
     """Keep a fact or a preference for later runs."""
     _show([_open(project).add(text)], as_json)
 

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
-from .. import driving as flag
-from ..driving import drive, run_options, until_signalled
+from .. import flags as flag
+from ..driving import drive, until_signalled
+from ..flags import run_options
 from ..options import Db, Json, Out, Run, RunOption, print_json
 from ..remote import hand_over
 
@@ -45,7 +46,7 @@ def answer(
     db: Db = None,
     detach: flag.Detach = False,
 ) -> None:
-    """Answer the question or rule on the dispute that a run waits for, and go on."""
+    """Answer a run's question, or rule on its dispute, and go on."""
     _go_on(dict(locals()), text)
 
 
@@ -65,9 +66,9 @@ def approve(
 
 @app.command()
 def replay(run: Run = None, out: Out = None, json: Json = False, trust: flag.Trust = False) -> None:
-    """Run a finished run again from its journal, with no model but real checks.
+    """Run a finished run again, with no model but real checks.
 
-    Exits with 0 if the outcome is the same, and 1 if it differs.
+    The replies come from its journal. Exits with 0 if the outcome is the same, and 1 if it differs.
     """
     options = run_options(dict(locals()))
     from ...api import later, locate

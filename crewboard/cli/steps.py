@@ -1,0 +1,60 @@
+"""An evaluation as it works, and how it stopped early."""
+
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..errors import Pause
+
+
+@contextmanager
+def stopping() -> Iterator[list[int]]:
+    """Turns a pause or an interruption into an exit code in the list, so that what was done can still be shown."""
+    from loguru import logger
+
+    logger.remove()  # Each run has its own log.
+    codes: list[int] = []
+    before = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    # A process started in the background ignores SIGINT, and asyncio only takes over from the default handler.
+    interrupt = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield codes
+    except (Pause, KeyboardInterrupt) as stop:
+        cause = "; ".join(filter(None, (stop.message, stop.hint))) if isinstance(stop, Pause) else "interrupted"
+        print(f"paused: {cause}\nhint: the same command goes on from here", file=sys.stderr)
+        codes.append(4 if isinstance(stop, Pause) else 130)
+    finally:
+        signal.signal(signal.SIGTERM, before)
+        signal.signal(signal.SIGINT, interrupt)
+
+
+class Steps:
+    """A line for each step done and, on a terminal, what is going on now."""
+
+    def __init__(self, total: int) -> None:
+        from .terminal import Terminal
+
+        self._total, self._done = total, 0
+        self._terminal = Terminal(stderr=True)
+        self.status = self._terminal.status("")
+
+    def step(self, text: str) -> None:
+        from ..report.words import one_line
+
+        self._done += 1
+        self._terminal.say(f"[{self._done}/{self._total}] {one_line(text, 400)}")
+
+    def doing(self, text: str) -> None:
+        from rich.text import Text
+
+        self.status.update(Text(text))
+
+
+@contextmanager
+def showing_steps(total: int) -> Iterator[Steps]:
+    from rich.live import Live
+
+    steps = Steps(total)
+    with Live(steps.status, console=steps.status.console, transient=True, redirect_stdout=False):
+        yield steps
