@@ -1,6 +1,8 @@
 """A review of code, in which every objection says where to look."""
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, model_validator
 
 
 class _Objection(BaseModel):
@@ -10,19 +12,23 @@ class _Objection(BaseModel):
     blocking: bool = Field(True, description="false for mere advice")
     repeats: int | None = Field(None, description="The number of your earlier objection, if this is the same")
 
-    @field_validator("claim")
-    @classmethod
-    def _names_a_fault(cls, claim: str, info: ValidationInfo) -> str:
-        authority = info.context and info.context.authority
-        if authority and claim.strip(" .") in authority.text:
-            raise ValueError("this only quotes the spec. Say what goes wrong, or do not object")
-        return claim
-
 
 class CitedReview(BaseModel):
-    # A tiny model that must begin with the list fills it with noise, so the verdict is asked for first.
-    # It is the list that counts.
+    # A tiny model fills any list that it is given, with a fault or without, so the verdict is asked for first.
     model_config = ConfigDict(json_schema_extra={"required": ["correct", "objections"]})
 
-    correct: bool = True
+    correct: bool | None = None
     objections: list[_Objection] = Field(description="With no blocking one, it approves")
+
+    @model_validator(mode="after")
+    def _agrees_with_itself(self, info: ValidationInfo) -> Self:
+        """Remarks on work that the reviewer calls correct are advice, unless marked blocking or backed by a test."""
+        authority = info.context and info.context.authority
+        for objection in self.objections:
+            if self.correct and "blocking" not in objection.model_fields_set and not objection.test:
+                objection.blocking = False
+            if objection.blocking and authority and objection.claim.strip(" .") in authority.text:
+                raise ValueError("an objection only quotes the spec. Say what goes wrong, or do not object")
+        if self.correct is False and not self.objections:
+            raise ValueError("if it is not correct, say what is wrong in an objection")
+        return self

@@ -35,9 +35,9 @@ def earlier_objections(desk: Desk) -> list[Objection]:
 
 
 def verify(desk: Desk, review: Review) -> None:
-    """An objection may cite only what exists."""
+    """A blocking objection may cite only what exists."""
     shown = "\n".join([desk.request, *(output.text for output in desk.outputs.values())])
-    for point in review.objections:
+    for point in (each for each in review.objections if each.blocking):
         cited = (point.cites or "").strip()[:300]
         if line := _LINE.search(cited):
             if not 0 < int(line[2]) <= len(desk.read(line[1]).splitlines()):
