@@ -131,7 +131,7 @@ class Driver:
         try:
             # Both imports take seconds, and the loop must stay free to hear a Ctrl-C.
             await run.on_thread(import_module, "..gateway.endpoint", __package__)
-            threading.Thread(target=load_crewai, daemon=True).start()
+            threading.Thread(target=load_crewai).start()  # No daemon: an exit in mid-import aborts the process.
             await gateway.open()
             if (opening := self._opening(gateway.settings, gateway.limits)) != self._opening(
                 self.settings, self.limits

@@ -5,12 +5,13 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from ..definition import resolve
+from ..definition import fill, resolve
 from ..errors import Mistake
 from ..turn import Expected
 from ..turn.signature import compact_schema
+from ..workspace import clean_path
 from .desk import Desk
-from .graph import listed
+from .graph import listed, placeholders
 from .review import Review, verify
 
 MOST_ITEMS = 200
@@ -38,7 +39,7 @@ def expected_of(desk: Desk, *, may_contest: bool, plain: bool) -> Expected:
         if job.task.json_schema is not None:
             _fit_schema(job.task.json_schema, data)
         value = fit(model, data, desk) if model else data
-        _bound_fan_out(desk, as_data(value))
+        _check_fan_out(desk, as_data(value))
         if job.reviews:
             verify(desk, fit(Review, as_data(value), desk))
         return value
@@ -78,10 +79,23 @@ def as_markdown(value: Any) -> str:
     return str(value.render()) if hasattr(value, "render") else json.dumps(as_data(value), ensure_ascii=False, indent=2)
 
 
-def _bound_fan_out(desk: Desk, data: dict[str, Any]) -> None:
-    for path in filter(None, (task.for_each for task in desk.engine.crew.tasks.values())):
-        if len(listed({desk.task: data}, path)) > MOST_ITEMS:
-            raise Mistake(f"{path} may have {MOST_ITEMS} items at most. Send fewer.")
+def _check_fan_out(desk: Desk, data: dict[str, Any]) -> None:
+    """What is wrong with a list is for its author to mend, and not for the jobs that are made from it."""
+    crew, started = desk.engine.crew, desk.engine.board.started
+    for task in crew.tasks.values():
+        items = listed({desk.task: data}, task.for_each or "")
+        if len(items) > MOST_ITEMS:
+            raise Mistake(f"{task.for_each} may have {MOST_ITEMS} items at most. Send fewer.")
+        template = task.output_file or ""
+        paths = [fill(template, placeholders(crew, started, {"item": item})) for item in items if template]
+        for path in paths:
+            try:
+                if clean_path(path) != path.removeprefix("./"):
+                    raise Mistake("It is not a plain path.")
+            except Mistake as mistake:
+                raise Mistake(f"An item of {task.for_each} would be saved as {path!r}: rename it. {mistake}") from None
+        if "{item" in template and len(set(paths)) < len(paths):
+            raise Mistake(f"Two items of {task.for_each} would be saved under one name. Make them differ.")
 
 
 def _fit_schema(schema: dict[str, Any], data: dict[str, Any]) -> None:

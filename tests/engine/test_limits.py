@@ -130,3 +130,17 @@ def test_a_flood_of_objections_is_asked_for_again(play):
     flood = {"objections": [{"claim": f"Fault {number}"} for number in range(1001)]}
     run = play({"draft": always("Hi"), "review": [flood, APPROVE]}, REVIEWED)
     assert len(run.messages("objection")) <= 100
+
+
+def test_an_item_that_would_make_a_bad_path_goes_back_to_the_author_of_the_list(play):
+    crew = """
+agents: {a: {role: Writer}}
+tasks:
+  outline: {agent: a, description: List, schema: {type: object}}
+  chapter: {agent: a, description: "Write {item}", for_each: outline.names, output_file: "{item}.md"}
+"""
+    run = play(
+        {"outline": [{"names": ["../oven", "salt"]}, {"names": ["oven", "salt"]}], "chapter": ["Text"] * 2}, crew
+    )
+    assert set(run.result.files) == {"oven.md", "salt.md"}
+    assert "rename it" in run.prompts("outline")[1]
