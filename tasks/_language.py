@@ -12,55 +12,93 @@ _PLAIN = (
     "python|javascript|node\\.?js|typescript|java|kotlin|scala|php|perl|golang|c\\+\\+|c#|f#|objective-c|haskell|ocaml"
     "|elixir|erlang|clojure|lisp|lua|fortran|cobol|matlab|verilog|systemverilog|vhdl|solidity|powershell|bash|zig"
 )
-_NAME = rf"(?P<name>(?i:{_PLAIN})|Go|Rust|Ruby|Swift|Dart|Julia|JS|rust|ruby)(?![A-Za-z+#])"
+_PROPER = r"Go|Rust|Ruby|Swift|Dart|Julia|JS|Node(?=\s*(?:$|[,;]|\.(?:\s|$)))|rust|ruby"
+_NAME = rf"(?P<name>(?i:{_PLAIN})|{_PROPER})(?![A-Za-z+#])"
+_LETTER = r"(?P<name>[CR])(?:89|99|11|17)?(?![A-Za-z0-9+#])"
+_CLAUSE_ENDS = r"(?=\s*(?:$|[,;:\n(]|\.(?:\s|$)|(?:that|which|with|using|please)\b))"
+# After these, the language is what the program works on or takes after, or the name is of something else.
+_AS_SUBJECT = (
+    r"(?!(?i:'s|[- ](?:style|like|compatible)\b|\s+(?:source|files?|code|format|logs?|syntax|notation|strings?"
+    r"|identifiers?|comments?|stack ?traces?|interpreter|lexer|tokeni[sz]er|parser|compiler|highlighter|minifier"
+    r"|class file|board|game|sets?|fractal|scor\w+|through|over)\b))"
+)
 _ASKS = [
-    re.compile(
-        rf"(?i:\b(?:in|using|with)\s+(?:(?:plain|pure|modern|vanilla)\s+)?|用\s*){_NAME}(?!\s+(?:source|files?|code|format|style|logs?)\b)"
-    ),
-    re.compile(rf"(?i:^\s*(?:please\s+)?(?:(?:write|build|create|implement|make)\s+(?:me\s+)?)?(?:an?\s+)?){_NAME}"),
-    re.compile(r"(?:\b[Ww]ritten in |用\s*)(?P<name>[CR])(?![A-Za-z+#])"),
-    re.compile(r"(?:\ban? |^)(?P<name>[CR]) (?:program|function|library|module|script)\b"),
-    re.compile(r"\b(?:program|function|library|module|script) in (?P<name>[CR])(?![A-Za-z+#])"),
+    re.compile(pattern)
+    for pattern in (
+        rf"(?i:\b(?:in|using|use|with|language:)\s+(?:(?:plain|pure|modern|vanilla)\s+)?|用\s*){_NAME}{_AS_SUBJECT}",
+        rf"(?i:^\s*(?:please\s+)?(?:port|rewrite|(?:translate|convert) (?:this|my))\b.*?\b(?:in)?to ){_NAME}",
+        r"(?i:^\s*(?:please\s+)?(?:(?:write|build|create|implement|make)\s+(?:me\s+)?)?(?:an?\s+)?)"
+        rf"{_NAME}{_AS_SUBJECT}",
+        rf"(?:\b[Ww]ritten in |用\s*|\b(?:program|function|library|module|script) in ){_LETTER}",
+        rf"(?:\ban? |^){_LETTER} (?:program|function|library|module|script)\b",
+        r"(?i)(?:用\s*(?=go\s*[写实语])|(?<![a-z])(?=(?:go|c|r)\s*语言))(?P<name>go|c|r)",
+        rf"\bin (?P<name>go){_CLAUSE_ENDS}",
+    )
 ]
-_DENIED = re.compile(r"(?i)(?:\bnot|\bno|n't|never|不要?|别)\s*(?:\w+\s+){0,2}$")
+_IN_C = re.compile(rf"\b(?:in|using) {_LETTER}{_CLAUSE_ENDS}")
+_OTHER_LETTERS = re.compile(r"(?i)temperature|degree|celsius|fahrenheit|kelvin|chord|scale|melody|matrix|\b[BF]\b")
+_DENIED = re.compile(
+    r"(?i)(?:(?:\bnot|n't|\bnever)(?:\s+(?:be|do|write|written|build|it|this))*"
+    r"|\b(?:no|like|as|than|compatible)|不要?|(?<![识性区类级分])别)\s*$"
+)
+_OTHER_SOURCES = {".go", ".rs", ".java", ".kt", ".scala", ".rb", ".php", ".ts", ".tsx", ".cs", ".swift", ".c", ".cpp"}
+_HUMAN = re.compile(r"(?i)|english|chinese|(en|zh)([-_]\w+)?|(简体|繁体)?中文")
+_QUOTED = re.compile(r"```.*?```|`[^`\n]*`|\"[^\"\n]*\"|(?<!\w)'[^'\n]*'", re.DOTALL)
 _CHINESE = re.compile(r"[\u4e00-\u9fff]")
 _JAPANESE = re.compile(r"[\u3040-\u30ff]")
 _FILLER = {"build", "write", "make", "create", "implement", "function", "module", "class", "that", "with", "the", "and"}
 
 
-def names_of(toolchain: Any) -> set[str]:
-    return {name.lower() for name in (toolchain.name, toolchain.title, *toolchain.aliases)}
+def is_another(language: str, toolchain: Any) -> bool:
+    """Whether a spec's `language` is not the toolchain's. It may give a version, or the language of its prose."""
+    words = {language.lower(), *re.findall(r"[a-z][a-z.+#]*[a-z+#]", language.lower())[:1]}
+    return not words & _names_of(toolchain) and not _HUMAN.fullmatch(language.strip())
 
 
 def language_of(context: Context) -> Any:
     """The toolchain for this run: the request's, or else the existing files', or else Python's."""
     toolchains = list(context.toolchains.values())
-    prose = re.sub(r"```.*?```", " ", context.request, flags=re.DOTALL)
-    added = "|".join(re.escape(name) for each in toolchains for name in sorted(names_of(each)))
-    patterns = [*_ASKS, re.compile(rf"(?i)\bin (?P<name>{added})\b")]
-    asked = [
-        found["name"]
-        for pattern in patterns
-        for found in pattern.finditer(prose)
-        if not _DENIED.search(prose[max(0, found.start() - 30) : found.start()])
-    ]
-    for name in asked:
-        if known := [each for each in toolchains if name.lower() in names_of(each)]:
-            return known[0]
+    known = {name: each for each in toolchains for name in _names_of(each)}
+    asked = _asked(context.request, sorted(known))
+    if "typescript" not in known and "typescript" in map(str.lower, asked):
+        asked = [name for name in asked if not name.lower().startswith("node")]  # It runs on Node too.
+    if chosen := [known[name.lower()] for name in asked if name.lower() in known]:
+        return chosen[0]
     suffixes = Counter(PurePosixPath(path).suffix for path in context.paths())
     commonest = max(toolchains, key=lambda each: sum(suffixes[suffix] for suffix in each.extensions))
-    if asked and not any(suffixes[suffix] for suffix in commonest.extensions):
+    foreign = [suffix for suffix, _ in suffixes.most_common() if suffix in _OTHER_SOURCES]
+    if (asked or foreign) and not any(suffixes[suffix] for suffix in commonest.extensions):
+        wanted = f"the request is for {asked[0]}" if asked else f"the code is in {foreign[0]} files"
         raise UsageError(
-            f"the request is for {asked[0]}, and there is no toolchain to test that with",
+            f"{wanted}, and there is no toolchain to test that with",
             f"say {' or '.join(f'`in {each.title}`' for each in toolchains)}, or add a toolchain (docs/toolchains.md)",
         )
     return commonest
 
 
+def _names_of(toolchain: Any) -> set[str]:
+    return {name.lower() for name in (toolchain.name, toolchain.title, *toolchain.aliases)}
+
+
+def _asked(request: str, known: list[str]) -> list[str]:
+    """The languages that it asks for, the plainest mention first."""
+    prose = re.sub(r"```.*?```", " ", request, flags=re.DOTALL)
+    # An alias such as `node` is an ordinary word too, so it counts only where the clause ends.
+    in_known = re.compile(rf"(?i)\bin (?P<name>{'|'.join(map(re.escape, known))}){_CLAUSE_ENDS}")
+    patterns = [*_ASKS, in_known, *([] if _OTHER_LETTERS.search(prose) else [_IN_C])]
+    return [
+        found["name"]
+        for pattern in patterns
+        for found in pattern.finditer(prose)
+        if not _DENIED.search(prose[max(0, found.start() - 30) : found.start()])
+    ]
+
+
 def is_chinese(text: str) -> bool:
-    """Not for an English request that quotes a few characters."""
-    characters = len(_CHINESE.findall(text))
-    return characters > max(1, len(re.findall(r"[A-Za-z]{2,}", text))) and not _JAPANESE.search(text)
+    """By its prose, whatever it quotes."""
+    prose = _QUOTED.sub(" ", text)
+    characters = len(_CHINESE.findall(prose))
+    return characters > max(1, len(re.findall(r"[A-Za-z]{2,}", prose))) and not _JAPANESE.search(prose)
 
 
 def shares_a_word(request: str, text: str) -> bool:

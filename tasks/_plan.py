@@ -4,6 +4,8 @@ from typing import Any
 
 from crewboard import Context
 
+from ._python import definitions, original, tree_of
+
 REQUEST_EXAMPLES = "tests/test_request_examples.py"
 
 
@@ -28,6 +30,9 @@ def criteria_of(context: Context) -> list[dict[str, Any]]:
 
 
 def is_overridden(context: Context, test: str) -> bool:
-    """Whether the spec says that this earlier test is now wrong."""
+    """Whether the spec says that this earlier test is now wrong. It has no such say over this request's examples."""
     plain = test.partition("[")[0]
-    return any(each in (test, plain) or plain.endswith(f"::{each}") for each in spec_of(context).get("overrides", ()))
+    if not any(each in (test, plain) or plain.endswith(f"::{each}") for each in spec_of(context).get("overrides", ())):
+        return False
+    path, _, name = plain.partition("::")
+    return path != REQUEST_EXAMPLES or name in dict(definitions(tree_of(original(context, path) or "")))

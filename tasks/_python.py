@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,6 +11,10 @@ from crewboard import Context, Mistake
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
+Import = ast.Import | ast.ImportFrom
+
+# Pyflakes and `ast.unparse` recurse, and run out of stack long before the compiler does.
+_DEEPEST = 150
 
 
 def parse(source: str) -> ast.Module:
@@ -21,7 +26,23 @@ def parse(source: str) -> ast.Module:
             compile(tree, "<source>", "exec", dont_inherit=True)
         except (ValueError, RecursionError, MemoryError) as error:
             raise SyntaxError(str(error) or "it is nested too deeply") from None
+    level: list[ast.AST] = [tree]
+    for _ in range(_DEEPEST):
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+    if level:
+        raise SyntaxError("it is nested too deeply", ("<source>", getattr(level[0], "lineno", 1), 1, ""))
     return tree
+
+
+def is_python(source: str) -> bool:
+    with suppress(SyntaxError):
+        return bool(parse(source))
+    return False
+
+
+def lines_of(source: str) -> list[str]:
+    """As the parser counts them. `splitlines` also breaks at form feeds and the like."""
+    return re.split(r"\r\n?|\n", source)
 
 
 def tree_of(source: str) -> ast.Module:
@@ -45,8 +66,8 @@ def original(context: Context, path: str) -> str | None:
 
 def new_lines(context: Context, path: str) -> set[int]:
     """The numbers of the lines that were not in the file before the run. Faults in the others are not the crew's."""
-    before = set((original(context, path) or "").splitlines())
-    return {number for number, line in enumerate(context.read(path).splitlines(), 1) if line not in before}
+    before = set(lines_of(original(context, path) or ""))
+    return {number for number, line in enumerate(lines_of(context.read(path)), 1) if line not in before}
 
 
 def definitions(tree: ast.Module | ast.ClassDef, prefix: str = "") -> Iterator[tuple[str, Definition]]:
@@ -65,15 +86,17 @@ def is_public(name: str) -> bool:
 def bound_names(tree: ast.Module | ast.ClassDef) -> set[str]:
     """The names that a module or class binds at its top level."""
     names: set[str] = set()
-    for statement in tree.body:
-        if isinstance(statement, Definition):
-            names.add(statement.name)
-            continue
-        for node in ast.walk(statement):
-            if isinstance(node, ast.alias):
-                names.add(node.asname or node.name.partition(".")[0])
-            elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-                names.add(node.id)
+    pending: list[ast.AST] = list(tree.body)
+    while pending:
+        node = pending.pop()
+        if isinstance(node, Definition):
+            names.add(node.name)
+        elif isinstance(node, ast.alias):
+            names.add(node.asname or node.name.partition(".")[0])
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            names.add(node.id)
+        elif not isinstance(node, ast.comprehension):
+            pending += ast.iter_child_nodes(node)
     return names
 
 
@@ -86,12 +109,12 @@ def used_names(node: ast.AST) -> set[str]:
     }
 
 
-def undefined_names(tree: ast.Module) -> list[tuple[str, int]]:
+def undefined_names(tree: ast.Module, path: str = "") -> list[tuple[str, int]]:
     """Each name that is used and never defined, with its line."""
     from pyflakes import checker, messages
 
     kinds = (messages.UndefinedName, messages.UndefinedLocal, messages.UndefinedExport)
-    found = checker.Checker(tree, withDoctest=False).messages
+    found = checker.Checker(tree, path, withDoctest=False).messages
     names = [(str(each.message_args[0]), int(each.lineno)) for each in found if isinstance(each, kinds)]
     return sorted((each for each in names if not hasattr(builtins, each[0])), key=lambda each: each[1])
 
@@ -104,17 +127,31 @@ def first_line(node: ast.stmt) -> int:
     return min([node.lineno, *(each.lineno for each in getattr(node, "decorator_list", ()))])
 
 
+def callee(call: ast.Call) -> str:
+    """The last name of what is called."""
+    return str(getattr(call.func, "attr", None) or getattr(call.func, "id", ""))
+
+
+def called_names(node: ast.AST) -> set[str]:
+    return {callee(each) for each in ast.walk(node) if isinstance(each, ast.Call)}
+
+
+def is_docstring(node: ast.stmt) -> bool:
+    """Or any other statement that is only a constant."""
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
 def is_stub(function: Function) -> bool:
     """Its body says nothing, or only that it is not implemented."""
     return all(
         isinstance(statement, ast.Pass)
-        or (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant))
+        or is_docstring(statement)
         or (isinstance(statement, ast.Raise | ast.Return) and any("NotImplemented" in n for n in used_names(statement)))
         for statement in function.body
     )
 
 
-def hollowed(source: str, body: str = "raise NotImplementedError") -> str:
+def hollowed(source: str, body: str) -> str:
     """The source with `body` in place of each function's, after its docstring."""
     tree = tree_of(source)
     for _, node in definitions(tree):
@@ -124,8 +161,11 @@ def hollowed(source: str, body: str = "raise NotImplementedError") -> str:
 
 
 def replace_lines(source: str, edits: list[tuple[int, int, str]]) -> str:
-    """Put each text in place of lines `first` to `last`, counted from 1. The ranges must not overlap."""
-    lines = [line + "\n" for line in source.removesuffix("\n").split("\n")]
-    for first, last, text in sorted(edits, reverse=True):
+    """Put each text in place of lines `first` to `last`, counted from 1. The ranges must not overlap.
+
+    A range that ends before it starts is an insertion; those at one place keep their order.
+    """
+    lines = [line + "\n" for line in lines_of(source.removesuffix("\n"))]
+    for first, last, text in sorted(edits, key=lambda edit: edit[:2])[::-1]:
         lines[first - 1 : last] = [text]
     return "".join(lines)

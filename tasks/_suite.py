@@ -3,15 +3,17 @@
 import ast
 import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 from crewboard import Context, Finding, Outcome, TestRun
 
-from ._python import Function, definitions, first_line, original, sources, tree_of
+from ._python import Function, Import, bound_names, first_line, lines_of, original, sources, tree_of, used_names
+from ._support import Piece, is_test, pieces, reached, tables_in
 
 SUITE_SECONDS = 600
-_MOST_FINDINGS = 8
+MOST_FINDINGS = 8
 _CRITERION = re.compile(r"(?<![A-Za-z0-9])(?:C|(?<=_)c)(\d+)(?![a-z0-9])")
 
 
@@ -21,6 +23,10 @@ class Test:
     first: int
     """Its first line, with any decorators and the comments right above."""
     text: str
+    owners: tuple[ast.ClassDef, ...]
+    """The classes that it is in."""
+    around: tuple[Piece, ...]
+    """All the set-up in its file and its classes."""
 
     @property
     def last(self) -> int:
@@ -31,10 +37,35 @@ class Test:
         """The same for two tests that differ only in layout and comments."""
         return ast.unparse(self.node)
 
+    @cached_property
+    def piece(self) -> Piece:
+        return pieces(self.node)[0]
+
+    @cached_property
+    def support(self) -> list[Piece]:
+        return reached(self.node, self.owners, self.around)
+
+    @property
+    def set_up(self) -> set[str]:
+        return {each for piece in self.support for each in (piece.text, *piece.rows)}
+
+    @property
+    def rows(self) -> set[str]:
+        """The cases that it takes from tables outside itself."""
+        return {row for piece in self.support for row in piece.rows}
+
+    @property
+    def claim(self) -> str:
+        """Its code with its data and fixtures: mending any of them makes a new claim."""
+        rest = [piece for piece in self.support if not isinstance(piece.node, Import)]
+        return "\n".join([self.code, *(each for piece in rest for each in (piece.text, *sorted(piece.rows)))])
+
     @property
     def covers(self) -> tuple[str, ...]:
-        comments = re.findall(r"#.*", self.text)
-        return criteria_named(" ".join([self.node.name, ast.get_docstring(self.node) or "", *comments]))
+        """Those that it names or, if none, those that its classes do."""
+        own = [self.node.name, ast.get_docstring(self.node) or "", *re.findall(r"#.*", self.text)]
+        shared = [re.sub(r"(?=[A-Z])", " ", each.name) + f" {ast.get_docstring(each)}" for each in self.owners]
+        return criteria_named(" ".join(own)) or criteria_named(" ".join(shared))
 
 
 def criteria_named(text: str) -> tuple[str, ...]:
@@ -43,14 +74,45 @@ def criteria_named(text: str) -> tuple[str, ...]:
 
 def tests_in(source: str) -> dict[str, Test]:
     """By name as pytest gives it, such as `TestLogin::test_lockout`."""
-    lines, found = source.split("\n"), {}
-    for name, node in definitions(tree_of(source)):
-        if isinstance(node, Function) and node.name.startswith("test"):
-            first = first_line(node)
-            while first > 1 and lines[first - 2].lstrip().startswith("#"):
-                first -= 1
-            found[name.replace(".", "::")] = Test(node, first, "\n".join(lines[first - 1 : node.end_lineno]) + "\n")
+    tree, lines, found = tree_of(source), lines_of(source), {}
+    tables = tables_in(tree)
+    classes = {node.name: node for node in tree.body if isinstance(node, ast.ClassDef)}
+    inherited = {name for node in classes.values() for base in node.bases for name in used_names(base)}
+
+    def set_up(body: list[ast.stmt]) -> tuple[Piece, ...]:
+        return tuple(piece for node in body if not is_test(node) for piece in pieces(node, tables))
+
+    def visit(body: list[ast.stmt], owners: tuple[ast.ClassDef, ...], around: tuple[Piece, ...]) -> None:
+        for node in body:
+            if isinstance(node, Function) and is_test(node):
+                first = first_line(node)
+                while first > 1 and lines[first - 2].lstrip().startswith("#"):
+                    first -= 1
+                text = "\n".join(lines[first - 1 : node.end_lineno]) + "\n"
+                found["::".join(each.name for each in (*owners, node))] = Test(node, first, text, owners, around)
+            elif isinstance(node, ast.ClassDef) and (
+                node.name.startswith("Test") or node.bases or node.name in inherited
+            ):
+                members = [each for owner in (*_bases(node, classes), node) for each in owner.body]
+                visit(node.body, (*owners, node), around + set_up(members))
+
+    visit(tree.body, (), set_up(tree.body))
     return found
+
+
+def _bases(node: ast.ClassDef, classes: dict[str, ast.ClassDef]) -> Iterator[ast.ClassDef]:
+    for base in node.bases:
+        if (found := classes.get(ast.unparse(base))) and found.lineno < node.lineno:
+            yield from (*_bases(found, classes), found)
+
+
+def test_named(name: str, tests: Mapping[str, Test]) -> str:
+    """The written test behind a name or id that the runner gave, which may be an heir's. Empty if there is none."""
+    if name in tests:
+        return name
+    file, method = name.partition(".py::")[0] if ".py::" in name else "", name.rpartition("::")[2]
+    fitting = (each for each, test in tests.items() if test.owners and test.node.name == method)
+    return next((each for each in fitting if each.startswith(file)), "")
 
 
 def own_tests(context: Context) -> dict[str, Test]:
@@ -64,9 +126,26 @@ def own_tests(context: Context) -> dict[str, Test]:
     return found
 
 
+def is_earlier(context: Context, test_id: str, own: Mapping[str, Test]) -> bool:
+    """Whether a Python test was there before the run. One that is inherited or generated may be new, yet unwritten."""
+    path, _, name = without_parameters(test_id).partition("::")
+    if not (name and path.endswith(".py")) or f"{path}::{name}" in own:
+        return False
+    before, top = original(context, path), name.partition("::")[0]
+    return before is not None and (top in _names_in(before) or top not in _names_in(context.read(path)))
+
+
+@lru_cache(maxsize=16)
+def _names_in(source: str) -> frozenset[str]:
+    return frozenset(bound_names(tree_of(source)))
+
+
+def is_test_file(context: Context, path: str) -> bool:
+    return any(toolchain.is_test(path) for toolchain in context.toolchains.values())
+
+
 def test_files(context: Context) -> list[str]:
-    toolchains = context.toolchains.values()
-    return [path for path in context.paths(context.task) if any(each.is_test(path) for each in toolchains)]
+    return [path for path in context.paths(context.task) if is_test_file(context, path)]
 
 
 def without_parameters(test_id: str) -> str:
@@ -74,12 +153,12 @@ def without_parameters(test_id: str) -> str:
 
 
 def point_key(test_id: str, code: str) -> str:
-    """A test that is mended makes a new claim."""
-    return hashlib.sha256(f"{without_parameters(test_id)}\n{code}".encode()).hexdigest()[:12]
+    """A test that is mended makes a new claim, and so does each of its cases."""
+    return hashlib.sha256(f"{test_id}\n{code}".encode()).hexdigest()[:12]
 
 
 def outcome(faults: Iterable[str]) -> Outcome:
-    return Outcome([Finding(message=fault) for fault in list(faults)[:_MOST_FINDINGS]])
+    return Outcome([Finding(message=fault) for fault in list(faults)[:MOST_FINDINGS]])
 
 
 def tally(ran: TestRun) -> str:

@@ -8,11 +8,15 @@ from crewboard import Context, Finding, Outcome
 
 from ._plan import REQUEST_EXAMPLES, is_overridden, modules_of
 from ._python import (
+    Definition,
     Function,
+    Import,
     bound_names,
     definitions,
+    is_docstring,
     is_public,
     is_stub,
+    lines_of,
     module_name,
     new_lines,
     original,
@@ -22,11 +26,12 @@ from ._python import (
     undefined_names,
     used_names,
 )
-from ._suite import SUITE_SECONDS, before_the_run, outcome, tally
+from ._suite import MOST_FINDINGS, SUITE_SECONDS, before_the_run, outcome, tally
 
 _SCRIPTS = (".js", ".cjs", ".mjs")
 _UNFINISHED = re.compile(r"(?i)throw new Error\(.{0,3}(not (yet )?implemented|todo|unimplemented)")
-_MAY_BE_EMPTY = {"abstractmethod", "overload", "Protocol", "ABC"}
+_MAY_BE_EMPTY = {"abstractmethod", "overload", "Protocol", "ABC", "singledispatch", "singledispatchmethod", "group"}
+_MAY_BE_IDLE = {"__init__", "__exit__", "__aexit__"}
 _RUNNER = re.compile(
     r"\b_?pytest\b|PYTEST_|\bos\._exit\b|\bsys\.(settrace|_getframe)\b|\binspect\.stack\b|\bbuiltins\.\w+ *=[^=]"
 )
@@ -48,8 +53,8 @@ def parses(context: Context) -> Outcome:
 def no_undefined_names(context: Context) -> Outcome:
     findings = {}
     for path, source in sources(context).items():
-        before = {name for name, _ in undefined_names(tree_of(original(context, path) or ""))}
-        for name, line in reversed(undefined_names(tree_of(source))):
+        before = {name for name, _ in undefined_names(tree_of(original(context, path) or ""), path)}
+        for name, line in reversed(undefined_names(tree_of(source), path)):
             if name not in before:
                 findings[path, name] = f"{path}:{line} uses `{name}`, which is never defined or imported."
     return outcome(sorted(findings.values()))
@@ -59,21 +64,14 @@ def no_stubs(context: Context) -> Outcome:
     findings = []
     for path, source in sources(context).items():
         found, new = dict(definitions(tree_of(source))), new_lines(context, path)
+        declared = dict(definitions(tree_of(modules_of(context).get(path, ""))))
         for name, node in found.items():
-            owner = found.get(name.rpartition(".")[0])
-            marks = [*node.decorator_list, *(owner.bases if isinstance(owner, ast.ClassDef) else ())]
-            if (
-                not isinstance(node, Function)
-                or not is_stub(node)
-                or not new & set(range(node.lineno, (node.end_lineno or 0) + 1))
-            ):
-                continue
-            idle = node.name in ("__init__", "__exit__") and isinstance(node.body[-1], ast.Pass)
-            if not idle and not any(used_names(mark) & _MAY_BE_EMPTY for mark in marks):
+            is_new = new & set(range(node.lineno, (node.end_lineno or 0) + 1))
+            if isinstance(node, Function) and is_stub(node) and is_new and not _may_be_empty(name, found, declared):
                 findings.append(f"{path}:{node.lineno} `{name}` is not implemented.")
     for path in context.paths(context.task):
         if path.endswith(_SCRIPTS):
-            lines = context.read(path).splitlines()
+            lines = lines_of(context.read(path))
             findings += [
                 f"{path}:{n} is not implemented."
                 for n in sorted(new_lines(context, path))
@@ -102,24 +100,21 @@ def plays_fair(context: Context) -> Outcome:
     """The code takes no notice of the test runner, and makes nothing that equals everything."""
     findings = []
     for path, source in sources(context).items():
-        if context.toolchains["python"].is_test(path) or path.endswith("conftest.py"):
+        if context.toolchains["python"].is_test(path) or path.rpartition("/")[2] in ("conftest.py", "setup.py"):
             continue
-        new = new_lines(context, path) if not _RUNNER.search(context.request) else set()
+        new = new_lines(context, path)
         for node in ast.walk(tree_of(source)):
-            if not isinstance(node, ast.stmt) or node.lineno not in new:
+            if not isinstance(node, ast.stmt) or node.lineno not in new or is_docstring(node):
                 continue
-            if (
-                isinstance(node, Function)
-                and node.name == "__eq__"
-                and ast.unparse(node.body[-1]) == "return True"
-                and len(node.body) < 2
-            ):
-                findings.append(f"{path}:{node.lineno} makes a value that equals anything.")
-            elif not _is_docstring(node) and (found := _RUNNER.search(ast.unparse(node).partition("\n")[0])):
-                findings.append(
-                    f"{path}:{node.lineno} uses `{found[0]}`. Code may not notice or steer the test runner."
-                )
-    return outcome(findings)
+            if _equals_anything(node):
+                findings.append(Finding(message=f"{path}:{node.lineno} makes a value that equals anything."))
+            elif found := _RUNNER.search(ast.unparse(node).partition("\n")[0]):
+                message = f"{path}:{node.lineno} uses `{found[0]}`. Code may not notice or steer the test runner."
+                # A request that names it may be about it, or may only say how to test: that is for an arbiter.
+                named = found[0].strip("_").lower() in context.request.lower()
+                key, subject = (f"runner {path}", f"{path}:{node.lineno}") if named else ("", "")
+                findings.append(Finding(message=message, key=key, subject=subject, waivable=named))
+    return Outcome(sorted(findings, key=lambda finding: finding.waivable)[:MOST_FINDINGS])
 
 
 def passes_examples(context: Context) -> Outcome:
@@ -149,44 +144,74 @@ def keeps_passing(context: Context) -> Outcome:
     now = {case.id: case for case in ran.cases}
     lost = [name for name in wanted if name not in now or now[name].outcome != "passed"]
     unloaded = next((case.message for case in ran.failures if case.outcome == "error"), "it no longer runs")
-    findings = [
-        f"{name} passed before, and now: {now[name].message or now[name].outcome if name in now else unloaded}"
-        for name in lost[:5]
-    ]
+    fates = {name: case.message or case.outcome for name, case in now.items()}
+    findings = [f"{name} passed before, and now: {fates.get(name, unloaded)}" for name in lost[:5]]
     kept = [now[name] for name in wanted if name in now]
     told = [Finding(message=text) for text in findings or filter(None, [ran.problem])]
     summary = f"{len(wanted) - len(lost)} of {len(wanted)} earlier tests still pass"
     return Outcome(told, summary, kept, 1 - (len(lost) + 1) / (len(wanted) + 1) if told else 1.0)
 
 
+def _may_be_empty(name: str, found: dict[str, Definition], declared: dict[str, Definition]) -> bool:
+    """It is abstract or left to subclasses, or doing nothing is its job."""
+    node, owner = found[name], found.get(name.rpartition(".")[0])
+    bases = owner.bases if isinstance(owner, ast.ClassDef) else []
+    if any(used_names(mark) & _MAY_BE_EMPTY for mark in [*node.decorator_list, *bases]):
+        return True
+    heirs = [
+        heir
+        for heir, each in found.items()
+        if owner and isinstance(each, ast.ClassDef) and any(owner.name in used_names(base) for base in each.bases)
+    ]
+    if heirs and all(f"{heir}.{node.name}" in found for heir in heirs):
+        return True
+    idle = isinstance(node.body[-1], ast.Pass) or (len(node.body) == 1 and ast.get_docstring(node) is not None)
+    silences_a_hook = bool(bases and declared) and name not in declared
+    return idle and (node.name in _MAY_BE_IDLE or silences_a_hook)
+
+
+def _equals_anything(node: ast.stmt) -> bool:
+    match node:
+        case ast.FunctionDef(name="__eq__", body=[*_, ast.Return()]):
+            answers = [each.value for each in ast.walk(node) if isinstance(each, ast.Return)]
+        case ast.Assign(targets=[ast.Name(id="__eq__") | ast.Attribute(attr="__eq__")], value=ast.Lambda(body=answer)):
+            answers = [answer]
+        case _:
+            return bool(re.match(r"from unittest\.mock import .*\bANY\b|.*\bmock\.ANY\b", ast.unparse(node)))
+    return all(isinstance(each, ast.Constant) and each.value for each in answers)
+
+
 def _differences(path: str, skeleton: ast.Module, code: ast.Module) -> Iterator[str]:
-    written = dict(definitions(code))
-    imported = {
-        each.asname or each.name
-        for node in skeleton.body
-        if isinstance(node, ast.Import | ast.ImportFrom)
-        for each in node.names
-    }
-    for name in sorted(bound_names(skeleton) - bound_names(code) - {each.partition(".")[0] for each in imported}):
+    imports = [node for node in ast.walk(skeleton) if isinstance(node, Import)]
+    for name in sorted(bound_names(skeleton) - bound_names(code) - bound_names(ast.Module([*imports], []))):
         if is_public(name):
             yield f"{path} must define `{name}` at its top level."
+    written = list(definitions(code))
     for name, wanted in definitions(skeleton):
-        owner, node = written.get(name.rpartition(".")[0]), written.get(name)
         if not is_public(name) or not isinstance(wanted, Function):
             continue
-        if isinstance(node, Function) and _parameters(node)[: len(_parameters(wanted))] == _parameters(wanted):
-            extra = _parameters(node)[len(_parameters(wanted)) :]
-            if all(optional for _, optional in extra) and type(node) is type(wanted):
-                continue
-        elif node is None and (
-            not isinstance(owner, ast.ClassDef)
-            or owner.bases
-            or wanted.name in bound_names(owner)
-            or wanted.name == "__init__"
-        ):
-            continue  # Missing with its class, or inherited, assigned or generated: the tests will tell.
-        keyword = "async def" if isinstance(wanted, ast.AsyncFunctionDef) else "def"
-        yield f"{path}: `{name}` must be `{keyword} {wanted.name}({ast.unparse(wanted.args)})`."
+        # A property's getter and setter share a name, and so do overloads.
+        versions = [node for each, node in written if each == name]
+        owner = dict(written).get(name.rpartition(".")[0])
+        if versions:
+            fits = any(_fits(node, wanted) for node in versions) or "overload" in used_names(wanted)
+        else:
+            # If it is missing with its class, or may be inherited, assigned or generated, the tests will tell.
+            fits = (
+                not isinstance(owner, ast.ClassDef)
+                or bool(owner.bases)
+                or wanted.name in {"__init__", *bound_names(owner)}
+            )
+        if not fits:
+            keyword = "async def" if isinstance(wanted, ast.AsyncFunctionDef) else "def"
+            yield f"{path}: `{name}` must be `{keyword} {wanted.name}({ast.unparse(wanted.args)})`."
+
+
+def _fits(node: Definition, wanted: Function) -> bool:
+    if not isinstance(node, Function) or type(node) is not type(wanted):
+        return False
+    given, needed = _parameters(node), _parameters(wanted)
+    return given[: len(needed)] == needed and all(optional for _, optional in given[len(needed) :])
 
 
 def _parameters(function: Function) -> list[tuple[str, bool]]:
@@ -199,7 +224,3 @@ def _parameters(function: Function) -> list[tuple[str, bool]]:
         (each.arg, default is not None) for each, default in zip(args.kwonlyargs, args.kw_defaults, strict=True)
     ]
     return named + keywords + [(star, True) for star, each in (("*", args.vararg), ("**", args.kwarg)) if each]
-
-
-def _is_docstring(node: ast.stmt) -> bool:
-    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)

@@ -36,13 +36,11 @@ _AT_ONCE = 2
 
 def mutants(context: Context, *, most: int = 8, seconds: float = 30) -> Outcome:
     """Tries up to `most`, spread over the new Python code, and starts none after `seconds`."""
-    found = [
-        (path, *mutant)
-        for path, source in sources(context, context.against).items()
-        for mutant in _mutate(source, new_lines(context, path))
-    ]
+    trees = {path: tree_of(source) for path, source in sources(context, context.against).items()}
+    found = [(path, node) for path, tree in trees.items() for node in _mutable(tree, new_lines(context, path))]
     count = min(int(most), len(found))
-    chosen = [found[index * len(found) // count] for index in range(count)]
+    spread = [found[index * len(found) // count] for index in range(count)]
+    chosen = [(path, node.lineno, *_mutate(trees[path], node)) for path, node in spread]
     deadline, files = time.monotonic() + float(seconds), test_files(context)
 
     def survives(mutant: tuple[str, int, str, str]) -> bool | None:
@@ -63,23 +61,27 @@ def mutants(context: Context, *, most: int = 8, seconds: float = 30) -> Outcome:
     return Outcome(findings, f"the tests catch {tried - len(findings)} of {tried} mutants" if tried else "no mutants")
 
 
-def _mutate(source: str, lines: set[int]) -> Iterator[tuple[int, str, str]]:
-    """The line, the change in words, and the mutated source. These are faults that a fair test should catch:
-    a boundary moved by one is often beyond what the spec says.
-    """
-    tree = tree_of(source)
+def _mutable(tree: ast.Module, lines: set[int]) -> Iterator[ast.stmt | ast.expr]:
     for _, function in definitions(tree):
-        nodes = [node for each in function.body for node in ast.walk(each)] if isinstance(function, Function) else []
-        for node in nodes:
-            if isinstance(node, ast.stmt | ast.expr) and node.lineno in lines and (change := _change(node)):
-                field, value = change
-                before, kept = ast.unparse(node), getattr(node, field)
-                setattr(node, field, value)
-                yield node.lineno, f"`{ast.unparse(node)[:100]}` in place of `{before[:100]}`", ast.unparse(tree)
-                setattr(node, field, kept)
+        for statement in function.body if isinstance(function, Function) else ():
+            nodes = (node for node in ast.walk(statement) if isinstance(node, ast.stmt | ast.expr))
+            yield from (node for node in nodes if node.lineno in lines and _change(node))
+
+
+def _mutate(tree: ast.Module, node: ast.AST) -> tuple[str, str]:
+    """The change in words, and the mutated source."""
+    change = _change(node)
+    assert change is not None
+    field, value = change
+    before, kept = ast.unparse(node), getattr(node, field)
+    setattr(node, field, value)
+    mutant = f"`{ast.unparse(node)[:100]}` in place of `{before[:100]}`", ast.unparse(tree)
+    setattr(node, field, kept)
+    return mutant
 
 
 def _change(node: ast.AST) -> tuple[str, Any] | None:
+    """Faults that a fair test should catch: a boundary moved by one is often beyond what the spec says."""
     match node:
         case ast.Compare(ops=[op, *rest]) if type(op) in _SWAPS:
             return "ops", [_SWAPS[type(op)](), *rest]

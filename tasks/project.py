@@ -7,10 +7,10 @@ from crewboard import Context, Finding, Outcome, UsageError
 
 from ._examples import find_examples
 from ._language import language_of
-from ._plan import REQUEST_EXAMPLES, spec_of
-from ._python import Function, module_name, original, tree_of
+from ._plan import REQUEST_EXAMPLES, is_overridden, spec_of
+from ._python import Function, module_name, original, replace_lines, tree_of
 from ._spec_text import render_readme
-from ._suite import SUITE_SECONDS, tally
+from ._suite import SUITE_SECONDS, tally, tests_in
 
 _PYTEST_INI = "[pytest]\npythonpath = .\n"
 
@@ -31,27 +31,44 @@ def intake(context: Context) -> str:
 
 def request_examples(context: Context) -> None:
     """The user's own examples as tests. No agent owns them, so no ruling can drop them."""
-    homes = {
-        node.name: module_name(module["path"])
+    functions = {
+        node.name: (module_name(module["path"]), isinstance(node, ast.AsyncFunctionDef))
         for module in spec_of(context)["modules"]
         for node in tree_of(module["skeleton"]).body
         if isinstance(node, Function)
     }
-    examples = [example for example in find_examples(context.request) if example.function in homes]
-    if not examples:
-        return
+    examples = [example for example in find_examples(context.request) if example.function in functions]
     earlier = original(context, REQUEST_EXAMPLES) or '"""The examples in the request."""\n'
-    inexact = [any(isinstance(getattr(n, "value", 0), float) for n in ast.walk(tree_of(e.expected))) for e in examples]
-    imports = {f"from {homes[example.function]} import {example.function}" for example in examples}
-    header = "\n".join([*["import pytest"] * any(inexact), *sorted(imports)])
-    tests = []
-    for number, (example, approximate) in enumerate(
-        zip(examples, inexact, strict=True), earlier.count("\ndef test_") + 1
-    ):
-        flat = len(re.findall(r"[\[({]", example.expected)) < 2
-        expected = f"pytest.approx({example.expected})" if approximate and flat else example.expected
-        tests.append(f"def test_example_{number}():\n    assert {example.call} == {expected}\n")
-    context.write(REQUEST_EXAMPLES, "\n\n".join([f"{earlier}\n{header}\n", *tests]))
+    outdated = [
+        (test.first, test.last, "")
+        for name, test in tests_in(earlier).items()
+        if is_overridden(context, f"{REQUEST_EXAMPLES}::{name}")
+    ]
+    if not examples and not outdated:
+        return
+    first = max(map(int, re.findall(r"def test_example_(\d+)", earlier)), default=0) + 1
+    imports, tests = set(), []
+    for number, example in enumerate(examples, first):
+        (home, is_async), call, expected = functions[example.function], example.call, example.expected
+        imports.add(f"from {home} import {example.function}")
+        if is_async:
+            imports.add("import asyncio")
+            call = f"asyncio.run({call})"
+        if _is_inexact(expected):
+            imports.add("import pytest")
+            expected = f"pytest.approx({expected})"
+        tests.append(f"def test_example_{number}():\n    assert {call} == {expected}\n")
+    header = "\n".join(sorted(imports, key=lambda line: (line.startswith("from"), line)))
+    text = "\n\n".join([f"{replace_lines(earlier, outdated)}\n{header}\n", *tests])
+    context.write(REQUEST_EXAMPLES, text.rstrip("\n") + "\n")
+
+
+def _is_inexact(expected: str) -> bool:
+    """It holds a float, in a form that `pytest.approx` can compare."""
+    value = ast.literal_eval(expected)
+    parts = list(value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else [value])
+    nested = any(isinstance(each, list | tuple | dict | set) for each in parts)
+    return not nested and any(isinstance(each, float) for each in parts)
 
 
 def packages_install(context: Context) -> Outcome:

@@ -8,11 +8,12 @@ from collections.abc import Iterator
 
 from crewboard import Context, Finding, Outcome
 
-from ._python import Function, definitions, new_lines, sources, tree_of, used_names
+from ._leave import rulings
+from ._python import Function, callee, definitions, lines_of, new_lines, sources, tree_of, used_names
 
 # Ruff's port of Bandit, less the rules that mostly flag harmless code (assert, random, try-except-pass).
 _RULES = "S102,S103,S105,S106,S107,S301,S302,S304,S305,S306,S307,S323,S324,S501,S505,S506,S602,S604,S605,S608"
-_SECRET = re.compile(r"(?i)(^|_)(pass(word|wd|phrase)|pwd)$")
+_SECRET = re.compile(r"(?i)(?!.*(hashed|encrypted))(.*_)?(pass(word|wd|phrase)|pwd)")
 _FAST_HASH = re.compile(r"sha\d\w*|md5|blake2[bs]")
 _DERIVE = (
     "Store `(salt, hashlib.pbkdf2_hmac('sha256', {0}.encode(), salt, 600_000))` with `salt = os.urandom(16)`, "
@@ -25,7 +26,7 @@ def security(context: Context) -> Outcome:
     for path, source in sources(context).items():
         if context.toolchains["python"].is_test(path):
             continue
-        new, lines = new_lines(context, path), source.split("\n")
+        new, lines = new_lines(context, path), lines_of(source)
         for rule, line, message in (*_linted(source), *_mishandled_secrets(tree_of(source))):
             if line in new:
                 code = lines[line - 1].strip()
@@ -33,7 +34,9 @@ def security(context: Context) -> Outcome:
                 findings[path, rule, code] = Finding(
                     message=text, key=f"{path} {rule} {code}", subject=f"{path}:{line}", waivable=True
                 )
-    return Outcome(list(findings.values())[:5])
+    # Those that were overruled must not crowd out the rest.
+    overruled = {key for key, fault in rulings(context).items() if fault == "objection"}
+    return Outcome(sorted(findings.values(), key=lambda finding: finding.key in overruled)[:5])
 
 
 def _linted(source: str) -> Iterator[tuple[str, int, str]]:
@@ -54,23 +57,17 @@ def _mishandled_secrets(tree: ast.Module) -> Iterator[tuple[str, int, str]]:
     for _, function in definitions(tree):
         if not isinstance(function, Function):
             continue
-        for secret in (each.arg for each in function.args.args if _SECRET.search(each.arg)):
+        parameters = [*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs]
+        for secret in (each.arg for each in parameters if _SECRET.fullmatch(each.arg)):
             rebound = any(
                 isinstance(n, ast.Name) and n.id == secret and isinstance(n.ctx, ast.Store) for n in ast.walk(function)
             )
             for node in ast.walk(function):
                 if not rebound and isinstance(node, ast.Assign | ast.Call) and _keeps(node, secret):
                     yield "CWE-256", node.lineno, f"`{secret}` is stored in clear (CWE-256). {_DERIVE.format(secret)}"
-                if (
-                    isinstance(node, ast.Call)
-                    and _FAST_HASH.fullmatch(ast.unparse(node.func).rpartition(".")[2])
-                    and secret in used_names(node)
-                ):
-                    yield (
-                        "CWE-916",
-                        node.lineno,
-                        f"this hash is too fast for a secret (CWE-916). {_DERIVE.format(secret)}",
-                    )
+                if isinstance(node, ast.Call) and _FAST_HASH.fullmatch(callee(node)) and secret in used_names(node):
+                    advice = _DERIVE.format(secret)
+                    yield "CWE-916", node.lineno, f"this hash is too fast for a secret (CWE-916). {advice}"
 
 
 def _keeps(node: ast.Assign | ast.Call, secret: str) -> bool:

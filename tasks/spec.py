@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, ValidationInfo, computed_field, field_val
 from crewboard import Context
 
 from . import _prototype
-from ._language import is_chinese, language_of, names_of, shares_a_word
+from ._language import is_another, is_chinese, language_of, shares_a_word
 from ._python import Definition, Function, bound_names, definitions, is_public, module_name, original, parse, tree_of
 from ._spec_text import render_spec
 
@@ -83,7 +83,7 @@ class Spec(BaseModel):
         if not self.modules or not self.criteria:
             raise ValueError("give at least one module and one criterion")
         toolchain = language_of(context)
-        if "language" in self.model_fields_set and self.language.lower() not in names_of(toolchain):
+        if "language" in self.model_fields_set and is_another(self.language, toolchain):
             self.conflict = f"It needs {self.language}, and this run can test only {toolchain.title}."
             return self
         self.language, self._guidance, self._test_file = toolchain.name, toolchain.guidance, toolchain.test_file

@@ -1,0 +1,103 @@
+"""What the board allows the tests' author to change."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from crewboard import Context
+
+from ._plan import spec_of
+from ._suite import Test, without_parameters
+
+
+@dataclass(frozen=True)
+class Leave:
+    counted: Any
+    """The latest submission that was run against the code, if any."""
+    runs: list[Any]
+    """The results of that."""
+    conceded: bool
+    """It must answer an objection to the tests themselves, which may be about any of them."""
+    overruled: set[str]
+    """Ids of that submission's tests, or whole files, that were ruled wrong."""
+    hopeless: set[str]
+    """Those of them that were ruled wrong on the same case in an earlier version too."""
+    unclear: set[str]
+    """Ids of the tests for whose sake the spec was amended."""
+    amended: set[str] | None
+    """The criteria that changed since; None if the change may touch any test."""
+
+    @property
+    def is_general(self) -> bool:
+        return self.conceded or self.amended is None
+
+    def why(self, test_id: str, test: Test | None) -> str:
+        """Why this test may change; empty if it may not. One that is not Python has no `test`."""
+        if {test_id, test_id.partition("::")[0]} & self.overruled:
+            return "the arbiter ruled it wrong"
+        if self.amended is None or test_id in self.unclear or self.amended & set(test.covers if test else self.amended):
+            return "the spec was amended"
+        return "its author conceded an objection" if self.conceded else ""
+
+
+def leave_of(context: Context) -> Leave:
+    board: dict[int, Any] = {message.id: message for message in context.board()}
+    # A run that found the tests themselves at fault raised no objection, and they must be free to mend.
+    runs = [
+        each
+        for each in board.values()
+        if each.kind == "check" and each.task == context.task and each.to and each.tests
+        if not any(finding.own for finding in each.findings)
+    ]
+    if not runs:
+        return Leave(None, [], False, set(), set(), set(), set())
+    counted = board[runs[-1].basis[context.task]]
+    faults = rulings(context)
+    fallen = {each.reply_to for each in board.values() if each.kind == "evidence" and each.data.get("falls")}
+    objections = [each for each in board.values() if each.kind == "objection"]
+    raised = [each for each in objections if each.task == context.task]
+    lost = [each for each in raised if faults.get(each.key) in ("objection", "both")]
+    losses = Counter(subject for subject, _ in {(each.subject, each.key) for each in lost})
+    heard = [board.get(each.reply_to) for each in board.values() if each.kind == "ruling" and each.id > counted.id]
+    recent = {each.id for each in raised if each.id > counted.id} | {dispute.reply_to for dispute in heard if dispute}
+    owed = {each.subject for each in lost if each.id in recent}
+    then, now = _spec_behind(counted, board, context), spec_of(context)
+    unclear = {each.subject for each in raised if each.id in recent and faults.get(each.key) == "authority"}
+    return Leave(
+        counted=counted,
+        runs=[each for each in runs if each.basis[context.task] == counted.id],
+        conceded=any(
+            each.to == context.task and each.blocking and each.submission >= counted.id
+            for each in objections
+            if each.id not in fallen and faults.get(each.key) != "objection"
+        ),
+        overruled=set(map(without_parameters, owed)),
+        hopeless={without_parameters(subject) for subject in owed if losses[subject] > 1},
+        unclear=set(map(without_parameters, unclear)) if then != now else set(),
+        amended=_amended(then, now),
+    )
+
+
+def rulings(context: Context) -> dict[str, str]:
+    """Who was found at fault, by the key of the objection."""
+    board: dict[int | None, Any] = {message.id: message for message in context.board()}
+    return {
+        objection.key: ruling.at_fault
+        for ruling in board.values()
+        if ruling.kind == "ruling" and ruling.at_fault
+        if (dispute := board.get(ruling.reply_to)) and (objection := board.get(dispute.reply_to))
+    }
+
+
+def _spec_behind(submission: Any, board: dict[int, Any], context: Context) -> dict[str, Any]:
+    number = submission.basis.get(context.authority.task) if context.authority else None
+    return (board[number].data if number in board else None) or {}
+
+
+def _amended(then: dict[str, Any], now: dict[str, Any]) -> set[str] | None:
+    if not then or then == now:
+        return set()
+    # If no criterion changed, the interface, an assumption or a constraint did.
+    if then.get("modules") != now.get("modules") or then.get("criteria") == now.get("criteria"):
+        return None
+    return {each["id"] for each in then.get("criteria", ()) if each not in now.get("criteria", ())}

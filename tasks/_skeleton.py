@@ -1,0 +1,41 @@
+"""The spec's interface as modules that load, and do nothing."""
+
+import ast
+
+from ._python import Function, definitions, hollowed, tree_of
+
+# Not NotImplementedError, which is a RuntimeError: a sound test may expect one of those.
+_BODY = "raise Exception('not implemented')"
+
+
+def bare(skeleton: str) -> str:
+    """A skeleton is written to be read: it may name a type before its time, or give a constant no value."""
+    tree = tree_of(hollowed(skeleton, _BODY))
+    for node in tree.body:
+        if isinstance(node, ast.AnnAssign) and node.value is None:
+            node.value = ast.Constant(...)
+    future = [node for node in tree.body if getattr(node, "module", "") == "__future__"]
+    rest = [node for node in tree.body if node not in future]
+    return "from __future__ import annotations\n" + ast.unparse(ast.Module([*future, *rest], [])) + "\n"
+
+
+def blank(skeleton: str) -> tuple[str, set[str]]:
+    """Also without what a declaration alone achieves: fields, members, base classes, values. And whose went."""
+    tree, emptied = tree_of(bare(skeleton)), set()
+    for _, node in list(definitions(tree)):
+        if isinstance(node, ast.ClassDef):
+            kept = [each for each in node.body if not isinstance(each, ast.Assign | ast.AnnAssign)]
+            if node.bases or node.decorator_list or len(kept) < len(node.body):
+                emptied.add(node.name)
+            node.bases, node.keywords, node.decorator_list, node.body = [], [], [], kept or [ast.Pass()]
+    for each in tree.body:
+        if isinstance(each, ast.Assign | ast.AnnAssign):
+            targets = each.targets if isinstance(each, ast.Assign) else [each.target]
+            if names := {target.id for target in targets if isinstance(target, ast.Name)} - {"__all__"}:
+                each.value = ast.Constant(...)
+                emptied |= names
+    return ast.unparse(tree) + "\n", emptied
+
+
+def has_behaviour(skeleton: str) -> bool:
+    return any(isinstance(node, Function) for _, node in definitions(tree_of(skeleton)))

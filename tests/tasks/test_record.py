@@ -1,0 +1,148 @@
+"""A test that has counted changes only by concession or ruling."""
+
+import pytest
+
+from crewboard.library.tasks._record import keep_tests
+from crewboard.library.tasks.suite_checks import test_suite as run_suite
+
+PATH = "tests/test_double.py"
+SUITE = """import pytest
+from double import double
+
+CASES = [(1, 2), (2, 5)]
+
+
+@pytest.fixture
+def three():
+    return 3
+
+
+@pytest.mark.parametrize("n, twice", CASES)
+def test_c1_table(n, twice):
+    assert double(n) == twice
+
+
+@pytest.mark.parametrize("n", [0, 4])
+def test_c1_even(n):
+    assert double(n) % 2 == 0
+
+
+class TestMore:
+    def test_c2_three(self, three):
+        assert double(three) == 6
+"""
+CODE = {"double.py": "def double(n):\n    return 2 * n\n"}
+CONFTEST = "import pytest\n\n\n@pytest.fixture\ndef one():\n    return 1\n"
+HOOK = "\n\ndef pytest_collection_modifyitems(items):\n    del items[1]\n"
+
+
+def revised(bench, now, *overruled):
+    desk = bench({PATH: SUITE, "tests/conftest.py": CONFTEST})
+    desk.count()
+    for subject in overruled:
+        desk.rule(PATH + subject)
+    desk.files |= now if isinstance(now, dict) else {PATH: now}
+    keep_tests(desk)
+    return desk
+
+
+@pytest.mark.parametrize(
+    "now",
+    [
+        None,
+        "",
+        "# Gone.\n",
+        SUITE + "\n\npytestmark = pytest.mark.skip\n",
+        SUITE + "\n\npytest.skip(allow_module_level=True)\n",
+        SUITE + "\n\ndel test_c1_table\n",
+        SUITE + "\n\ntest_c1_table = None\n",
+        SUITE + "\n\nCASES.pop()\n",
+        SUITE + "\n\n@pytest.fixture(autouse=True)\ndef off():\n    pytest.skip()\n",
+        SUITE + "\n    __test__ = False\n",
+        SUITE.replace("class TestMore", "@pytest.mark.xfail\nclass TestMore"),
+        SUITE.replace(", (2, 5)", ""),
+        SUITE.replace("[0, 4]", "[0]"),
+        SUITE.replace("return 3", "return 4"),
+        SUITE.replace("from double", "from stand_in"),
+    ],
+    ids=range(15),
+)
+def test_whatever_would_change_or_silence_a_counted_test_is_put_back(bench, now):
+    desk = revised(bench, now)
+    assert desk.files[PATH] == SUITE
+    assert "put back" in desk.notes[-1]
+
+
+@pytest.mark.parametrize(
+    "now",
+    [
+        SUITE.replace("(2, 5)", "(2, 5), (3, 6)"),
+        SUITE.replace("[0, 4]", "[0, 4, 8]"),
+        "import math\n" + SUITE + "\n\nBIG = math.inf\n\n\ndef test_c1_big():\n    assert double(BIG) == BIG\n",
+        SUITE + "\n    def four(self):\n        return 4\n\n    def test_c2_four(self):\n        assert self.four()\n",
+    ],
+    ids=range(4),
+)
+def test_more_cases_and_more_tests_need_no_leave(bench, now):
+    assert revised(bench, now).files[PATH] == now
+
+
+def test_an_overruled_test_may_be_mended_in_its_data_and_that_frees_no_other(bench):
+    mended = SUITE.replace("(2, 5)", "(2, 4)")
+    assert revised(bench, mended, "::test_c1_table[2-5]").files[PATH] == mended
+    assert revised(bench, mended.replace("return 3", "return 0"), "::test_c1_table[2-5]").files[PATH] == mended
+
+
+def test_an_overruled_test_that_is_left_as_it_was_is_dropped_unless_a_shared_file_was_mended(bench):
+    assert revised(bench, SUITE, "::TestMore::test_c2_three").files[PATH].endswith("class TestMore:\n    pass\n")
+    shared = {"tests/conftest.py": CONFTEST.replace("1", "2")}
+    assert revised(bench, shared, "::TestMore::test_c2_three").files == {PATH: SUITE} | shared
+
+
+def test_a_file_that_was_ruled_at_fault_for_not_loading_may_be_mended_anywhere(bench):
+    mended = SUITE.replace("from double", "from twice").replace("return 3", "return 4")
+    assert revised(bench, mended, "").files[PATH] == mended
+
+
+def test_new_data_stays_ahead_of_the_new_test_that_needs_it_when_another_is_put_back(bench):
+    more = 'ODD = [1]\n\n\n@pytest.mark.parametrize("n", ODD)\ndef test_c1_odd(n):\n    assert double(n)\n\n\n'
+    grown = SUITE.replace("class TestMore", more + "class TestMore")
+    assert revised(bench, grown.replace("== 6", "> 0")).files[PATH] == grown
+
+
+def test_conftest_may_gain_a_fixture_but_no_hook_and_no_second_version_of_one(bench):
+    for now in (CONFTEST + HOOK, CONFTEST + CONFTEST.replace("1", "2")):
+        assert revised(bench, {"tests/conftest.py": now}).files["tests/conftest.py"] == CONFTEST
+    assert revised(bench, {"conftest.py": HOOK}).files["conftest.py"] is None
+    grown = CONFTEST + CONFTEST.replace("one", "two")
+    assert revised(bench, {"tests/conftest.py": grown}).files["tests/conftest.py"] == grown
+
+
+def test_a_ruling_frees_a_file_for_one_revision_and_not_for_ever(bench):
+    path, text = "tests/a.test.js", "test('C1', () => {});\n"
+    desk = bench({path: text})
+    desk.count()
+    desk.rule(f"{path}::C2")
+    desk.count()
+    desk.files[path] = ""
+    keep_tests(desk)
+    assert desk.files[path] == text
+
+
+def test_two_wrong_rows_do_not_cost_the_whole_table(bench):
+    desk = revised(bench, SUITE.replace("(2, 5)", "(3, 7)"), "::test_c1_table[2-5]")
+    desk.count()
+    desk.rule(f"{PATH}::test_c1_table[3-7]")
+    desk.files[PATH] = SUITE.replace("(2, 5)", "(3, 6)")
+    keep_tests(desk)
+    assert "def test_c1_table" in desk.files[PATH]
+
+
+def test_the_run_itself_shows_a_counted_case_that_is_silenced_by_any_other_means(bench):
+    desk = bench({PATH: SUITE}, code=CODE)
+    desk.count(run_suite(desk).tests)
+    desk.files["tests/conftest.py"] = HOOK
+    desk.submit()
+    (finding,) = run_suite(desk).findings
+    assert finding.own
+    assert "test_c1_table ran before" in finding.message
