@@ -161,10 +161,10 @@ def _standard_tools(desk: Desk, afresh: bool) -> list[Tool]:
         names += ["delete_file"] * bool(desk.engine.base or desk.changes)
         names += ["run_checks"] * any(not check.against for check in job.checks)
     tools = [_library_tool(name) for name in names]
-    colleagues = [other.name for other in graph.values() if other.task.agent not in (None, job.task.agent)]
-    if colleagues and not afresh:
-        ask = _library_tool("ask_agent")
-        tools.append(replace(ask, description=f"{ask.description} `to`: {', '.join(colleagues[:12])}."))
+    if not afresh and any(other.task.agent not in (None, job.task.agent) for other in graph.values()):
+        # Worded alike for all, and ahead of the tools that differ: a prefix cache starts with the tools.
+        ask, staffed = _library_tool("ask_agent"), [name for name, other in graph.items() if other.task.agent]
+        tools.insert(1, replace(ask, description=f"{ask.description} `to`: {', '.join(staffed[:12])}."))
     return tools
 
 
