@@ -25,7 +25,9 @@ def plain(text: str) -> str:
 
 
 def one_line(text: str, width: int = 160) -> str:
-    line = plain(" ".join(text[: width * 8].split()))
+    """The gist: a code block that follows the prose is left off."""
+    gist = text[: width * 8].partition("\n```")[0].strip() or text[: width * 8]
+    line = plain(" ".join(gist.split()))
     return line if len(line) <= width else line[: width - 1].rstrip() + "…"
 
 
