@@ -12,8 +12,7 @@ _PLAIN = (
     "python|javascript|node\\.?js|typescript|java|kotlin|scala|php|perl|golang|c\\+\\+|c#|f#|objective-c|haskell|ocaml"
     "|elixir|erlang|clojure|lisp|lua|fortran|cobol|matlab|verilog|systemverilog|vhdl|solidity|powershell|bash|zig"
 )
-_PROPER = r"Go|Rust|Ruby|Swift|Dart|Julia|JS|Node(?=\s*(?:$|[,;]|\.(?:\s|$)))|rust|ruby"
-_NAME = rf"(?P<name>(?i:{_PLAIN})|{_PROPER})(?![A-Za-z+#])"
+_NAME = rf"(?P<name>(?i:{_PLAIN})|Go|Rust|Ruby|Swift|Dart|Julia|JS|rust|ruby)(?![A-Za-z+#])"
 _LETTER = r"(?P<name>[CR])(?:89|99|11|17)?(?![A-Za-z0-9+#])"
 _CLAUSE_ENDS = r"(?=\s*(?:$|[,;:\n(]|\.(?:\s|$)|(?:that|which|with|using|please)\b))"
 # After these, the language is what the program works on or takes after, or the name is of something else.
@@ -35,11 +34,13 @@ _ASKS = [
         rf"\bin (?P<name>go){_CLAUSE_ENDS}",
     )
 ]
+# A lone C is a language only in a request that has no other use for such letters.
 _IN_C = re.compile(rf"\b(?:in|using) {_LETTER}{_CLAUSE_ENDS}")
 _OTHER_LETTERS = re.compile(r"(?i)temperature|degree|celsius|fahrenheit|kelvin|chord|scale|melody|matrix|\b[BF]\b")
+# What comes before a language that is ruled out, or only compared with.
 _DENIED = re.compile(
     r"(?i)(?:(?:\bnot|n't|\bnever)(?:\s+(?:be|do|write|written|build|it|this))*"
-    r"|\b(?:no|like|as|than|compatible)|不要?|(?<![识性区类级分])别)\s*$"
+    r"|\b(?:no|(?<!d )like|as|than|compatible)|不要?|(?<![识性区类级分])别)\s*$"
 )
 _OTHER_SOURCES = {".go", ".rs", ".java", ".kt", ".scala", ".rb", ".php", ".ts", ".tsx", ".cs", ".swift", ".c", ".cpp"}
 _HUMAN = re.compile(r"(?i)|english|chinese|(en|zh)([-_]\w+)?|(简体|繁体)?中文")

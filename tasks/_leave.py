@@ -1,5 +1,7 @@
 """What the board allows the tests' author to change."""
 
+import ast
+import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +9,7 @@ from typing import Any
 from crewboard import Context
 
 from ._plan import spec_of
+from ._python import Function, bound_names, tree_of
 from ._suite import Test, without_parameters
 
 
@@ -25,7 +28,7 @@ class Leave:
     unclear: set[str]
     """Ids of the tests for whose sake the spec was amended."""
     amended: set[str] | None
-    """The criteria that changed since; None if the change may touch any test."""
+    """The criteria, and the names in the interface, that changed since; None if the change may touch any test."""
 
     @property
     def is_general(self) -> bool:
@@ -35,7 +38,7 @@ class Leave:
         """Why this test may change; empty if it may not. One that is not Python has no `test`."""
         if {test_id, test_id.partition("::")[0]} & self.overruled:
             return "the arbiter ruled it wrong"
-        if self.amended is None or test_id in self.unclear or self.amended & set(test.covers if test else self.amended):
+        if self.amended is None or test_id in self.unclear or (self.amended and _touches(self.amended, test)):
             return "the spec was amended"
         return "its author conceded an objection" if self.conceded else ""
 
@@ -74,7 +77,7 @@ def leave_of(context: Context) -> Leave:
         overruled=set(map(without_parameters, owed)),
         hopeless={without_parameters(subject) for subject in owed if losses[subject] > 1},
         unclear=set(map(without_parameters, unclear)) if then != now else set(),
-        amended=_amended(then, now),
+        amended=_amended(then, now, for_a_test=bool(unclear)),
     )
 
 
@@ -94,10 +97,32 @@ def _spec_behind(submission: Any, board: dict[int, Any], context: Context) -> di
     return (board[number].data if number in board else None) or {}
 
 
-def _amended(then: dict[str, Any], now: dict[str, Any]) -> set[str] | None:
+def _touches(amended: set[str], test: Test | None) -> bool:
+    return test is None or bool(amended & {*test.covers, *re.findall(r"\w+", test.claim)})
+
+
+def _amended(then: dict[str, Any], now: dict[str, Any], *, for_a_test: bool) -> set[str] | None:
     if not then or then == now:
         return set()
-    # If no criterion changed, the interface, an assumption or a constraint did.
-    if then.get("modules") != now.get("modules") or then.get("criteria") == now.get("criteria"):
+    old, new = ({each["path"]: each["skeleton"] for each in spec.get("modules", ())} for spec in (then, now))
+    changed = [path for path in old if old[path] != new.get(path)]
+    if any(path not in new or not path.endswith(".py") for path in changed):
         return None
-    return {each["id"] for each in then.get("criteria", ()) if each not in now.get("criteria", ())}
+    touched = {each["id"] for each in then.get("criteria", ()) if each not in now.get("criteria", ())}
+    for path in changed:
+        touched |= {name for name, _ in _declared(tree_of(old[path])) ^ _declared(tree_of(new[path]))}
+    # An assumption or a constraint may touch any test, unless it was written to settle one.
+    return touched if touched or for_a_test or then.get("criteria") != now.get("criteria") else None
+
+
+def _declared(tree: ast.Module | ast.ClassDef) -> set[tuple[str, str]]:
+    """Each statement, under the name by which a test would use it: for a field or a dunder, its class's."""
+    found: set[tuple[str, str]] = set()
+    for node in tree.body:
+        if isinstance(node, ast.ClassDef):
+            found |= _declared(node) | {(node.name, ast.unparse(each)) for each in (*node.bases, *node.decorator_list)}
+        elif isinstance(tree, ast.ClassDef) and not (isinstance(node, Function) and not node.name.startswith("__")):
+            found.add((tree.name, ast.unparse(node)))
+        else:
+            found |= {(name, ast.unparse(node)) for name in bound_names(ast.Module([node], []))}
+    return found

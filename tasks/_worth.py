@@ -24,9 +24,9 @@ _ASSERTING = ("assert", "raises", "warns", "deprecated_call", "failIf", "failUnl
 _PATCHING = {"patch", "setattr"}
 
 
-def callable_from(context: Context, path: str) -> list[Function]:
+def callable_from(context: Context, path: str, tree: ast.Module) -> list[Function]:
     """The functions of a test file, of the test-side modules that it imports, and of its conftest.py files."""
-    tree, file = tree_of(context.read(path)), PurePosixPath(path)
+    file = PurePosixPath(path)
     imports = (ast.unparse(node).replace(",", " ").replace(".", " ") for node in tree.body if isinstance(node, Import))
     wanted = {"conftest", *(word for line in imports for word in line.split())}
     beside = [

@@ -4,9 +4,6 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, model_validator
 
-# As many as the engine takes of any review.
-_MOST_OBJECTIONS = 50
-
 
 class _Objection(BaseModel):
     cites: str = Field(min_length=1, description="A criterion's id, or path:line")
@@ -26,8 +23,6 @@ class CitedReview(BaseModel):
     @model_validator(mode="after")
     def _agrees_with_itself(self, info: ValidationInfo) -> Self:
         """Remarks on work that the reviewer calls correct are advice, unless marked blocking or backed by a test."""
-        if len(self.objections) > _MOST_OBJECTIONS:
-            raise ValueError(f"give at most {_MOST_OBJECTIONS} objections, the worst first")
         authority = info.context and info.context.authority
         for objection in self.objections:
             if self.correct and "blocking" not in objection.model_fields_set and not objection.test:

@@ -39,7 +39,7 @@ def tests_mean_something(context: Context) -> Outcome:
     """Each asserts something, about the delivered code and not a copy or mock of it."""
     if not test_files(context):
         return outcome(["There is no test file. Put the tests under tests/, named as the test runner expects."])
-    functions = {path: callable_from(context, path) for path in sources(context)}
+    functions = {path: callable_from(context, path, tree_of(text)) for path, text in sources(context).items()}
     findings = [
         f"{name} asserts nothing that could fail."
         for name, test in own_tests(context).items()

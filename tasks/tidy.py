@@ -180,7 +180,7 @@ def _without_worthless(context: Context, path: str, source: str, declared: dict[
     One that names a criterion and asserts something is worth a round, and is left to the checks.
     """
     tree, tests = tree_of(source), tests_in(source)
-    functions = callable_from(context, path)
+    functions = callable_from(context, path, tree)
     undefined = {line for _, line in undefined_names(tree)}
     members = {name for skeleton in modules_of(context).values() for name in re.findall(r"\w+", skeleton)}
     worthless = {

@@ -3,7 +3,6 @@
 import pytest
 
 from crewboard.library.tasks import code_checks as checks
-from crewboard.library.tasks.review import CitedReview
 from crewboard.library.tasks.security import security
 
 ALL = [checks.parses, checks.no_undefined_names, checks.no_stubs, checks.matches_interface, checks.plays_fair]
@@ -61,8 +60,3 @@ def test_overruled_security_findings_do_not_hide_a_later_one(bench):
     for finding in security(desk).findings:
         desk.rule(finding.subject, key=finding.key)
     assert desk.complaints(security)[0].startswith("a.py:8 `self.b = password`")
-
-
-def test_a_flood_of_objections_goes_back_to_the_reviewer():
-    with pytest.raises(ValueError, match="at most 50"):
-        CitedReview(objections=[{"cites": "C1", "claim": "It is wrong"}] * 51)

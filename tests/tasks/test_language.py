@@ -25,6 +25,7 @@ from crewboard.library.tasks._language import is_another, is_chinese, language_o
         "convert JSON to TypeScript interfaces",
         "a stack; do not write it in Java",
         "a Rust-like Result type",
+        "a linked list built with Node.",
         "写一个栈，不要用Java",
     ],
 )
@@ -44,6 +45,7 @@ def test_javascript_is_known_by_its_other_names(bench, text):
         "a stack in go",
         "a queue with no dependencies in Go",
         "a stack. Use Java.",
+        "a stack, which I would like in Java",
         "a router in TypeScript with Node.js",
         "Port this Python script to Rust",
         "write a Go HTTP server",

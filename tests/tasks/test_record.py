@@ -146,3 +146,24 @@ def test_the_run_itself_shows_a_counted_case_that_is_silenced_by_any_other_means
     (finding,) = run_suite(desk).findings
     assert finding.own
     assert "test_c1_table ran before" in finding.message
+
+
+@pytest.mark.parametrize(
+    ("amendment", "disputed", "freed"),
+    [
+        ({"assumptions": ["More"]}, "test_c1", "1"),
+        ({"assumptions": ["More"]}, None, "12"),
+        ({"modules": [{"path": "a.py", "skeleton": "class A:\n def f(self): ...\n def g(self, n): ..."}]}, None, "2"),
+        ({"modules": [{"path": "b.py", "skeleton": ""}]}, None, "12"),
+    ],
+)
+def test_an_amendment_frees_only_the_tests_that_it_touches(bench, amendment, disputed, freed):
+    text = "def test_c1():\n    assert A().f() == 1\n\n\ndef test_c2():\n    assert A().g() == 2\n"
+    desk = bench({PATH: text}, skeletons={"a.py": "class A:\n def f(self): ...\n def g(self): ..."})
+    desk.count()
+    if disputed:
+        desk.rule(f"{PATH}::{disputed}", "authority")
+    desk.authority = desk.post(desk.authority.model_copy(update={"data": desk.authority.data | amendment}))
+    desk.files[PATH] = text.replace("==", ">=")
+    keep_tests(desk)
+    assert "".join(number for number in "12" if f">= {number}" in desk.files[PATH]) == freed
