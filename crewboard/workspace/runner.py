@@ -79,4 +79,5 @@ def _probes(tree: Tree, command: str, key: str, patience: float) -> Environment:
     if b"--test-reporter" not in scripts:
         probe = json.dumps(str(_PROBES / "crew_probe.cjs"), ensure_ascii=False)
         variables["NODE_OPTIONS"] = f"--require={probe} --test-reporter={probe}"
-    return Environment(readable=(_PROBES,), python_path=(_PROBES,), variables=variables)
+    src_layout = "src/__init__.py" not in tree and any(path.startswith("src/") for path in tree)
+    return Environment(readable=(_PROBES,), python_path=(_PROBES, *[Path("src")] * src_layout), variables=variables)
