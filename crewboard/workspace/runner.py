@@ -5,6 +5,7 @@ import re
 import secrets
 import shlex
 from collections.abc import Sequence
+from pathlib import Path
 
 from ..plugin import TestRun
 from .environment import INSIDE, Environment
