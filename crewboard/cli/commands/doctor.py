@@ -27,11 +27,8 @@ def doctor(
     """Check models and sandbox, and show each setting's source."""
     import asyncio
 
-    from loguru import logger
-
     from ...settings import load_settings
 
-    logger.disable("crewboard")
     settings = load_settings({"model": model, "base_url": base_url})
 
     async def examine() -> list[dict[str, Any]]:
