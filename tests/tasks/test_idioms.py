@@ -1,4 +1,4 @@
-"""Whole runs on what a capable model writes."""
+"""A whole run on what a capable model writes: a src layout, an enum, a table of cases."""
 
 from software_script import APPROVE, block
 
@@ -36,19 +36,19 @@ tasks:
 """
 
 
-def test_a_package_with_an_enum_is_accepted_once_the_wrong_row_of_a_table_is_mended(play):
+def test_src_with_an_enum_is_accepted_once_the_wrong_row_of_a_table_is_mended(play):
     example = {"call": "sign(5)", "returns": "Sign.PLUS"}
     spec = {
         "goal": "The sign of a number",
         "language": "Python 3.11",
         "modules": [
-            {"path": "signs/core.py", "skeleton": SKELETON},
-            {"path": "signs/__init__.py", "skeleton": "from .core import Sign, sign"},
+            {"path": "src/signs/core.py", "skeleton": SKELETON},
+            {"path": "src/signs/__init__.py", "skeleton": "from .core import Sign, sign"},
         ],
         "criteria": [{"text": "It tells the sign", "examples": [example]}, {"text": "1 and -1", "examples": []}],
     }
     mended = TESTS.replace("-5, Sign.PLUS", "-5, Sign.MINUS")
-    package = block("signs/core.py", CODE) + "\n" + block("signs/__init__.py", "from .core import Sign, sign\n")
+    package = block("src/signs/core.py", CODE) + "\n" + block("src/signs/__init__.py", "from .core import Sign, sign\n")
     replies = {
         "spec": [spec],
         "code": [package, {"stance": "contest", "reason": "-5 is negative"}],
