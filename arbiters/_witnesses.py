@@ -13,6 +13,8 @@ from ._weighing import Trial, Weighing, weigh
 REQUEST_EXAMPLES = "tests/test_request_examples.py"
 _NOT_RUN = "NotRun: the test could not be run"
 _TIMEOUT = 30
+# So many times the limit may be called, in search of witnesses that pass the user's examples.
+_SEARCH = 4
 
 
 def names_a_test(case: Case) -> bool:
@@ -40,26 +42,34 @@ class Hearing:
         self._rows = [self._run({})]
         failing = [test for test, failure in self._rows[0].items() if failure]
         self.test = next((test for test in failing if objection.subject in (test, test.partition("::")[0])), None)
+        self._examples = [test for test in self._rows[0] if test.startswith(REQUEST_EXAMPLES)]
+        self.has_examples = bool(self._examples)
         self.numbers: list[int] = []
         """The witnesses heard."""
+        self.credible = 0
+        """How many of them pass the user's examples. The others are known to be wrong, and do not use up the limit."""
 
     def call(self, limit: int) -> Iterator[int]:
         """Hear witnesses one at a time, yielding after each, so that the caller can stop paying."""
-        twin_seen = False
-        for number in range(1, limit + 1):
+        twin_seen, lost = False, 0
+        for number in range(1, limit * _SEARCH + 1):
+            if self.credible + lost >= limit:
+                return
             try:
                 files = self._context.attempt(self._context.task, number)
             except Mistake:
-                continue
+                files = None
             if not files:
+                lost += 1
                 continue
             # The disputed code may be one of these very attempts. A second twin is a true second opinion.
             if not twin_seen and _essence(files) == _essence(self._work):
-                twin_seen = True
+                twin_seen, lost = True, lost + 1
                 continue
             undone = {path: exhibits.read(self._context, path, original=True) for path in self._work}
             self._rows.append(self._run(undone | files))
             self.numbers.append(number)
+            self.credible += all(self._rows[-1].get(test) == "" for test in self._examples)
             yield number
 
     def passes(self, test: str) -> bool:

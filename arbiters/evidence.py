@@ -16,12 +16,14 @@ from .judge import hear, judge
 
 # No more witnesses are called once one side is this likely to be at fault.
 CLEAR = 0.9
-# ...but a test is not overruled before this many were heard.
+# ...but a test is not overruled before this many were heard that pass the user's examples.
 QUORUM = 3
 # How much likelier a test is to be wrong if it contradicts an example in the spec.
 AGAINST_SPEC = 3
 # How far one opinion can move the odds, if it comes from a model whose witnesses were all sound.
 OPINION = 3
+# A tiny model agrees with whatever it is shown. In place of its opinions, so many times the witnesses may be heard.
+FOR_OPINIONS = 2
 # Amending the spec redoes everything, so it takes the word of a model whose witnesses stand at least this well.
 COMPETENT = 0.6
 
@@ -76,11 +78,14 @@ def evidence(case: Case, context: Context, *, witnesses: int = 5) -> Verdict | N
         return verdict
 
     doubt = _by_the_spec(case, claimed, record)
-    weighing = _call_witnesses(hearing, witnesses)
+    weighing = _call_witnesses(hearing, witnesses * (FOR_OPINIONS if context.small else 1))
     odds = shift(weighing.odds, _TEST_WRONG, doubt)
     record.add(_testimony(weighing), witnesses=hearing.numbers, standings=list(weighing.standings), odds=dict(odds))
     if not hearing.numbers and (opinion := hear(case, context, extra=" ".join(record.facts))):
         return opinion
+    if not hearing.has_examples and doubt == 1 and _all_differ(weighing):
+        record.add("No two implementations agree on another answer, and no example speaks for any, so the test stands.")
+        return record.verdict("work", odds["work"])
     return _deliberate(case, context, odds, fmean(weighing.standings[1:] or [0]), record)
 
 
@@ -117,9 +122,16 @@ def _by_the_spec(case: Case, claimed: claims.Claims, record: _Record) -> float:
 def _call_witnesses(hearing: Hearing, limit: int) -> Weighing:
     for _ in hearing.call(limit):
         odds = hearing.weigh().odds
-        if odds["work"] >= CLEAR or (max(odds.values()) >= CLEAR and len(hearing.numbers) >= QUORUM):
+        if odds["work"] >= CLEAR or (max(odds.values()) >= CLEAR and hearing.credible >= QUORUM):
             break
     return hearing.weigh()
+
+
+def _all_differ(weighing: Weighing) -> bool:
+    """Whether witnesses were heard, all failed the test, and each implementation in a way of its own."""
+    answers = weighing.answers
+    values = [answer for answer in answers if not answer.raised or answer == answers[0]]
+    return len(answers) > 1 and PASS not in answers and len(set(values)) == len(values)
 
 
 def _testimony(weighing: Weighing) -> str:
@@ -151,6 +163,9 @@ def _testimony(weighing: Weighing) -> str:
 
 def _deliberate(case: Case, context: Context, odds: Odds, competence: float, record: _Record) -> Verdict:
     """Ask for two opinions, each worth as much as the model's witnesses proved to be, unless they cannot matter."""
+    if context.small:
+        record.add("The model is too small for its opinion to count.")
+        return record.verdict(decide(odds), odds[decide(odds)])
     weight = 1 + (OPINION - 1) * competence**2
     if not _can_turn(odds, weight**2):
         record.add("No model's opinion could outweigh this, so none was asked for.")

@@ -105,6 +105,10 @@ class Context(Protocol):
         """The task's item of a `for_each` list, or None."""
 
     @property
+    def small(self) -> bool:
+        """Whether the agent at work or, for a check, the task's agent is on a tiny model."""
+
+    @property
     def authority(self) -> Submission | None:
         """The current output of the crew's `authority` task."""
 

@@ -26,17 +26,20 @@ _BOUND = re.compile(
 )
 _WORDS = {"true": "True", "false": "False", "null": "None"}
 _LONGEST_LINE = 2000
+# Built-ins through which an example may show a result.
+_VIEWS = ("round", "sorted", "list", "tuple", "set", "len", "sum", "str", "abs")
+_IN_VIEW = re.compile(rf"(?:(?:{'|'.join(_VIEWS)})\((?=\w+\())*")
 
 
 class Example(NamedTuple):
-    """Both parts are Python source: a call of a plain name with literal arguments, and a literal."""
+    """As Python source: a call with literal arguments, perhaps within `round` or the like, and a literal."""
 
     call: str
     expected: str
 
     @property
     def function(self) -> str:
-        return self.call.partition("(")[0]
+        return _IN_VIEW.sub("", self.call, count=1).partition("(")[0]
 
 
 def find_examples(text: str) -> list[Example]:
@@ -104,6 +107,8 @@ def _call(source: str) -> str | None:
     if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Name)):
         return None
     arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
+    if node.func.id in _VIEWS and node.args and _call(ast.unparse(node.args[0])):
+        return ast.unparse(node) if all(map(_is_literal, arguments[1:])) else None
     # What a call without arguments returns depends on something that the example does not show.
     return ast.unparse(node) if arguments and all(map(_is_literal, arguments)) else None
 

@@ -51,6 +51,8 @@ def request_examples(context: Context) -> None:
     for number, example in enumerate(examples, first):
         (home, is_async), call, expected = functions[example.function], example.call, example.expected
         imports.add(f"from {home} import {example.function}")
+        if is_async and not call.startswith(example.function):
+            continue
         if is_async:
             imports.add("import asyncio")
             call = f"asyncio.run({call})"

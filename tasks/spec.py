@@ -1,6 +1,5 @@
 """The spec: enough for two parties who never see each other's work to meet."""
 
-import ast
 import re
 import sys
 from pathlib import PurePosixPath
@@ -12,7 +11,8 @@ from crewboard import Context
 
 from . import _prototype
 from ._language import is_another, is_chinese, language_of, shares_a_word
-from ._python import Definition, Function, bound_names, definitions, is_public, module_name, original, parse, tree_of
+from ._openings import code_start, test_start, to_write
+from ._python import module_name, original, parse
 from ._spec_text import render_spec
 
 _TEST_PATTERNS = ["tests/**", "test/**", "test_*.py", "*_test.py", "conftest.py", "*.test.js", "*.spec.js"]
@@ -60,6 +60,7 @@ class Spec(BaseModel):
     conflict: str = Field("", description="Only if the request contradicts itself or cannot be built: why")
 
     _guidance: str = ""
+    _request: str = ""
     _test_file: str = "tests/test_{name}.py"
 
     @classmethod
@@ -89,6 +90,7 @@ class Spec(BaseModel):
         self.language, self._guidance, self._test_file = toolchain.name, toolchain.guidance, toolchain.test_file
         for module in self.modules:
             _check_module(module, context)
+        self._request = context.request
         self._check_plan()
         self._check_against(context.request)
         return self
@@ -148,8 +150,9 @@ class Spec(BaseModel):
                 "test_file": ", ".join(test_files),
                 "criteria": ", ".join(criteria),
                 "guidance": self._guidance,
-                "test_start": _test_start(modules[0]),
-                "names": ", ".join(name for module in modules for name in _callables(module)),
+                "code_start": code_start(self._request) if len(self.modules) == 1 else "",
+                "test_start": test_start(modules[0].path, modules[0].skeleton, self._request),
+                "names": ", ".join(name for module in modules for name in to_write(module.skeleton)),
             })  # fmt: skip
         return parts
 
@@ -179,24 +182,3 @@ def _check_module(module: _Module, context: Context) -> None:
         parse(module.skeleton)
     except SyntaxError as error:
         raise ValueError(f"the skeleton of {module.path} does not parse: {error.msg} (line {error.lineno})") from None
-
-
-def _callables(module: _Module) -> list[str]:
-    found = definitions(tree_of(module.skeleton))
-    return [node.name for name, node in found if isinstance(node, Function) and is_public(name) and "__" not in name]
-
-
-def _test_start(module: _Module) -> str:
-    """The first lines of its tests. Left to itself, a tiny model writes the code again, or calls methods on a class."""
-    declared = [node for node in tree_of(module.skeleton).body if isinstance(node, Definition)]
-    if not declared or not _callables(module):
-        return "import pytest"
-    imports = f"from {module_name(module.path)} import {', '.join(node.name for node in declared)}"
-    first = _callables(module)[0]
-    owner = next(
-        (node.name for node in declared if isinstance(node, ast.ClassDef) and first in bound_names(node)), None
-    )
-    if owner is None:
-        return f"{imports}\n\nassert {first}"
-    instance = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", owner).lower()
-    return f"{imports}\n\n\ndef test_{first}():\n    {instance} = {owner}"

@@ -18,6 +18,7 @@ from ._python import (
     definitions,
     first_line,
     is_python,
+    is_stub,
     lines_of,
     module_name,
     original,
@@ -175,7 +176,7 @@ def _as_tests(context: Context, path: str, source: str) -> str:
 
 
 def _without_worthless(context: Context, path: str, source: str, declared: dict[str, str]) -> str:
-    """Tests that could not count: they assert nothing, cannot run, or read attributes that the spec does not have.
+    """Tests that could not count: they assert nothing, cannot run, pry, or try only what was written already.
 
     One that names a criterion and asserts something is worth a round, and is left to the checks.
     """
@@ -183,6 +184,8 @@ def _without_worthless(context: Context, path: str, source: str, declared: dict[
     functions = callable_from(context, path, tree)
     undefined = {line for _, line in undefined_names(tree)}
     members = {name for skeleton in modules_of(context).values() for name in re.findall(r"\w+", skeleton)}
+    skeletons = [tree_of(skeleton) for skeleton in modules_of(context).values()]
+    given = {node.name for each in skeletons for node in each.body if isinstance(node, Function) and not is_stub(node)}
     worthless = {
         name: test
         for name, test in tests.items()
@@ -190,7 +193,11 @@ def _without_worthless(context: Context, path: str, source: str, declared: dict[
         if not asserts_something(test.node, functions)
         or (
             not test.covers
-            and (undefined & set(range(test.first, test.last + 1)) or _pries(test.node, declared, members))
+            and (
+                undefined & set(range(test.first, test.last + 1))
+                or _pries(test.node, declared, members)
+                or set() < used_names(test.node) & declared.keys() <= given
+            )
         )
     }
     if not worthless or len(worthless) == len(tests):

@@ -4,6 +4,7 @@ description: |
 small_brief: |
   Write {item.paths}: implement every function above, with the same names and parameters. No tests or examples.
   ```python
+  {item.code_start}
 for_each: spec.parts
 writes: ["{item.code}"]
 tidy: tidy-code
@@ -17,3 +18,4 @@ checks:
   - passes-examples
   - keeps-passing
   - security
+  - corroborated

@@ -83,7 +83,7 @@ def brief(desk: Desk, task: str, causes: Sequence[Cause], window: int, extra: Se
             if name != job.name and output is not authority and (output.text or output.files)
         ],
         results=[result for result in results if result.tests],
-        passed=[] if desk.is_small else [each.check for each in results if not each.tests and not each.findings],
+        passed=[] if desk.small else [each.check for each in results if not each.tests and not each.findings],
         earlier=earlier_objections(desk),
         rulings=_rulings(desk, causes),
         own=desk.output() if not job.reviews else None,
@@ -109,7 +109,7 @@ def _for_review(desk: Desk, path: str, text: str) -> str:
     """With line numbers to cite. A file of the user's is shown as its changes: the rest is not under review."""
     if path not in desk.engine.base:
         lines = enumerate(text.splitlines(), 1)
-        return text if desk.is_small else "\n".join(f"{number} {line}" for number, line in lines if line.strip())
+        return text if desk.small else "\n".join(f"{number} {line}" for number, line in lines if line.strip())
     before = desk.read(path, original=True).splitlines(keepends=True)
     return "".join(difflib.unified_diff(before, text.splitlines(keepends=True), "before", "after", n=8))
 
@@ -124,7 +124,7 @@ def _point(desk: Desk, cause: Cause) -> str:
     claim = _claim(message)
     if ruling is None:
         return claim if cause.contestable else f"{claim}\nYou conceded this."
-    reason = "" if desk.is_small else f" {ruling.reason[:_LONGEST_POINT]}"
+    reason = "" if desk.small else f" {ruling.reason[:_LONGEST_POINT]}"
     if ruling.at_fault == "authority":
         return f"{claim}\nThe arbiter found your work silent or wrong on this. Amend that alone.{reason}"
     if message.to == desk.task:

@@ -1,5 +1,6 @@
 """The runner: the only source of a check's result."""
 
+import math
 import re
 import time
 from collections.abc import Iterator, Mapping
@@ -19,6 +20,8 @@ from .run import Run
 from .state import content
 
 TIMEOUT = 120
+# For each second that a check has needed. One test may take a quarter of it.
+_BRISK_SECONDS = 8
 _OUTPUT_SHOWN = 1500
 _VOLATILE = re.compile(r"0x[0-9a-f]+|\d+\.\d+ ?m?s\b")
 
@@ -56,12 +59,22 @@ def score(outcome: Outcome) -> float:
 
 
 def evaluate(
-    run: Run, job: Job, check: Check, *, instead: Mapping[str, Submission] | None = None, final: bool = False
+    run: Run,
+    job: Job,
+    check: Check,
+    *,
+    instead: Mapping[str, Submission] | None = None,
+    final: bool = False,
+    brisk: bool = False,
 ) -> Outcome:
-    """Run a check on its task's files and all that they build on or, if `final`, on all that is to be delivered."""
+    """Run a check on its task's files and all that they build on or, if `final`, on all that is to be delivered.
+
+    If `brisk`, its tests get a few times as long as they have needed so far: among many drafts, some loop for ever.
+    """
     sees = run.graph if final else closure(run.graph, [job.name, check.against or job.name])
     key = f"{GATE * final}{job.name}/{check.name}"
-    desk = Desk(run, job, sees, key=key, against=check.against, instead=instead)
+    most_seconds = _ample_seconds(run, job, check) if brisk else math.inf
+    desk = Desk(run, job, sees, key=key, against=check.against, instead=instead, most_seconds=most_seconds)
     tested = run.graph if final else [job.name] if check.name.startswith(REVIEW_TEST) else []
     for objection in (each for name in tested for each in review_tests(run.state, name)):
         desk.also_shows(objection.subject, objection.test)
@@ -79,11 +92,11 @@ def evaluate(
         return Outcome([Finding(message=str(mistake), own=True)])
 
 
-def own_outcomes(run: Run, job: Job, draft: Submission) -> Iterator[Outcome]:
+def own_outcomes(run: Run, job: Job, draft: Submission, *, brisk: bool = False) -> Iterator[Outcome]:
     """A draft's own checks, in order, up to the first that fails."""
     for check in job.checks:
         if not check.against and not check.advisory:
-            yield (outcome := evaluate(run, job, check, instead={job.name: draft}))
+            yield (outcome := evaluate(run, job, check, instead={job.name: draft}, brisk=brisk))
             if not passes(outcome):
                 return
 
@@ -92,6 +105,18 @@ def try_own_checks(desk: Desk) -> Outcome:
     outcomes = list(own_outcomes(desk.engine, desk.job, Submission(task=desk.task, files=dict(desk.changes))))
     findings = [finding for outcome in outcomes for finding in outcome.findings]
     return Outcome(findings, summary=f"{sum(map(passes, outcomes))} of the task's own checks pass")
+
+
+def _ample_seconds(run: Run, job: Job, check: Check) -> float:
+    """Unlimited, until the check has shown how long its tests take."""
+    results = [each for each in run.board.all(CheckResult) if (each.task, each.check) == (job.name, check.name)]
+    needed = [
+        each.seconds - sum(case.seconds for case in each.tests if case.outcome != "passed")
+        for each in results
+        if any(case.outcome in ("passed", "failed") for case in each.tests)
+    ]
+    # In whole steps, so that one test run can stand for another.
+    return _BRISK_SECONDS * max(1, math.ceil(max(needed))) if needed else math.inf
 
 
 def _command(desk: Desk, command: str, timeout: float) -> Outcome:

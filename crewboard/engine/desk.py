@@ -1,5 +1,6 @@
 """The context that tools, checks and arbiters get: one task's view of the run, fixed when the work began."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -31,17 +32,19 @@ class Desk:
         about: int | None = None,
         instead: Mapping[str, Submission] | None = None,
         off_record: bool = False,
+        most_seconds: float = math.inf,
     ) -> None:
         """`sees` names the visible jobs, and `instead` stands in for some of their outputs.
 
         `key` sets this piece of work apart in the journal. Evidence is posted in reply to the message `about`.
+        `most_seconds` shortens the time that any run of tests may take.
         """
         self.engine, self.job, self.key, self.author, self.about = run, job, key, author, about
         self.outputs = run.outputs(sees) | dict(instead or {})
         own = self.outputs.get(job.name)
         self.changes: dict[str, str | None] = dict(own.files) if own else {}
         self.notes: list[str] = []
-        self._off_record = off_record
+        self._off_record, self._most_seconds = off_record, most_seconds
         self._shown: dict[str, str] = {}
         self._laid: tuple[dict[str, str | None], Tree] | None = None
         self.request = run.board.started.request
@@ -57,9 +60,9 @@ class Desk:
         return toolchains()
 
     @property
-    def is_small(self) -> bool:
-        """Whether its author is an agent on a tiny model."""
-        agent = self.engine.crew.agents.get(self.author)
+    def small(self) -> bool:
+        agents = self.engine.crew.agents
+        agent = agents.get(self.author) or agents.get(self.job.task.agent or "")
         return agent is not None and self.engine.gateway.traits(agent.model).small
 
     @property
@@ -184,10 +187,11 @@ class Desk:
         def test() -> TestRun:
             return self.engine.wait(run_tests(sandbox, tree, command=command, targets=targets, timeout=timeout))
 
-        sandbox = self.sandbox()
+        sandbox, timeout = self.sandbox(), min(timeout, self._most_seconds)
         if self.key.startswith(GATE):
             return test()
-        return self.engine.once(("test", id(sandbox), command, digest(dict(tree.hashes)), *targets), test)
+        files = digest(dict(tree.hashes))
+        return self.engine.once(("test", id(sandbox), command, files, self._most_seconds, *targets), test)
 
 
 GATE = "gate/"

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from ..board import digest
-from ..board.messages import ARBITER, Notice, Question, Submission
+from ..board.messages import ARBITER, ModelCall, Notice, Question, Submission
 from ..definition import resolve
 from ..definition.crew import Agent, Ref
 from ..errors import Mistake
@@ -27,18 +27,22 @@ T = TypeVar("T", bound=BaseModel)
 
 # Fresh attempts are worth having only if they differ.
 ATTEMPT_TEMPERATURE = 0.7
+# Once this many were made, the likeliest answers have been seen, and further ones look wider.
+_FIRST_ATTEMPTS, _WIDER_TEMPERATURE = 5, 1.0
 
 
 class Lesson(BaseModel):
     lesson: str
 
 
-def do_job(desk: Desk, causes: Sequence[Cause] = (), *, afresh: bool = False) -> Outcome:
+def do_job(desk: Desk, causes: Sequence[Cause] = (), *, afresh: int = 0) -> Outcome:
+    """`afresh` is the number of a fresh attempt."""
     run, task = desk.engine, desk.job.task
     agent = _agent(desk, desk.author)
     traits = run.gateway.traits(agent.model)
     if afresh or (traits.small and run.state.failures.get(desk.task)):
-        agent = agent.model_copy(update={"temperature": ATTEMPT_TEMPERATURE})
+        temperature = _WIDER_TEMPERATURE if afresh > _FIRST_ATTEMPTS else ATTEMPT_TEMPERATURE
+        agent = agent.model_copy(update={"temperature": temperature})
     small_brief = task.small_brief if traits.small else ""
     plain = bool(small_brief) and hasattr(output_type(desk), "from_plain")
     expected = expected_of(desk, may_contest=any(cause.contestable for cause in causes), plain=plain)
@@ -57,9 +61,12 @@ def do_job(desk: Desk, causes: Sequence[Cause] = (), *, afresh: bool = False) ->
     told = brief(desk, text, causes, traits.context_window, extra)
     # Whatever a named tool does outside the workspace is not to be done again off the record.
     named = [] if afresh else run.equipment.tools(agent, task.tools)
-    tools = {(tool.name, tool.traits.group): tool for tool in [*_standard_tools(desk, afresh), *named]}
+    tools = {(tool.name, tool.traits.group): tool for tool in [*_standard_tools(desk, bool(afresh)), *named]}
     optional = ("files", "board", "slots") if traits.small else ("files",)
     explores = not told.complete or any(tool.traits.group not in optional for tool in named)
+    if afresh and expected.opening and not explores:
+        # Another attempt costs less than correcting this one.
+        agent = agent.model_copy(update={"limits": agent.limits.model_copy(update={"steps": 1})})
     return _turn(desk, agent, told.brief, expected, shared=told.shared, tools=list(tools.values()), explores=explores)
 
 
@@ -81,17 +88,27 @@ def submission_of(desk: Desk, outcome: Outcome) -> Submission:
 
 def attempt(run: Run, job: Job, number: int) -> Submission | None:
     """The job done from its context alone. Nothing of it reaches the board but its calls."""
-    basis = digest([content(output) for output in run.outputs(job.context).values()])[:6]
-    key = f"{job.name}/attempt{number}-{basis}"
+    key = _attempt_key(run, job, number)
 
     def make() -> Submission | None:
         desk = Desk(run, job, job.context, key=key, author=job.task.agent or "", off_record=True)
         try:
-            return submission_of(desk, do_job(desk, afresh=True))
+            return submission_of(desk, do_job(desk, afresh=number))
         except Mistake:
             return None
 
     return run.once(key, make) if job.task.agent else None
+
+
+def tokens_written(run: Run, job: Job, number: int) -> int:
+    """By the model, in that attempt."""
+    prefix = f"{_attempt_key(run, job, number)}/"
+    return sum(call.usage.completion_tokens for call in run.board.all(ModelCall) if call.key.startswith(prefix))
+
+
+def _attempt_key(run: Run, job: Job, number: int) -> str:
+    basis = digest([content(output) for output in run.outputs(job.context).values()])[:6]
+    return f"{job.name}/attempt{number}-{basis}"
 
 
 def consult(desk: Desk, prompt: str, answer: type[T], model: str | None, temperature: float | None) -> T:

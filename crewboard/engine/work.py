@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..board.messages import RUNNER, Failure, Objection, Posted, Response, Submission, Working
+from ..board.messages import RUNNER, CheckResult, Failure, Objection, Posted, Response, Submission, Working
 from ..definition import resolve
 from ..errors import Mistake
 from ..turn import Outcome
@@ -44,7 +44,7 @@ def perform(run: Run, work: Work) -> list[Posted]:
         return responses
     answered = [cause for cause in work.causes if cause.message.id not in contested]
     if current and answered and not contested:
-        draft = choose(run, replace(work, causes=tuple(answered)), draft, current)
+        draft = choose(run, replace(work, causes=tuple(answered)), draft, current, small=desk.small)
     if content(draft) == content(current):
         # The round is used up, but only a change can satisfy a ruling.
         answered = [cause for cause in answered if not cause.ruling]
@@ -73,13 +73,14 @@ def _without_asking(desk: Desk, work: Work) -> Submission | None:
     """The revision of a tiny model's work, where asking the model does harm.
 
     It never contests: shown a wrong test, it bends right code to fit. So until an arbiter has upheld a failing test,
-    only fresh candidates may replace its draft. Asked to mend or add tests, it writes more wrong ones. So advice is
-    passed over, and what was overruled is left to the task's `tidy`.
+    only fresh candidates may replace its draft. Shown that its own tests fail, it sends the same code back.
+    Asked to mend or add tests, it writes more wrong ones. So advice is passed over, and what was overruled is left to
+    the task's `tidy`.
     """
     task, current = work.job.task, desk.output()
-    if not (current and work.causes and desk.is_small):
+    if not (current and work.causes and desk.small):
         return None
-    if task.candidates and all(cause.contestable and cause.is_failed_check for cause in work.causes):
+    if task.candidates and all(_is_for_candidates(cause, current) for cause in work.causes):
         return current
     if all(cause.is_advice for cause in work.causes):
         return current.model_copy(update={"notes": ("passed over the advice: the model is too small to act on it",)})
@@ -87,6 +88,13 @@ def _without_asking(desk: Desk, work: Work) -> Submission | None:
         tidied = submission_of(desk, Outcome(delivered=True))
         return tidied if content(tidied) != content(current) else None
     return None
+
+
+def _is_for_candidates(cause: Cause, current: Submission) -> bool:
+    message, ruling = cause.message, cause.ruling
+    misbehaves = isinstance(message, CheckResult) and bool(message.tests or message.score)
+    repaired_in_vain = ruling is not None and ruling.id < current.id
+    return cause.is_failed_check and (cause.contestable or misbehaves or repaired_in_vain)
 
 
 def _compute(desk: Desk) -> Outcome:

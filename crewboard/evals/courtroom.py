@@ -22,6 +22,7 @@ class Courtroom:
     task = "code"
     against = None
     item = None
+    small = False
 
     def __init__(self, laboratory: Laboratory, program: str, loop: asyncio.AbstractEventLoop) -> None:
         self._laboratory, self._loop = laboratory, loop

@@ -34,7 +34,7 @@ class Conversation:
         self._fresh = True
         self._compactions = 0
         self._pinned = ""
-        self._reply_limit = _SMALL_REPLY if self.traits.small else None
+        self.reply_limit = _SMALL_REPLY if self.traits.small else None
 
     def say(self, text: str) -> None:
         self.history.append({"role": "user", "content": text})
@@ -76,8 +76,8 @@ class Conversation:
                 if not self._compact(window, force=True):
                     self._clip()
                 continue
-            if reply.truncated and self._reply_limit:
-                self._reply_limit = min(self._reply_limit * 3 // 2, window // 2)
+            if reply.truncated and self.reply_limit:
+                self.reply_limit = min(self.reply_limit * 3 // 2, window // 2)
             return reply
         raise Pause(
             f"the prompt for {self._assignment.task} is too long for {self.traits.name}, even when cut",
@@ -113,7 +113,7 @@ class Conversation:
             stop=stop,
             temperature=self.temperature,
             seed=seed,
-            max_tokens=self._reply_limit,
+            max_tokens=self.reply_limit,
         )
         reply = assignment.wait(assignment.gateway.complete(call))
         self._fresh = reply.id > known

@@ -9,6 +9,7 @@ from ..gateway.replies import parse_json
 from ..workspace import MAX_FILE_BYTES
 from . import forms, planning, reading
 from .assignment import Assignment, Outcome
+from .block import ask_for_block
 from .conversation import Conversation
 from .runtime import run_agent
 from .signature import Tool
@@ -18,7 +19,6 @@ from .toolbox import Stuck, Toolbox
 TRIES = 3
 _WRITERS = ("write_file", "edit_file", "delete_file")
 _RETRY_TEMPERATURE = 0.6
-_END_OF_BLOCK = "\n```\n"
 
 
 def take_turn(assignment: Assignment) -> Outcome:
@@ -157,16 +157,7 @@ class _Turn:
             schema = None
         # A tiny model goes on to explain its code at length, which takes as long again.
         one_block = self._small and bool(expected.default_path or expected.from_plain) and not explores
-        if not one_block:
-            return talk.send(schema=schema, wrapping=wrapping)
-        reply = talk.send(stop=(_END_OF_BLOCK,), opening=expected.opening)
-        # Some servers repeat the opening, and some ignore it.
-        text = (
-            reply.text
-            if reply.text.count("```") > reply.text.rstrip().endswith("```")
-            else expected.opening + reply.text
-        )
-        return replace(reply, text=text + _END_OF_BLOCK * (text.count("```") % 2))
+        return ask_for_block(talk, expected.opening) if one_block else talk.send(schema=schema, wrapping=wrapping)
 
     def _read(self, reply: Reply) -> None:
         expected = self._expected

@@ -24,6 +24,7 @@ class Stage:
     """A context whose model replies, witnesses and user's answers are given in advance."""
 
     task = "code"
+    small = False
     request = "Write double(n) in double.py."
 
     def __init__(self, files=None, *, witnesses=(), replies=(), answers=(), history=()):

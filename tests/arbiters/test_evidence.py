@@ -118,3 +118,17 @@ def test_a_reviewers_test_is_tried_like_any_other(case, stage):
 def test_a_failure_that_does_not_recur_goes_to_the_judge(hear):
     verdict, context = hear(RIGHT[0], "double(3) == 6", replies=[{"at_fault": "both", "reason": "it is flaky"}])
     assert (verdict.reason, context.attempts) == ("it is flaky", [])
+
+
+def test_witnesses_that_fail_the_users_examples_do_not_use_up_the_limit(hear):
+    squares = [code(f"n * n + {k} - {k}") for k in range(3)]
+    verdict, context = hear(RIGHT[0], "double(3) == 9", witnesses=[*squares, *RIGHT[1:]], limit=3)
+    assert (verdict.at_fault, context.attempts) == ("objection", [1, 2, 3, 4, 5, 6])
+
+
+def test_without_examples_code_that_no_witness_agrees_with_cannot_overrule_a_test(case, stage):
+    files = {TESTS: suite(it="double(3) == 6", a="double(0) is None", b="double(1) is None"), **code("None")}
+    context = stage(files, witnesses=[code("n"), code("n * n"), code("1 / 0"), code("n // 0")])
+    verdict = evidence(case(spec={}, source="check", subject=f"{TESTS}::test_it"), context)
+    assert verdict.at_fault == "work"
+    assert "the test stands" in verdict.reason

@@ -37,6 +37,13 @@ def test_the_value_is_read_whole(text, expected):
     assert [example.expected for example in find_examples(text)] == expected
 
 
+@pytest.mark.parametrize("call", ["round(f(1), 2)", "sorted(f('ba'))", "len(set(f(1)))"])
+@pytest.mark.parametrize("form", [">>> {}  # a note\n2", "{} == 2"])
+def test_a_result_may_be_shown_through_a_built_in(call, form):
+    (example,) = find_examples(form.format(call))
+    assert (example.function, example.call) == ("f", call)
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -51,6 +58,9 @@ def test_the_value_is_read_whole(text, expected):
         "next_id() == 1",
         "stack.pop(0) == 1",
         "len('ab') == 2",
+        "len(str(12)) == 2",
+        "round(f(1), digits) == 2",
+        "eval(f(1)) == 2",
         "f(1) currently returns 2",
         "f(1) returns 2. It should return 3.",
         "f(1) returns 2, but that is wrong",

@@ -1,5 +1,7 @@
 """The software crew's way with a model that can do little."""
 
+from itertools import chain, repeat
+
 import pytest
 from software_script import APPROVE
 
@@ -62,3 +64,66 @@ def test_a_stub_in_the_request_is_the_spec_and_costs_no_call(tmp_path):
 def test_a_sketch_of_something_else_or_one_that_does_not_parse_is_no_spec(tmp_path, sketch):
     result, _ = run("double a number", {"spec": lambda _: sketch}, tmp_path)
     assert (result.status, result.files) == ("rejected", {})
+
+
+STUB = 'def double(n: int) -> int:\n    """Twice n.\n    >>> double(2)\n    4\n    """'
+REQUEST = f"Write twice.py:\n```python\n{STUB}\n```"
+
+
+def build(bodies, tmp_path, asserts="(2) == 4\n", request=REQUEST):
+    """The model goes on from the docstring with each body in turn, and then with ones that fail the example."""
+    replies = chain((f"\n    return {body}" for body in bodies), repeat("\n    return 0"))
+    script = {"code": lambda _: next(replies), "tests": lambda _: asserts, "review": lambda _: APPROVE}
+    result, endpoint = run(request, script, tmp_path)
+    delivered = next(result.folder.glob("*/twice.py")).read_text()
+    return result, delivered, [each for each in endpoint.requests if each.task == "code"]
+
+
+def test_only_the_body_of_a_stub_is_asked_for_and_a_first_draft_that_passes_needs_no_witness(tmp_path):
+    result, delivered, (asked,) = build(["2 * n"], tmp_path)
+    assert (result.status, delivered) == ("accepted", f"{STUB}\n    return 2 * n\n")
+    assert asked.body["messages"][-1] == {"role": "assistant", "content": f"```python\n{STUB}"}
+    assert "\ndef " in asked.body["stop"]
+
+
+def test_a_server_that_ignores_the_opening_is_asked_for_the_whole_file(tmp_path):
+    script = {"code": ["```python", f"```python\n{CODE}"], "tests": ["(2) == 4\n"], "review": [APPROVE]}
+    result, endpoint = run(REQUEST, script, tmp_path)
+    assert result.status == "accepted", result.reason
+    assert "\ndef " not in [each for each in endpoint.requests if each.task == "code"][-1].body["stop"]
+
+
+def test_a_candidate_that_passes_the_examples_by_luck_gives_way_to_those_that_agree(tmp_path):
+    result, delivered, asked = build(["n", "n * n", "n + n", "n + 2", "2 * n", "n << 1"], tmp_path)
+    assert (result.status, delivered) == ("accepted", f"{STUB}\n    return n + n\n")
+    assert not any("What is wrong" in each.text for each in asked)
+
+
+def test_a_candidate_that_too_few_bear_out_is_kept_but_not_accepted(tmp_path):
+    result, delivered, asked = build(["n", "n * n", "n ** 2", "n + 2"], tmp_path)
+    assert (result.status, delivered, len(asked)) == ("rejected", f"{STUB}\n    return n * n\n", 13)
+    assert "only 2 of 12 fresh implementations agree" in result.reason
+    assert "double(4) gives 16, but 6 in 1 of the others" in result.reason
+
+
+def test_short_candidates_are_tried_beyond_the_usual_nine_for_the_best_draft(tmp_path):
+    result, delivered, asked = build([*["n"] * 20, "2 * n"], tmp_path)
+    assert (result.status, len(asked)) == ("rejected", 21)
+    assert "2 * n" in delivered
+
+
+def test_a_wrong_test_does_not_pick_the_candidate_that_shares_its_error(tmp_path):
+    bodies = ["2 * n", "n * n", "n + n", "n * n + 0", "n << 1", *(f"n * {2 * k} // {k}" for k in range(1, 9))]
+    result, delivered, _ = build(bodies, tmp_path, asserts="(3) == 9\n")
+    assert (result.status, delivered) == ("accepted", f"{STUB}\n    return 2 * n\n")
+    calls = [each for each in open_board(result.folder).messages if each.kind == "call"]
+    assert not any(each.key.startswith("arbiter") for each in calls)
+
+
+def test_a_helper_that_the_request_has_written_already_is_not_what_is_tested(tmp_path):
+    request = REQUEST.replace("def double", "def half(n):\n    return n // 2\n\n\ndef double")
+    result, _, _ = build(["2 * n"], tmp_path, asserts="(3) == 6\nassert half(4) == 2\n", request=request)
+    assert result.status == "accepted", result.reason
+    tests = (result.folder / "artifacts/tests/test_twice.py").read_text()
+    assert "double(3) == 6" in tests
+    assert "half(4)" not in tests

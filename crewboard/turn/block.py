@@ -1,0 +1,40 @@
+"""One fenced block from a tiny model: its reply is begun for it, and ended where the block ends."""
+
+import re
+from dataclasses import replace
+
+from ..gateway import Reply
+from .conversation import Conversation
+
+_FENCE = "```"
+_END_OF_BLOCK = f"\n{_FENCE}\n"
+# Given a function up to its docstring, it writes the body and then invents further functions.
+_END_OF_BODY = ("\ndef ", "\nif __name__", "\n#")
+# A longer body is nearly always a loop of the model's own. A reply that is cut off gets more room next time.
+_BODY_TOKENS = 300
+_INDENTED_LINE = re.compile(r"[ \t]*\n\s*[ \t]\S")
+
+
+def ask_for_block(talk: Conversation, opening: str) -> Reply:
+    """The reply holds the whole block, whether the server continues `opening`, repeats it or ignores it."""
+    if opening.endswith(('"""', "'''")):
+        if not talk.calls:
+            talk.reply_limit = _BODY_TOKENS
+        reply = talk.send(stop=(_END_OF_BLOCK, *_END_OF_BODY), opening=opening)
+        rest = reply.text.removeprefix(opening)
+        if _INDENTED_LINE.match(rest):
+            return _whole(reply, opening)
+        # It did not go on from the docstring, so it is left to write the whole file.
+        opening = opening[: opening.index("\n") + 1]
+        if "def " in rest:
+            return _whole(reply, opening)
+    return _whole(talk.send(stop=(_END_OF_BLOCK,), opening=opening), opening)
+
+
+def _whole(reply: Reply, opening: str) -> Reply:
+    text = reply.text if _opens_a_block(reply) else opening + reply.text
+    return replace(reply, text=text + _END_OF_BLOCK * (text.count(_FENCE) % 2))
+
+
+def _opens_a_block(reply: Reply) -> bool:
+    return reply.text.count(_FENCE) > reply.text.rstrip().endswith(_FENCE)
