@@ -83,8 +83,8 @@ def evidence(case: Case, context: Context, *, witnesses: int = 5) -> Verdict | N
     record.add(_testimony(weighing), witnesses=hearing.numbers, standings=list(weighing.standings), odds=dict(odds))
     if not hearing.numbers and (opinion := hear(case, context, extra=" ".join(record.facts))):
         return opinion
-    if not hearing.has_examples and doubt == 1 and _all_differ(weighing):
-        record.add("No two implementations agree on another answer, and no example speaks for any, so the test stands.")
+    if context.small and not hearing.has_examples and doubt == 1 and _all_differ(weighing):
+        record.add("No two implementations agree on another value, and no example speaks for any, so the test stands.")
         return record.verdict("work", odds["work"])
     return _deliberate(case, context, odds, fmean(weighing.standings[1:] or [0]), record)
 

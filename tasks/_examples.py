@@ -71,7 +71,11 @@ def _before_any_command(examples: list[Example], lines: list[str]) -> list[Examp
                     doubtful.add(call[0])
                 if results.get(call[0]) in (None, "None", "True"):
                     commands.add(name[1])
-    return [example for example in examples if example.call not in doubtful]
+    return [
+        example
+        for example in examples
+        if not any(call == example.call or f"({call}" in example.call for call in doubtful)
+    ]
 
 
 def _parse(source: str) -> ast.expr | None:

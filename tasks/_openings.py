@@ -10,7 +10,6 @@ from ._python import (
     Function,
     bound_names,
     definitions,
-    is_docstring,
     is_public,
     is_stub,
     lines_of,
@@ -34,7 +33,7 @@ def code_start(request: str) -> str:
     stub = stub_in(request) or ""
     tree = tree_of(stub)
     stubs = [node for _, node in definitions(tree) if isinstance(node, Function) and is_stub(node)]
-    if not stubs or stubs != tree.body[-1:] or not is_docstring(stubs[0].body[0]):
+    if not stubs or stubs != tree.body[-1:] or not ast.get_docstring(stubs[0]):
         return ""
     return "\n".join(lines_of(stub)[: stubs[0].body[0].end_lineno]).strip()
 

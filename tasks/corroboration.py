@@ -50,11 +50,10 @@ Behaviour = tuple[str | None, ...]
 def corroborated(context: Context, *, witnesses: int = 12) -> Outcome:
     """On inputs like the user's examples, three witnesses must behave as the code does, and fewer in any other way.
 
-    Code that passed at once is not questioned, so that an easy request costs one pass. A candidate is one of
-    its own witnesses.
+    Code that passed at once is not questioned, so that an easy request costs one pass.
     """
-    drafts = sum(message.kind == "submission" and message.task == context.task for message in context.board())
-    if not context.small or drafts < 2 or REQUEST_EXAMPLES not in context.paths():
+    drafts = [each.files for each in context.board() if each.kind == "submission" and each.task == context.task]
+    if not context.small or len(drafts) < 2 or REQUEST_EXAMPLES not in context.paths():
         return Outcome()
     examples = tree_of(context.read(REQUEST_EXAMPLES))
     functions = {each.name for node in examples.body if isinstance(node, ast.ImportFrom) for each in node.names}
@@ -63,17 +62,19 @@ def corroborated(context: Context, *, witnesses: int = 12) -> Outcome:
     if not own or not any(own):
         return Outcome(summary="nothing to compare")
 
-    agreeing, rivals, heard = 0, Counter[Behaviour](), 0
-    for heard in range(1, int(witnesses) + 1):
-        files = context.attempt(context.task, heard)
+    # Each draft speaks for itself once: a candidate as one of the attempts, and the first draft here.
+    agreeing = heard = int(drafts[0] == getattr(context.output(), "files", None))
+    rivals = Counter[Behaviour]()
+    for number in range(1, int(witnesses) + 1):
+        files, heard = context.attempt(context.task, number), heard + 1
         if files and (other := _behaviour(context, calls, files)):
             if _alike(own, other):
                 agreeing += 1
             else:
                 rivals[next((each for each in rivals if _alike(each, other)), other)] += 1
         if agreeing >= _QUORUM and agreeing > max(rivals.values(), default=0):
-            return Outcome(summary=f"{agreeing} of {heard} fresh implementations agree with it on {len(calls)} inputs")
-    summary = f"only {agreeing} of {heard} fresh implementations agree with it on {len(calls)} inputs"
+            return Outcome(summary=f"{agreeing} of {heard} implementations agree with it on {len(calls)} inputs")
+    summary = f"only {agreeing} of {heard} implementations agree with it on {len(calls)} inputs"
     message = f"It passes the request's examples, but {summary}."
     for rival, count in rivals.most_common(1):
         told = [(call, mine, theirs) for call, mine, theirs in zip(calls, own, rival, strict=True) if mine != theirs]

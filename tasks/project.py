@@ -38,6 +38,10 @@ def request_examples(context: Context) -> None:
         if isinstance(node, Function)
     }
     examples = [example for example in find_examples(context.request) if example.function in functions]
+    # Inside a built-in, nothing would await a coroutine.
+    examples = [
+        each for each in examples if each.call.partition("(")[0] == each.function or not functions[each.function][1]
+    ]
     earlier = original(context, REQUEST_EXAMPLES) or '"""The examples in the request."""\n'
     outdated = [
         (test.first, test.last, "")
@@ -51,8 +55,6 @@ def request_examples(context: Context) -> None:
     for number, example in enumerate(examples, first):
         (home, is_async), call, expected = functions[example.function], example.call, example.expected
         imports.add(f"from {home} import {example.function}")
-        if is_async and not call.startswith(example.function):
-            continue
         if is_async:
             imports.add("import asyncio")
             call = f"asyncio.run({call})"

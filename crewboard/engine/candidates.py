@@ -63,19 +63,19 @@ def choose(run: Run, work: Work, repair: Submission, current: Submission, *, sma
     if not job.task.candidates or not any(cause.is_failed_check for cause in work.causes):
         return repair
 
-    trials = [_try(run, job, "the same draft" if repair is current else "the repair", repair, brisk=False)]
+    trials = [_try(run, job, "the same draft" if repair is current else "the repair", repair)]
     # A tiny model's tests are so often wrong that sound work gives way to one only once an arbiter has upheld it.
     doubted = small and not any(cause.ruling for cause in work.causes)
     if trials[0].clean or (doubted and trials[0].sound):
         return repair.model_copy(update={"notes": ()}) if repair is current else repair
     earlier = {content(each): each for each in _earlier_drafts(run, job, current) if content(each) != content(repair)}
-    trials += [_try(run, job, "an earlier draft", draft) for draft in earlier.values()]
+    trials += [_try(run, job, "an earlier draft", draft, brisk=small) for draft in earlier.values()]
     choices = sum(any(note.startswith(_CHOSE) for note in each.notes) for each in run.state.submissions[job.name])
     # Once the tests of its own checks pass, a longer search is likelier to find a fluke than a better draft.
     batches = 1 if doubted and trials[0].passes_own_tests else min(choices + 1, MOST_BATCHES)
     for number in _numbers(run, job, batches, small):
         if candidate := attempt(run, job, number):
-            trials.append(_try(run, job, f"fresh candidate {number}", candidate))
+            trials.append(_try(run, job, f"fresh candidate {number}", candidate, brisk=small))
             if trials[-1].clean or (doubted and trials[-1].gets_further_than(trials[0])):
                 break
     agreement = Counter(trial.behaviour for trial in {content(each.draft): each for each in trials}.values())
@@ -91,7 +91,8 @@ def _numbers(run: Run, job: Job, batches: int, small: bool) -> Iterator[int]:
     """Of the attempts in so many batches. Each is to be made before the next number is asked for."""
     least, written = batches * job.task.candidates, 0
     for number in range(1, least * (SMALL_BATCH_GROWTH if small else 1) + 1):
-        if number > least and written >= batches * SMALL_BATCH_TOKENS:
+        # One that was made as a witness is paid for.
+        if number > least and written >= batches * SMALL_BATCH_TOKENS and not tokens_written(run, job, number):
             return
         yield number
         written += tokens_written(run, job, number)
@@ -102,7 +103,7 @@ def _earlier_drafts(run: Run, job: Job, current: Submission) -> list[Submission]
     return [draft for draft in reversed(run.state.submissions[job.name]) if draft.basis == current.basis]
 
 
-def _try(run: Run, job: Job, name: str, draft: Submission, *, brisk: bool = True) -> _Trial:
+def _try(run: Run, job: Job, name: str, draft: Submission, *, brisk: bool = False) -> _Trial:
     own = tuple(own_outcomes(run, job, draft, brisk=brisk))
     examinations = [
         (examiner, check)

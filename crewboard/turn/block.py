@@ -18,6 +18,7 @@ _INDENTED_LINE = re.compile(r"[ \t]*\n\s*[ \t]\S")
 def ask_for_block(talk: Conversation, opening: str) -> Reply:
     """The reply holds the whole block, whether the server continues `opening`, repeats it or ignores it."""
     if opening.endswith(('"""', "'''")):
+        room = talk.reply_limit
         if not talk.calls:
             talk.reply_limit = _BODY_TOKENS
         reply = talk.send(stop=(_END_OF_BLOCK, *_END_OF_BODY), opening=opening)
@@ -26,6 +27,7 @@ def ask_for_block(talk: Conversation, opening: str) -> Reply:
             return _whole(reply, opening)
         # It did not go on from the docstring, so it is left to write the whole file.
         opening = opening[: opening.index("\n") + 1]
+        talk.reply_limit = max(room or 0, talk.reply_limit or 0) or None
         if "def " in rest:
             return _whole(reply, opening)
     return _whole(talk.send(stop=(_END_OF_BLOCK,), opening=opening), opening)

@@ -126,9 +126,10 @@ def test_witnesses_that_fail_the_users_examples_do_not_use_up_the_limit(hear):
     assert (verdict.at_fault, context.attempts) == ("objection", [1, 2, 3, 4, 5, 6])
 
 
-def test_without_examples_code_that_no_witness_agrees_with_cannot_overrule_a_test(case, stage):
+def test_without_examples_a_tiny_models_code_that_no_witness_agrees_with_cannot_overrule_a_test(case, stage):
     files = {TESTS: suite(it="double(3) == 6", a="double(0) is None", b="double(1) is None"), **code("None")}
     context = stage(files, witnesses=[code("n"), code("n * n"), code("1 / 0"), code("n // 0")])
+    context.small = True
     verdict = evidence(case(spec={}, source="check", subject=f"{TESTS}::test_it"), context)
     assert verdict.at_fault == "work"
     assert "the test stands" in verdict.reason

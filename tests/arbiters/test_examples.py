@@ -61,6 +61,7 @@ def test_a_result_may_be_shown_through_a_built_in(call, form):
         "len(str(12)) == 2",
         "round(f(1), digits) == 2",
         "eval(f(1)) == 2",
+        "register('a', 'b')\nlen(users('a')) == 1",
         "f(1) currently returns 2",
         "f(1) returns 2. It should return 3.",
         "f(1) returns 2, but that is wrong",

@@ -124,3 +124,9 @@ def test_the_spec_can_override_an_earlier_requests_example_and_not_this_ones(ben
     assert "test_example_1" not in desk.files[path]
     assert "def test_example_2():\n    assert asyncio.run(fetch(1)) == pytest.approx(0.5)" in desk.files[path]
     assert not checks.is_overridden(desk, f"{path}::test_example_2")
+
+
+def test_an_example_that_would_not_await_its_coroutine_makes_no_test_file(bench):
+    desk = bench(skeletons={"shop.py": "async def fetch(n): ..."}, request="len(fetch(3)) == 3")
+    request_examples(desk)
+    assert "tests/test_request_examples.py" not in desk.files

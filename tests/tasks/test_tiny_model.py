@@ -102,7 +102,7 @@ def test_a_candidate_that_passes_the_examples_by_luck_gives_way_to_those_that_ag
 def test_a_candidate_that_too_few_bear_out_is_kept_but_not_accepted(tmp_path):
     result, delivered, asked = build(["n", "n * n", "n ** 2", "n + 2"], tmp_path)
     assert (result.status, delivered, len(asked)) == ("rejected", f"{STUB}\n    return n * n\n", 13)
-    assert "only 2 of 12 fresh implementations agree" in result.reason
+    assert "only 2 of 12 implementations agree" in result.reason
     assert "double(4) gives 16, but 6 in 1 of the others" in result.reason
 
 
@@ -127,3 +127,8 @@ def test_a_helper_that_the_request_has_written_already_is_not_what_is_tested(tmp
     tests = (result.folder / "artifacts/tests/test_twice.py").read_text()
     assert "double(3) == 6" in tests
     assert "half(4)" not in tests
+
+
+def test_a_first_draft_under_dispute_is_not_replaced_by_a_fluke_that_speaks_only_for_itself(tmp_path):
+    result, delivered, _ = build(["2 * n", "n + 2"], tmp_path, asserts="(3) == 7\n")
+    assert (result.status, delivered) == ("rejected", f"{STUB}\n    return 2 * n\n")
