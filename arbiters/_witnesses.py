@@ -42,7 +42,7 @@ class Hearing:
         self._rows = [self._run({})]
         failing = [test for test, failure in self._rows[0].items() if failure]
         self.test = next((test for test in failing if objection.subject in (test, test.partition("::")[0])), None)
-        self._examples = [test for test in self._rows[0] if test.startswith(REQUEST_EXAMPLES)]
+        self._examples = [test for test in self._rows[0] if test.startswith(f"{REQUEST_EXAMPLES}::")]
         self.has_examples = bool(self._examples)
         self.numbers: list[int] = []
         """The witnesses heard."""

@@ -133,3 +133,10 @@ def test_without_examples_a_tiny_models_code_that_no_witness_agrees_with_cannot_
     verdict = evidence(case(spec={}, source="check", subject=f"{TESTS}::test_it"), context)
     assert verdict.at_fault == "work"
     assert "the test stands" in verdict.reason
+
+
+def test_examples_that_cannot_be_loaded_yet_do_not_discredit_every_witness(case, stage):
+    files = {TESTS: suite(it="double(3) == 7", zero="double(0) == 0"), EXAMPLES: "import another_part\n", **RIGHT[0]}
+    context = stage(files, witnesses=RIGHT[1:] * 5, replies=[{}, {}])
+    evidence(case(spec={}, source="check", subject=f"{TESTS}::test_it"), context)
+    assert len(context.attempts) <= 5
