@@ -13,7 +13,7 @@ lint: set-up
 
 # Exit code 5 means that no test has one of these markers.
 test-slow: set-up
-	$(BIN)/pytest -m 'model or browser or database or packaging' || [ $$? -eq 5 ]
+	$(BIN)/pytest -m 'model or browser or database or packaging or toolchain' || [ $$? -eq 5 ]
 
 bench: set-up
 	$(BIN)/python -m benchmarks

@@ -39,6 +39,12 @@ class TestRun:
     problem: str = ""
     """Why the run proves nothing: none collected, all skipped, it stopped early, the runner was tampered with."""
     output: str = ""
+    cause: Literal["", "no tests", "cut short", "tampered", "other step"] = ""
+    """The kind of `problem`. With `other step`, a part of the command failed that is no test, such as a linter."""
+    exit_code_only: bool = False
+    """Nothing but the exit code could be read, so the whole command stands as one case."""
+    selective: bool = True
+    """The runner can be told to run only some tests. If it cannot, each run costs as much as the whole suite."""
 
     @property
     def failures(self) -> list[TestCase]:

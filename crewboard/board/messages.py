@@ -35,6 +35,17 @@ class Repository(Frozen):
 
     path: str
     test_command: str | None = None
+    setup_command: str | None = None
+    lint_command: str | None = None
+    """The three commands as the user gave them. Where one is None, the project's files decide."""
+    links: dict[str, str] = {}
+    """Each symbolic link, with its target as it is written."""
+    ignored: tuple[str, ...] = ()
+    """Files and folders that checkouts take from `path` and that the journal does not hold, such as `node_modules`."""
+    withheld: tuple[str, ...] = ()
+    """The secrets files that stay out of every checkout."""
+    with_tokens: tuple[str, ...] = ()
+    """The journalled files in which a token was found."""
 
 
 class Started(Posted):

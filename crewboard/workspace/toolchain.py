@@ -49,6 +49,8 @@ class Toolchain(BaseModel):
     """Where a new test file goes, with `{name}`."""
     guidance: str = ""
     """What agents are told about writing code and tests in it."""
+    generated: tuple[str, ...] = ()
+    """Patterns of what its tools leave behind, which is never part of a submission."""
     runner_files: tuple[str, ...] = ()
     """Patterns of the files that configure or shadow the runner."""
     runner_settings: dict[str, tuple[str, ...]] = {}
