@@ -7,10 +7,10 @@ from .version import VERSION as __version__
 
 if TYPE_CHECKING:
     from .api import Result, kickoff, kickoff_async, resume, resume_async
-    from .board.messages import Finding
+    from .board.messages import Finding, TestCase
     from .definition import load_crew
     from .errors import CrewError, Mistake, UsageError
-    from .plugin import Arbiter, Case, Context, Outcome, Ran, TestRun, Verdict, tool
+    from .plugin import Arbiter, Case, Context, Outcome, Project, Ran, TestRun, Verdict, tool
 
 __all__ = [
     "Arbiter",
@@ -20,8 +20,10 @@ __all__ = [
     "Finding",
     "Mistake",
     "Outcome",
+    "Project",
     "Ran",
     "Result",
+    "TestCase",
     "TestRun",
     "UsageError",
     "Verdict",

@@ -1,6 +1,6 @@
 """What tools, named checks and arbiters are written against. They are plain functions, each run on its own thread."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, overload
 
@@ -41,6 +41,7 @@ class TestRun:
     output: str = ""
     cause: Literal["", "no tests", "cut short", "tampered", "other step"] = ""
     """The kind of `problem`. With `other step`, a part of the command failed that is no test, such as a linter."""
+    timed_out: bool = False
     exit_code_only: bool = False
     """Nothing but the exit code could be read, so the whole command stands as one case."""
     selective: bool = True
@@ -64,6 +65,27 @@ class Outcome:
     tests: Sequence[TestCase] = ()
     score: float | None = None
     """From 0 to 1, to rank drafts that fail. The default is 1 for a pass and 0 otherwise."""
+    not_run: str = ""
+    """Why the check could not look. The verdict then names it as not run."""
+    attention: Sequence[tuple[str, str]] = ()
+    """What the verdict should name even if the check passes, each as a kind and a text."""
+
+
+@dataclass(frozen=True)
+class Project:
+    """The commands of the project at hand. Each is None if it has none, or if the project is new."""
+
+    toolchain: "Toolchain"
+    setup: str | None = None
+    test: str | None = None
+    lint: str | None = None
+    start: str | None = None
+    folder: str = ""
+    """Where its tests run, relative to its root."""
+    timeout: float = 600
+    """The seconds that its whole suite may take."""
+    is_repository: bool = False
+    """It is the user's, given with `--repo`."""
 
 
 @dataclass(frozen=True)
@@ -122,6 +144,9 @@ class Context(Protocol):
     def toolchains(self) -> Mapping[str, "Toolchain"]:
         """The languages whose tests can be run, by name."""
 
+    @property
+    def project(self) -> Project: ...
+
     def board(self) -> Sequence[Message]:
         """The messages that this task may see."""
 
@@ -134,23 +159,58 @@ class Context(Protocol):
     def read(self, path: str, *, original: bool = False, version: Submission | None = None) -> str:
         """A visible file's text: now, before the run, or in a submission. Raises `Mistake` if there is none."""
 
-    def edit(self, path: str, old: str, new: str) -> None:
-        """Replace the one place where `old` stands. Raises `Mistake` with the nearest lines if there is not one."""
+    def edit(self, path: str, old: str, new: str, *, everywhere: bool = False) -> None:
+        """Replace the one place where `old` stands, or each. Raises `Mistake` with the nearest lines if it cannot."""
+
+    def move(self, path: str, to: str) -> None:
+        """Rename a file of any kind or, if `to` is empty, remove it."""
 
     def write(self, path: str, content: str | None) -> None:
         """Change or, with None, remove a file of the task at hand. Raises `Mistake` if it is not the task's."""
 
-    def run(self, command: str | Sequence[str], changes: Changes | None = None, *, timeout: float = 60) -> Ran:
-        """Run a command in the sandbox, on a scratch copy of the visible files with `changes` laid over them."""
+    def run(
+        self,
+        command: str | Sequence[str],
+        changes: Changes | None = None,
+        *,
+        without: Collection[str] = (),
+        timeout: float = 60,
+        whole_output: bool = False,
+    ) -> Ran:
+        """Run a command in the sandbox, on a scratch copy of the visible files.
 
-    def test(self, targets: Sequence[str] = (), changes: Changes | None = None, *, timeout: float = 60) -> TestRun:
-        """Run all tests, or the named files and test ids, likewise."""
+        The work of the tasks in `without` is left out of the copy, and `changes` are laid over it.
+        """
+
+    def test(
+        self,
+        targets: Sequence[str] = (),
+        changes: Changes | None = None,
+        *,
+        without: Collection[str] = (),
+        timeout: float = 60,
+    ) -> TestRun:
+        """Run all tests, or the named files and test ids, likewise, through the project's own command."""
+
+    def shell(self, command: str, *, timeout: float = 60) -> Ran:
+        """Run a command in the turn's own checkout. What it changes among the task's files is kept."""
+
+    def baseline(self) -> TestRun:
+        """The project's tests on its untouched code. The run pauses if the environment keeps them from loading."""
 
     def check(self) -> Outcome:
         """Run the task's own checks on its files as they stand."""
 
-    def ask(self, prompt: str, answer: type[T], *, model: str | None = None, temperature: float | None = None) -> T:
-        """Ask a model for a typed answer. Raises `Mistake` if none is usable after retries."""
+    def ask(
+        self,
+        prompt: str,
+        answer: type[T],
+        *,
+        model: str | None = None,
+        temperature: float | None = None,
+        shell: bool = False,
+    ) -> T:
+        """Ask a model for a typed answer, perhaps with a shell to try things in. Raises `Mistake` if none is usable."""
 
     def attempt(self, task: str, number: int) -> dict[str, str] | None:
         """The files of a task done afresh, off the record of the work. Each `number` is paid for only once."""

@@ -7,7 +7,8 @@ tasks:
     description: "Implement this, with the standard library only, and write no tests: {request}"
     context: [intake]
     writes: ["**"]
-    checks: [parses, no-undefined-names, no-stubs, plays-fair, keeps-passing, security]
+    shell: true
+    checks: [parses, no-undefined-names, no-stubs, plays-fair, keeps-passing, stays-in-scope, lint, security]
   tests:
     agent: test
     description: |
@@ -15,6 +16,7 @@ tasks:
       Take the expected values from the request, never from the code.
     context: [intake, code]
     writes: ["tests/**"]
+    shell: true
     tidy: tidy-tests
     checks: [parses, no-undefined-names, tests-mean-something, {use: test-suite, against: code}]
   project: {compute: project-files, when: not repo, context: [code], writes: [/pytest.ini]}

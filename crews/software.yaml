@@ -14,7 +14,7 @@ tasks:
   project:
     compute: project-files
     when: not repo
-    context: [spec]
+    context: [spec, code]
     writes: [/README.md, /pytest.ini]
   integration:
     compute: nothing

@@ -6,5 +6,7 @@ tasks:
     use: build-alone
     agent: soloist
     writes: ["**"]
-    checks: [parses, no-undefined-names, no-stubs, plays-fair, tests-mean-something, test-suite, keeps-passing]
+    shell: true
+    checks:
+      [parses, no-undefined-names, no-stubs, plays-fair, tests-mean-something, test-suite, keeps-passing, stays-in-scope, lint]
   project: {compute: project-files, when: not repo, context: [code], writes: [/pytest.ini]}

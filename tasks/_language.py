@@ -57,8 +57,10 @@ def is_another(language: str, toolchain: Any) -> bool:
 
 
 def language_of(context: Context) -> Any:
-    """The toolchain for this run: the request's, or else the existing files', or else Python's."""
-    toolchains = list(context.toolchains.values())
+    """Choose the run's toolchain: the project's, or else the request's, or the existing files', or Python's."""
+    if context.project.test:
+        return context.project.toolchain
+    toolchains = [each for each in context.toolchains.values() if each.starts_projects]
     known = {name: each for each in toolchains for name in _names_of(each)}
     asked = _asked(context.request, sorted(known))
     if "typescript" not in known and "typescript" in map(str.lower, asked):
@@ -71,8 +73,10 @@ def language_of(context: Context) -> Any:
     if (asked or foreign) and not any(suffixes[suffix] for suffix in commonest.extensions):
         wanted = f"the request is for {asked[0]}" if asked else f"the code is in {foreign[0]} files"
         raise UsageError(
-            f"{wanted}, and there is no toolchain to test that with",
-            f"say {' or '.join(f'`in {each.title}`' for each in toolchains)}, or add a toolchain (docs/toolchains.md)",
+            f"{wanted}, and there is no toolchain to {'test' if foreign else 'start'} that with",
+            "give the project's own command with --test-command"
+            if context.project.is_repository
+            else f"say {' or '.join(f'`in {each.title}`' for each in toolchains)}, or give a project with --repo",
         )
     return commonest
 

@@ -1,10 +1,12 @@
 """The spec as checks read it. They also serve crews that have none, and then find nothing here."""
 
+import re
 from typing import Any
 
 from crewboard import Context
 
-from ._python import definitions, original, tree_of
+from ._files import original
+from ._test_ids import file_of, is_meant_by, without_parameters
 
 REQUEST_EXAMPLES = "tests/test_request_examples.py"
 
@@ -13,26 +15,44 @@ def spec_of(context: Context) -> dict[str, Any]:
     return (context.authority and context.authority.data) or {}
 
 
+def kind_of(context: Context) -> str:
+    return str(spec_of(context).get("kind", "feature"))
+
+
+def files_of(context: Context) -> list[str]:
+    """List all the paths that the spec names. One may be a folder or a pattern."""
+    spec = spec_of(context)
+    return [*(each["path"] for each in spec.get("modules", ())), *spec.get("files", ())]
+
+
 def modules_of(context: Context) -> dict[str, str]:
-    """Path to skeleton, for the work item at hand."""
+    """Map each path to its skeleton, for the work item at hand."""
     item = context.item if isinstance(context.item, dict) else {}
+    own = [pattern.replace("\\", "") for pattern in item.get("code", ())]
     modules = spec_of(context).get("modules", ())
-    return {
-        each["path"]: each["skeleton"] for each in modules if "code" not in item or f"/{each['path']}" in item["code"]
-    }
+    return {each["path"]: each["skeleton"] for each in modules if not own or f"/{each['path']}" in own}
 
 
 def criteria_of(context: Context) -> list[dict[str, Any]]:
-    """Those of the work item at hand."""
+    """List the criteria of the work item at hand that are for a test to prove."""
     item = context.item if isinstance(context.item, dict) else {}
-    criteria = spec_of(context).get("criteria", ())
+    criteria = [each for each in spec_of(context).get("criteria", ()) if each.get("proof", "test") == "test"]
     return [each for each in criteria if "criteria" not in item or each["id"] in item["criteria"].split(", ")]
 
 
+def what_was_asked(context: Context) -> str:
+    """Return the prose of the request and the spec."""
+    spec = spec_of(context)
+    criteria = [each["text"] for each in spec.get("criteria", ())]
+    said = [spec.get("goal", ""), *criteria, *spec.get("constraints", ()), *spec.get("assumptions", ())]
+    return "\n".join([context.request, *said])
+
+
 def is_overridden(context: Context, test: str) -> bool:
-    """Whether the spec says that this earlier test is now wrong. It has no such say over this request's examples."""
-    plain = test.partition("[")[0]
-    if not any(each in (test, plain) or plain.endswith(f"::{each}") for each in spec_of(context).get("overrides", ())):
+    """Tell whether the spec says that this earlier test is now wrong. It has no say over this request's examples."""
+    if not any(is_meant_by(test, each) for each in spec_of(context).get("overrides", ())):
         return False
-    path, _, name = plain.partition("::")
-    return path != REQUEST_EXAMPLES or name in dict(definitions(tree_of(original(context, path) or "")))
+    name = re.escape(without_parameters(test).rpartition("::")[2])
+    return file_of(test) != REQUEST_EXAMPLES or bool(
+        re.search(rf"def {name}\(", original(context, REQUEST_EXAMPLES) or "")
+    )

@@ -8,6 +8,8 @@ from ._language import is_chinese
 
 _CHINESE = {
     "Spec": "规格说明",
+    "Kind of change": "变更类型",
+    "Files": "文件",
     "Constraints": "约束",
     "Assumptions": "假设",
     "Packages": "依赖包",
@@ -22,11 +24,15 @@ _CHINESE = {
 
 def render_spec(spec: Mapping[str, Any]) -> str:
     criteria = [
-        "\n".join([f"- {each['id']}: {each['text']}", *(f"  - {_example(one)}" for one in each["examples"])])
+        "\n".join(
+            [f"- {each['id']}: {each['text']}{_by_review(each)}", *(f"  - {_example(one)}" for one in each["examples"])]
+        )
         for each in spec["criteria"]
     ]
     sections = {
         "Why it cannot be built": spec["conflict"],
+        "Kind of change": "" if spec["kind"] == "feature" else spec["kind"],
+        "Files": _bullets(spec["files"]),
         "Constraints": _bullets(spec["constraints"]),
         "Assumptions": _bullets(spec["assumptions"]),
         "Packages": _bullets(spec["packages"]),
@@ -56,6 +62,10 @@ def _document(spec: Mapping[str, Any], title: str, sections: Mapping[str, str]) 
 
 def _heading(spec: Mapping[str, Any], name: str) -> str:
     return _CHINESE[name] if is_chinese(spec["goal"]) else name
+
+
+def _by_review(criterion: Mapping[str, Any]) -> str:
+    return " (proof: review)" if criterion["proof"] == "review" else ""
 
 
 def _bullets(lines: list[str]) -> str:

@@ -5,74 +5,31 @@ import re
 
 from crewboard import Context, Finding, Outcome, UsageError
 
-from ._examples import find_examples
+from ._files import original
 from ._language import language_of
-from ._plan import REQUEST_EXAMPLES, is_overridden, spec_of
-from ._python import Function, module_name, original, replace_lines, tree_of
+from ._outcomes import tally
+from ._plan import files_of, spec_of
 from ._spec_text import render_readme
-from ._suite import SUITE_SECONDS, tally, tests_in
+from .python._examples import find_examples
 
 _PYTEST_INI = "[pytest]\npythonpath = .\n"
 
 
 def intake(context: Context) -> str:
-    """Refuses a language that cannot be tested before anything is paid for, and runs any existing tests."""
+    """Refuses a language that cannot be tested before anything is paid for, and runs the baseline."""
     toolchain = language_of(context)
     if not toolchain.installed:
         program = toolchain.programs[0]
         raise UsageError(f"{toolchain.title} needs `{program}`, which is not on the PATH", f"install {program}")
-    told = [] if toolchain.name == "python" else [f"The language is {toolchain.name}. {toolchain.guidance}"]
-    if context.paths():
-        baseline = context.test(timeout=SUITE_SECONDS)
-        failing = ", ".join(case.id for case in baseline.failures[:5])
-        told.append(f"Before any change: {tally(baseline)}." + (f" Failing already: {failing}" if failing else ""))
+    project = context.project
+    if not project.test:
+        return "" if toolchain.name == "python" else f"The language is {toolchain.name}. {toolchain.guidance}"
+    baseline = context.baseline()
+    failing = ", ".join(case.id for case in baseline.failures[:8])
+    told = [f"The tests run with `{project.test}`. Before any change: {tally(baseline)}."]
+    told += [f"Failing already: {failing}"] * bool(failing)
+    told += [f"The linter runs with `{project.lint}`."] * bool(project.lint)
     return "\n".join(told)
-
-
-def request_examples(context: Context) -> None:
-    """The user's own examples as tests. No agent owns them, so no ruling can drop them."""
-    functions = {
-        node.name: (module_name(module["path"]), isinstance(node, ast.AsyncFunctionDef))
-        for module in spec_of(context)["modules"]
-        for node in tree_of(module["skeleton"]).body
-        if isinstance(node, Function)
-    }
-    examples = [example for example in find_examples(context.request) if example.function in functions]
-    # Inside a built-in, nothing would await a coroutine.
-    examples = [
-        each for each in examples if each.call.partition("(")[0] == each.function or not functions[each.function][1]
-    ]
-    earlier = original(context, REQUEST_EXAMPLES) or '"""The examples in the request."""\n'
-    outdated = [
-        (test.first, test.last, "")
-        for name, test in tests_in(earlier).items()
-        if is_overridden(context, f"{REQUEST_EXAMPLES}::{name}")
-    ]
-    if not examples and not outdated:
-        return
-    first = max(map(int, re.findall(r"def test_example_(\d+)", earlier)), default=0) + 1
-    imports, tests = set(), []
-    for number, example in enumerate(examples, first):
-        (home, is_async), call, expected = functions[example.function], example.call, example.expected
-        imports.add(f"from {home} import {example.function}")
-        if is_async:
-            imports.add("import asyncio")
-            call = f"asyncio.run({call})"
-        if _is_inexact(expected):
-            imports.add("import pytest")
-            expected = f"pytest.approx({expected})"
-        tests.append(f"def test_example_{number}():\n    assert {call} == {expected}\n")
-    header = "\n".join(sorted(imports, key=lambda line: (line.startswith("from"), line)))
-    text = "\n\n".join([f"{replace_lines(earlier, outdated)}\n{header}\n", *tests])
-    context.write(REQUEST_EXAMPLES, text.rstrip("\n") + "\n")
-
-
-def _is_inexact(expected: str) -> bool:
-    """It holds a float, in a form that `pytest.approx` can compare."""
-    value = ast.literal_eval(expected)
-    parts = list(value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else [value])
-    nested = any(isinstance(each, list | tuple | dict | set) for each in parts)
-    return not nested and any(isinstance(each, float) for each in parts)
 
 
 def packages_install(context: Context) -> Outcome:
@@ -97,11 +54,12 @@ def project_files(context: Context) -> None:
     """A README from the spec, if there is one, and what plain `pytest` needs to find the code."""
     toolchain, spec = language_of(context), spec_of(context)
     if toolchain.name == "python" and original(context, "pytest.ini") is None:
-        nested = any(module["path"].startswith("src/") for module in spec.get("modules", ()))
+        nested = any(path.startswith("src/") for path in files_of(context))
         context.write("pytest.ini", _PYTEST_INI.replace(".", ". src") if nested else _PYTEST_INI)
-    if spec.get("modules"):
+    is_the_developers = any("/README.md" in part["code"] for part in spec.get("parts", ()))
+    if files_of(context) and not is_the_developers:
         earlier = original(context, "README.md")
-        name = re.split(r"[/.]", spec["modules"][0]["path"].removeprefix("src/"))[0]
+        name = re.split(r"[/.]", files_of(context)[0].removeprefix("src/"))[0]
         readme = render_readme(
             spec,
             "---\n" if earlier else f"# {name}\n",

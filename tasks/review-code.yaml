@@ -5,4 +5,5 @@ description: |
 small_brief: |
   All tests pass. Is the code correct? If it is, there are no objections.
 for_each: spec.parts
+shell: true
 output: cited-review

@@ -6,7 +6,9 @@ small_brief: |
   ```python
   {item.code_start}
 for_each: spec.parts
+when: spec.kind != 'tests'
 writes: ["{item.code}"]
+shell: true
 tidy: tidy-code
 candidates: 3
 checks:
@@ -17,5 +19,7 @@ checks:
   - plays-fair
   - passes-examples
   - keeps-passing
+  - stays-in-scope
+  - lint
   - security
   - corroborated

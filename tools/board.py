@@ -12,6 +12,13 @@ def ask_agent(context: Context, to: str, question: str) -> str:
 
 
 @tool(group="board")
+def blocked(context: Context, reason: str) -> str:
+    """Stop the run for the user, only if nobody in the crew can mend what keeps you from your task."""
+    answer = context.question(f"`{context.task}` is blocked: {reason}\nWhat should it do?")
+    return f"The user says: {answer.text}"
+
+
+@tool(group="board")
 def ask_user(context: Context, question: str) -> str:
     """Ask the user, and wait. Only where a wrong guess would waste the work; else state an assumption."""
     return context.question(question).text

@@ -1,5 +1,6 @@
 """The files of the task at hand. The engine gives these to each task that has a use for them."""
 
+import re
 from fnmatch import fnmatch
 
 from crewboard import Context, Mistake, tool
@@ -28,16 +29,19 @@ def read_file(context: Context, path: str, start: int = 1, end: int | None = Non
 
 
 @tool(group="files")
-def search_files(context: Context, text: str, pattern: str = "*") -> str:
-    """Find the lines that hold a text (no regex, any case), in the paths that match a glob."""
-    wanted = text.lower()
+def search_files(context: Context, text: str, pattern: str = "*", regex: bool = False) -> str:
+    """Find the lines that hold a text (any case) or match a regex, in the paths that match a glob."""
+    try:
+        wanted = re.compile(text) if regex else re.compile(re.escape(text), re.IGNORECASE)
+    except re.error as error:
+        raise Mistake(f"That is not a regular expression: {error}.") from None
     matches = []
     for path in _matching(context, pattern):
         try:
             lines = context.read(path).splitlines()
         except Mistake:
             continue  # Not text.
-        matches += [f"{path}:{n}: {line.strip()[:200]}" for n, line in enumerate(lines, 1) if wanted in line.lower()]
+        matches += [f"{path}:{n}: {line.strip()[:200]}" for n, line in enumerate(lines, 1) if wanted.search(line)]
         if len(matches) > MOST_MATCHES:
             return "\n".join([*matches[:MOST_MATCHES], "... and more; narrow the search"])
     return "\n".join(matches) or "No line holds that."
@@ -51,21 +55,29 @@ def write_file(context: Context, path: str, content: str) -> str:
 
 
 @tool(group="files")
-def edit_file(context: Context, path: str, old: str, new: str) -> str:
+def edit_file(context: Context, path: str, old: str, new: str, replace_all: bool = False) -> str:
     """Replace the one place where `old` stands, letter for letter."""
-    context.edit(path, old, new)
+    context.edit(path, old, new, everywhere=replace_all)
     return f"Edited {path}."
 
 
 @tool(group="files")
 def delete_file(context: Context, path: str) -> str:
     """Remove a file."""
-    context.read(path)
-    context.write(path, None)
+    context.move(path, "")
     return f"Removed {path}."
 
 
-@tool(group="files", timeout=900)
+@tool(group="files")
+def move_file(context: Context, path: str, to: str) -> str:
+    """Rename a file."""
+    if not to.strip():
+        raise Mistake("Give the new path.")
+    context.move(path, to)
+    return f"Moved {path} to {to}."
+
+
+@tool(group="files", timeout=3600)
 def run_checks(context: Context) -> str:
     """Run your task's own checks, not others' tests. They also run when you submit."""
     outcome = context.check()
@@ -74,5 +86,7 @@ def run_checks(context: Context) -> str:
 
 def _matching(context: Context, pattern: str) -> list[str]:
     pattern = pattern.removeprefix("./").replace("**/", "*") or "*"
-    shapes = (pattern, f"*/{pattern}", f"{pattern.rstrip('/')}/*")
+    shapes: tuple[str, ...] = (pattern, f"*/{pattern}", f"{pattern.rstrip('/')}/*")
+    # Brackets are as likely to be part of a name, as in `app/[id]/page.tsx`, as a set of characters.
+    shapes += tuple(shape.replace("[", "[[]") for shape in shapes if "[" in shape)
     return [path for path in context.paths() if pattern == "." or any(fnmatch(path, shape) for shape in shapes)]

@@ -26,7 +26,7 @@ from ..settings import Settings, load_settings
 from ..turn import load_crewai, switch_off_telemetry
 from ..turn.equipment import Equipment
 from ..version import VERSION
-from ..workspace import Sandbox, Tree, choose_sandbox, project_environment
+from ..workspace import Sandbox, Tree, choose_sandbox
 from .options import EXIT_CODES, INTERRUPTED, Options, Result, flags, read_limits
 from .runlog import log_fault, log_message, logging_to
 from .starting import Beginning
@@ -119,7 +119,7 @@ class Driver:
             board, self.settings, self.crew, self.limits, confirm=confirm, pool=pool, recorded=self.recorded
         )
         equipment = Equipment(self.crew, board, project=self.project, recorded=self.recorded)
-        run = engine.Run(board, self.crew, gateway, self.sandbox, equipment, self.options.get("ask"), self.recorded)
+        run = engine.Run(board, self.crew, gateway, equipment, engine.SERVICES, self.options.get("ask"), self.recorded)
 
         def stopped(status: Status, reason: str, hint: str = "") -> Ended:
             try:
@@ -137,8 +137,8 @@ class Driver:
                 self.settings, self.limits
             ):
                 board.post(opening)
-            if (repo := board.started.repo) and Path(repo.path).is_dir():
-                run.sandbox = run.sandbox.using(await project_environment(repo.path, repo.test_command))
+            run.project = await run.on_thread(engine.OpenProject, board, run.base, self.sandbox)
+            await run.project.open()
             ended = await engine.drive(run)
             equipment.learn()
             return ended
@@ -159,6 +159,8 @@ class Driver:
         finally:
             await asyncio.to_thread(equipment.close) if self.crew.mcp_servers else equipment.close()
             await gateway.close()
+            if run.is_open:
+                run.project.sandboxes.close()
 
     def _opening(self, settings: Settings, limits: Limits) -> Opened:
         own = {

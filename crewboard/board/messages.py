@@ -9,7 +9,7 @@ USER = "user"
 ARBITER = "arbiter"
 
 Status = Literal["accepted", "rejected", "paused", "error"]
-Fault = Literal["work", "objection", "both", "authority"]
+Fault = Literal["work", "objection", "both", "authority", "environment"]
 
 
 class Frozen(BaseModel):
@@ -102,6 +102,10 @@ class Submission(Posted):
     """The objections, rulings, check results or answers that called for it."""
     notes: tuple[str, ...] = ()
     """What the runner did to it or chose it from, such as a test that was changed or dropped."""
+    batches: int = 0
+    """How many batches of fresh candidates the task has had so far."""
+    may_improve: bool = False
+    """A further batch of candidates is worth trying, even if this version is the same as the last."""
 
 
 class Failure(Posted):
@@ -124,7 +128,9 @@ class TestCase(Frozen):
     message: str = ""
     seconds: float = 0.0
     covers: tuple[str, ...] = ()
-    """Ids of the criteria that it names."""
+    """Ids of the criteria that it is tied to."""
+    guard: bool = False
+    """It passes without the change too, so it guards old behaviour and proves nothing new."""
 
 
 class Finding(Frozen):
@@ -139,6 +145,8 @@ class Finding(Frozen):
     """What it is about, such as a test's id."""
     waivable: bool = False
     """An opinion, such as a linter's: it is raised as an objection, and does not fail the check."""
+    contestable: bool = False
+    """It fails one of the task's own checks, and the task may take it to the arbiter. No ruling waives a test."""
 
 
 class CheckResult(Posted):
@@ -155,6 +163,10 @@ class CheckResult(Posted):
     """The submissions whose files were checked."""
     final: bool = False
     """Run at the gate, on exactly the files delivered."""
+    not_run: str = ""
+    """Why the check could not look, if it could not. It then holds nothing back, and vouches for nothing."""
+    attention: tuple[tuple[str, str], ...] = ()
+    """What the verdict should name, each as a kind and a text."""
     seconds: float = 0.0
 
 

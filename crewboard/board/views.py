@@ -1,9 +1,13 @@
 """Facts that several parts read off a board."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from .board import Board
-from .messages import USER, Answer, Ended, Opened, Question, Usage
+from .messages import USER, Answer, Ended, Notice, Opened, Question, TestCase, Usage
+
+BASELINE = "baseline"
+"""The topic of the notice that holds the run of the project's tests on its untouched code."""
 
 
 def total(usages: Iterable[Usage]) -> Usage:
@@ -35,6 +39,14 @@ def ending(board: Board) -> Ended | None:
     """How the run stopped, or None if it is working or was killed."""
     ends, openings = board.all(Ended), board.all(Opened)
     return ends[-1] if ends and (not openings or openings[-1].id < ends[-1].id) else None
+
+
+def recorded_baseline(board: Board) -> dict[str, Any] | None:
+    """Return the fields of the `TestRun` on the untouched code, if one was made."""
+    for notice in reversed(board.all(Notice)):
+        if notice.topic == BASELINE:
+            return notice.data | {"cases": tuple(TestCase(**case) for case in notice.data["cases"])}
+    return None
 
 
 def waiting_questions(board: Board) -> list[Question]:

@@ -89,6 +89,8 @@ class Check(Definition):
     run: str | None = None
     use: Ref | None = None
     against: str | None = None
+    alone: bool = False
+    """If the task that it is against is skipped, it runs as a check of the task's own."""
     advisory: bool = False
     """It runs once, after the task's other checks pass. Its findings go back once, and never block."""
     timeout: float | None = None
@@ -114,6 +116,10 @@ class Task(Definition):
     checks: tuple[Check, ...] = ()
     tools: tuple[Ref, ...] = ()
     """On top of its agent's."""
+    shell: bool = False
+    """Its agent gets a shell in a checkout of its own, unless the model is tiny."""
+    may_change_nothing: bool = False
+    """On existing files, it may submit without writing any."""
     when: str | None = None
     for_each: str | None = None
     """`task.field`: a list in an earlier task's typed answer. It makes `{item}` and `{item.field}` known."""

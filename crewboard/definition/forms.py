@@ -118,6 +118,7 @@ class CheckForm(Form):
     use: Words | None = Field(None, description="A function in tasks/.")
     options: Data = Field({}, alias="with", description="Keyword arguments for that function.")
     against: Words | None = Field(None, description="The task that a failure is an objection to.")
+    alone: bool = Field(False, description="If that task is skipped, it runs as a check of the task's own.")
     advisory: bool = Field(False, description="Its findings go back once, and never block.")
     timeout: Duration | None = Field(None, description="Seconds, or a time such as 2m.")
 
@@ -156,6 +157,8 @@ class TaskForm(Form):
         [], description="What must pass."
     )
     tools: Names[Named] = Field([], description="Tools on top of its agent's.")
+    shell: bool = Field(False, description="Whether its agent gets a shell, unless the model is tiny.")
+    may_change_nothing: bool = Field(False, description="Whether, on existing files, it may submit without writing.")
     when: Words | None = Field(None, description="A condition; the task is skipped unless it holds.")
     for_each: Words | None = Field(None, description="task.field: do it once for each item of that list.")
     arbiter: Names[Named] = Field([], description="Who settles objections to this task.")

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from ..library import ROOT
-from .references import BUILT_IN, folded
+from .references import BUILT_IN, built_in_modules, folded
 from .remarks import Remarks
 from .values import Place
 
@@ -101,9 +101,9 @@ class Library:
         if folder not in self._read:
             self._read[folder] = []
             for root in self.roots:
-                for path in (path for path in self._listing(root / folder) if path.suffix == ".py"):
+                own = [path for path in self._listing(root / folder) if path.suffix == ".py"]
+                for path, module in built_in_modules(folder) if root == ROOT else zip(own, map(str, own), strict=True):
                     source = path.read_bytes()
-                    module = f"{BUILT_IN}{folder}.{path.stem}" if root == ROOT else str(path)
                     words = _LEADING_NAME.findall(source.decode("utf-8-sig", errors="replace").replace("\r", "\n"))
                     self._read[folder].append((path, source, module, set(map(folded, words))))
         return self._read[folder]

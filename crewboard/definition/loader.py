@@ -134,7 +134,7 @@ class _Builder:
             name=name,
             agent=None if computed else self.assigned(form.agent, table, subject, agents),
             **form.model_dump(include={"description", "small_brief", "expected_output"}),
-            **form.model_dump(include={"json_schema", "approval", "candidates"}),
+            **form.model_dump(include={"json_schema", "approval", "candidates", "shell", "may_change_nothing"}),
             context=tuple(form.context or ()),
             reviews=tuple(dict.fromkeys(form.reviews)),
             writes=tuple(dict.fromkeys(re.sub(r"^\./", "/", pattern) for pattern in form.writes)),
@@ -182,7 +182,7 @@ class _Builder:
             name = form.name or form.use or quoted(form.run)[1:-1]
             name = f"{name} ({index + 1})" if name in checks else name
             checks[name] = Check(
-                name=name, use=use, **form.model_dump(include={"run", "against", "advisory", "timeout"})
+                name=name, use=use, **form.model_dump(include={"run", "against", "alone", "advisory", "timeout"})
             )
         return tuple(checks.values())
 

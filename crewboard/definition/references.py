@@ -1,15 +1,18 @@
 """Imports the Python that a crew names."""
 
 import hashlib
+import re
 import sys
 import threading
 import traceback
+from functools import cache
 from importlib import import_module, invalidate_caches
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from ..errors import UsageError
+from ..library import ROOT
 from .crew import Ref
 
 BUILT_IN = "crewboard.library."
@@ -22,8 +25,29 @@ def folded(name: str) -> str:
     return name.replace("-", "").replace("_", "").lower()
 
 
+@cache
+def built_in_modules(folder: str) -> list[tuple[Path, str]]:
+    """List the files in which a crew's names are looked for, each with its dotted name."""
+    files = sorted((ROOT / folder).rglob("[!_.]*.py"))
+    return [(path, BUILT_IN + ".".join(path.relative_to(ROOT).with_suffix("").parts)) for path in files]
+
+
+@cache
+def _present_home(name: str, recorded: str) -> str:
+    """A stored run names the module that a built-in was in then. It is found by its name, wherever it is now."""
+    definition = re.compile(r"^(?:def|class) (\w+)", re.MULTILINE)
+    homes = [
+        module
+        for path, module in built_in_modules(recorded.removeprefix(BUILT_IN).partition(".")[0])
+        if folded(name) in map(folded, definition.findall(path.read_text("utf-8")))
+    ]
+    return recorded if recorded in homes or not homes else homes[0]
+
+
 def resolve(ref: Ref) -> Any:
     """Import the object. This runs the user's code, so `require_trust` comes first."""
+    if ref.module.startswith(BUILT_IN):
+        ref = ref.model_copy(update={"module": _present_home(ref.name, ref.module)})
     try:
         module = _import_file(Path(ref.module)) if Path(ref.module).is_absolute() else import_module(ref.module)
     except (Exception, SystemExit) as error:

@@ -7,13 +7,19 @@ thread of its own and returns messages; those are committed together, and the ag
 import asyncio
 
 from ..board.messages import Ended, Posted
-from ..errors import CrewError
-from . import checks, disputes, people, work
-from .agenda import Accept, Action, Approve, Hear, Reject, Replan, RunCheck, Work
+from ..errors import CrewError, Pause
+from . import checks, disputes, packages, people, turns, work
+from .agenda import Accept, Action, Approve, Blocked, Hear, Reject, Replan, RunCheck, Work
+from .baseline import baseline
 from .delivery import conclude
-from .run import Run
+from .project import OpenProject
+from .run import Run, Services
 
-__all__ = ["Run", "conclude", "drive"]
+__all__ = ["SERVICES", "OpenProject", "Run", "conclude", "drive"]
+
+SERVICES = Services(
+    packages.sandbox_for, baseline, checks.try_own_checks, turns.consult, turns.attempted_files, people.put_question
+)
 
 
 async def drive(run: Run) -> Ended:
@@ -27,7 +33,9 @@ async def drive(run: Run) -> Ended:
                     return conclude(run, "accepted")
                 if isinstance(decision, Reject):
                     return conclude(run, "rejected", decision.reason, decision.hint)
-                busy[run.on_thread(_perform_surely, run, decision)] = decision
+                if isinstance(decision, Blocked):
+                    raise Pause(decision.reason, "mend that, and `crew resume` runs the checks again")
+                busy[run.on_thread(_retry_ast_race, run, decision)] = decision
             if stop and not busy:
                 raise stop
 
@@ -45,7 +53,7 @@ async def drive(run: Run) -> Ended:
         await run.halt()
 
 
-def _perform_surely(run: Run, action: Action) -> list[Posted]:
+def _retry_ast_race(run: Run, action: Action) -> list[Posted]:
     """Some releases of Python 3.11 and 3.12 now and then fail when two threads parse source at once (CPython
     gh-106905). An action can always be done again: all that it paid for is in the journal.
     """

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ..board.messages import Answer, CheckResult, Dispute, Objection, Response, Ruling, Submission
 from ..definition.crew import Check, Crew
 from .graph import Graph, Job, closure
-from .state import State, content
+from .state import State, content, failure_key
 
 # Turns that may end with nothing usable before a task is given up. Each has retries of its own.
 FRESH_STARTS = 2
@@ -69,12 +69,19 @@ class Reject:
 
 
 @dataclass(frozen=True)
+class Blocked:
+    """The environment was ruled at fault, and nobody in the crew can mend it."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
 class Accept:
     pass
 
 
 Action = Work | RunCheck | Approve | Hear | Replan
-Decision = Action | Reject | Accept
+Decision = Action | Reject | Blocked | Accept
 
 
 def approval_key(submission: Submission) -> str:
@@ -99,8 +106,8 @@ class Agenda:
         # An owner answers all its reviewers at once, and no work changes under a check or an arbiter.
         held = {name for action in busy for name in self._reads(action)}
         decisions = [decision for job in self._live if job.name not in taken for decision in self._next_for(job)]
-        if rejection := next((decision for decision in decisions if isinstance(decision, Reject)), None):
-            return [] if busy else [rejection]
+        if stop := next((decision for decision in decisions if isinstance(decision, Reject | Blocked)), None):
+            return [] if busy else [stop]
         decisions = [each for each in decisions if not (isinstance(each, Work) and each.job.name in held)]
         if decisions or busy:
             return decisions
@@ -120,13 +127,19 @@ class Agenda:
     def result(self, job: Job, check: Check) -> CheckResult | None:
         """The check's result on the work as it stands."""
         result = self._state.results.get((job.name, check.name))
-        return result if result and result.basis == self.basis(job, check) else None
+        if result is None or result.basis != self.basis(job, check):
+            return None
+        # A reading of the source that was ruled mistaken is left out when the check runs again.
+        ruling = None if result.passed or result.tests else self._state.ruling_on_failure(result)
+        return None if ruling and ruling.at_fault == "objection" and ruling.id > result.id else result
 
     def _next_for(self, job: Job) -> Iterator[Decision]:
         if disputed := [objection for objection in self._disputed() if objection.to == job.name]:
             dispute = self._state.reply(Dispute, disputed[0])
             assert dispute is not None
-            if ruling := self._state.ruling_on(disputed[0]):
+            if (ruling := self._state.ruling_on(disputed[0])) and ruling.at_fault:
+                yield Blocked(f"the environment is at fault: {_describe(Cause(disputed[0]))}\n{ruling.reason}")
+            elif ruling:
                 yield Reject(f"no arbiter could rule on a dispute about {job.name}: {ruling.reason}")
             else:
                 yield Hear(job, dispute)
@@ -149,8 +162,9 @@ class Agenda:
             yield Reject(f"{job.name} gave nothing usable: {failures[-1].reason}", "`crew resume` asks again")
         elif causes and job.task.compute:
             yield Reject(_describe(causes[0]))
-        elif causes and used >= self._round_limit(job):
-            reason = f"{job.name} is out of rounds: {_describe(causes[0])}"
+        elif causes and ((stuck := self._is_stuck(job, causes)) or used >= self._round_limit(job)):
+            why = "gave the same files again" if stuck and used < self._round_limit(job) else "is out of rounds"
+            reason = f"{job.name} {why}: {_describe(causes[0])}"
             if job.planner and self._can_revise(self._graph[job.planner]):
                 yield Replan(job, reason)
             else:
@@ -159,6 +173,28 @@ class Agenda:
             return
         elif causes or all(map(self._settled, job.context)):
             yield Work(job, causes, used + bool(causes))
+
+    def _is_stuck(self, job: Job, causes: tuple[Cause, ...]) -> bool:
+        """The same failure twice on the same files is not tried a third time."""
+        state, current = self._state, self._state.current(job.name)
+        if current is None or current.may_improve:
+            return False
+        since = [each for each in state.submissions[job.name] if each.id > state.restarted_at]
+        same = {each.id for each in since if content(each) == content(current) and each.basis == current.basis}
+
+        def failed_twice(cause: Cause) -> bool:
+            if cause.ruling:
+                return sum(number > cause.ruling.id for number in same) > 1
+            if not isinstance(result := cause.message, CheckResult) or result.passed:
+                return False
+            alike = {
+                each.basis[job.name]
+                for each in state.all_results[job.name, result.check]
+                if failure_key(each.check, each.findings) == failure_key(result.check, result.findings)
+            }
+            return len(alike & same) > 1
+
+        return all(map(failed_twice, causes))
 
     def _causes(self, name: str) -> tuple[Cause, ...]:
         job, current = self._graph[name], self._state.current(name)
@@ -169,13 +205,14 @@ class Agenda:
         causes.sort(key=lambda cause: cause.message.task)
         for check in job.checks:
             result = self._state.results.get((name, check.name)) if check.advisory else self.result(job, check)
-            if not result or self._state.answered(name, result):
+            if not result or self._state.answered(name, result) or self._state.contested(result):
                 continue
             if check.advisory:
                 if result.findings and self._can_revise(job):
                     causes.append(Cause(result))
             elif not result.passed and (not check.against or any(finding.own for finding in result.findings)):
-                causes.append(Cause(result))
+                open_to_contest = not check.against and all(each.contestable for each in result.findings)
+                causes.append(Cause(result, contestable=open_to_contest and not self._state.ruling_on_failure(result)))
         refusal = self._state.answer_to(approval_key(current))
         return (*causes, Cause(refusal)) if refusal and refusal.choice != "yes" else tuple(causes)
 
@@ -185,6 +222,10 @@ class Agenda:
             return None
         if ruling := state.ruling_on(objection):
             mender = objection.task if objection.source == "check" else None
+            if mender == objection.to:
+                # The task contested a check of its own. A test that is wrong is for the authority to override.
+                result = state.by_id.get(objection.reply_to or 0)
+                mender = (state.authority or mender) if isinstance(result, CheckResult) and result.tests else None
             owing: dict[str, list[str | None]] = {
                 "work": [objection.to],
                 "objection": [mender],
@@ -197,9 +238,10 @@ class Agenda:
         return Cause(objection, contestable=not state.reply(Response, objection))
 
     def _disputed(self) -> list[Objection]:
-        """Objections that wait for a ruling, or that nobody could rule on."""
-        disputed = [objection for objection in self._objections if self._state.reply(Dispute, objection)]
-        return [each for each in disputed if not ((ruling := self._state.ruling_on(each)) and ruling.at_fault)]
+        """List the objections that wait for a ruling, or whose ruling asks nothing of the crew."""
+        state = self._state
+        disputed = [each for each in self._objections if state.reply(Dispute, each) and not state.fell(each)]
+        return [each for each in disputed if getattr(state.ruling_on(each), "at_fault", None) in (None, "environment")]
 
     def _stale(self, job: Job) -> bool:
         current = self._state.current(job.name)
@@ -270,7 +312,7 @@ class Agenda:
 
     def _gate(self) -> Iterator[RunCheck]:
         """Every binding check once more, on exactly the files to be delivered."""
-        newest = max((versions[-1].id for versions in self._state.submissions.values() if versions), default=0)
+        newest = self._state.newest_submission()
         for job in self._live:
             for check in job.checks:
                 if check.advisory or (check.against and self._graph[check.against].skipped):

@@ -1,6 +1,8 @@
 """What completes a job: text, files, or a typed answer and the type that it must fit."""
 
 import json
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -10,7 +12,7 @@ from ..errors import Mistake
 from ..turn import Expected
 from ..turn.signature import compact_schema
 from ..workspace import clean_path
-from .desk import Desk
+from .context import TaskContext
 from .graph import listed, placeholders
 from .review import Review, verify
 
@@ -18,16 +20,20 @@ MOST_ITEMS = 200
 _MOST_FAULTS = 6
 
 
-def output_type(desk: Desk) -> Any:
-    output = desk.job.task.output
-    return resolve(output) if output else Review if desk.job.reviews else None
+def output_type(context: TaskContext) -> Any:
+    output = context.job.task.output
+    return resolve(output) if output else Review if context.job.reviews else None
 
 
-def expected_of(desk: Desk, *, may_contest: bool, plain: bool) -> Expected:
+def expected_of(context: TaskContext, *, may_contest: bool, may_stand: bool, plain: bool) -> Expected:
     """With `plain`, a typed answer comes as the small brief asks, and its type's `from_plain` reads it."""
-    job, model = desk.job, output_type(desk)
+    job, model = context.job, output_type(context)
     if job.writes:
-        return Expected("files", default_path=_lone_path(desk), may_stand=may_stand(desk), may_contest=may_contest)
+        files = Expected("files", default_path=_lone_path(context), may_stand=may_stand, may_contest=may_contest)
+        # What is said about the files comes with their submission.
+        return (
+            replace(files, schema=schema_of(model), validate=partial(fit, model, context=context)) if model else files
+        )
     if model is None and job.task.json_schema is None:
         return Expected("text", may_contest=may_contest)
 
@@ -38,21 +44,23 @@ def expected_of(desk: Desk, *, may_contest: bool, plain: bool) -> Expected:
             raise Mistake("JSON has no NaN or Infinity. Use a finite number, or null.") from None
         if job.task.json_schema is not None:
             _fit_schema(job.task.json_schema, data)
-        value = fit(model, data, desk) if model else data
-        _check_fan_out(desk, as_data(value))
+        value = fit(model, data, context) if model else data
+        _check_fan_out(context, as_data(value))
         if job.reviews:
-            verify(desk, fit(Review, as_data(value), desk))
+            verify(context, fit(Review, as_data(value), context))
         return value
 
     schema = job.task.json_schema if job.task.json_schema is not None else schema_of(model)
-    from_plain = (lambda reply: validate(model.from_plain(reply, desk))) if plain else None
+    from_plain = (lambda reply: validate(model.from_plain(reply, context))) if plain else None
     return Expected("typed", schema, validate, from_plain, may_contest=may_contest)
 
 
-def may_stand(desk: Desk) -> bool:
-    """In a run that revises another, a job may find that the files it inherited need no change."""
-    run = desk.engine
-    return bool(run.board.started.parent) and desk.task in map(run.scopes().owner, run.base)
+def may_stand(context: TaskContext) -> bool:
+    """Tell whether a job may find that the files which the run began with need no change from it."""
+    run = context.current_run
+    if context.job.task.may_change_nothing and run.base:
+        return True
+    return bool(run.board.started.parent) and context.task in map(run.scopes().owner, run.base)
 
 
 def schema_of(model: type[BaseModel]) -> dict[str, Any]:
@@ -60,10 +68,10 @@ def schema_of(model: type[BaseModel]) -> dict[str, Any]:
     return schema
 
 
-def fit(model: type[BaseModel], data: dict[str, Any], desk: Desk) -> Any:
+def fit(model: type[BaseModel], data: dict[str, Any], context: TaskContext) -> Any:
     """Validators get the task's `Context` as `info.context`."""
     try:
-        return model.model_validate(data, context=desk)
+        return model.model_validate(data, context=context)
     except ValidationError as error:
         raise _misfit(
             [(fault["loc"], fault["msg"].removeprefix("Value error, ")) for fault in error.errors()]
@@ -79,11 +87,11 @@ def as_markdown(value: Any) -> str:
     return str(value.render()) if hasattr(value, "render") else json.dumps(as_data(value), ensure_ascii=False, indent=2)
 
 
-def _check_fan_out(desk: Desk, data: dict[str, Any]) -> None:
+def _check_fan_out(context: TaskContext, data: dict[str, Any]) -> None:
     """What is wrong with a list is for its author to mend, and not for the jobs that are made from it."""
-    crew, started = desk.engine.crew, desk.engine.board.started
+    crew, started = context.current_run.crew, context.current_run.board.started
     for task in crew.tasks.values():
-        items = listed({desk.task: data}, task.for_each or "")
+        items = listed({context.task: data}, task.for_each or "")
         if len(items) > MOST_ITEMS:
             raise Mistake(f"{task.for_each} may have {MOST_ITEMS} items at most. Send fewer.")
         template = task.output_file or ""
@@ -113,11 +121,11 @@ def _misfit(faults: list[tuple[tuple[Any, ...], str]]) -> Mistake:
     return Mistake("That answer cannot be used. " + "; ".join(told))
 
 
-def _lone_path(desk: Desk) -> str | None:
+def _lone_path(context: TaskContext) -> str | None:
     """The one file that the job is evidently about, if there is one."""
     literal = [
-        pattern.lstrip("/") for pattern in desk.job.writes if not set(pattern) & set("*?[!") and pattern[-1] != "/"
+        pattern.lstrip("/") for pattern in context.job.writes if not set(pattern) & set("*?[!") and pattern[-1] != "/"
     ]
-    anchored = [path for path in literal if f"/{path}" in desk.job.writes]
-    known = anchored or literal or desk.paths(desk.task)
+    anchored = [path for path in literal if f"/{path}" in context.job.writes]
+    known = anchored or literal or context.paths(context.task)
     return known[0] if len(known) == 1 else None

@@ -4,17 +4,19 @@ import difflib
 import functools
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..board.messages import Answer, CheckResult, Objection
+from ..board.messages import Answer, CheckResult, Objection, Response, Submission
 from ..definition import fill
+from ..errors import Mistake
 from ..workspace import repo_map
 from .agenda import Cause
-from .desk import Desk
+from .context import TaskContext
 from .graph import placeholders
 from .review import earlier_objections
+from .tactics import tactics_for
 
 if TYPE_CHECKING:
     import jinja2
@@ -24,6 +26,7 @@ CONVENTIONS = "AGENTS.md"
 _FILES_ROOM, _MOST_FILES = 1.2, 60_000
 _MAP_ROOM, _MOST_MAP = 0.3, 5_000
 _LONGEST_POINT = 1800
+_LONGEST_WHOLE = 8000
 
 
 @dataclass(frozen=True)
@@ -38,32 +41,39 @@ class Briefing:
 class _File:
     path: str
     text: str | None
-    """None if there was no room for it."""
+    """None if it cannot be shown."""
+    remark: str = ""
 
     @property
     def fence(self) -> str:
         return "`" + max(["``", *re.findall("`+", self.text or "")], key=len)
 
 
-def filled(desk: Desk, text: str) -> str:
+def filled(context: TaskContext, text: str) -> str:
     """`text` with its `{names}`: inputs, `request`, `item`, and `task.field` of the typed answers in context."""
-    answers = {name: output.data for name, output in desk.outputs.items() if name != desk.task}
-    return fill(text, placeholders(desk.engine.crew, desk.engine.board.started, answers | {"item": desk.item}))
+    answers = {name: output.data for name, output in context.outputs.items() if name != context.task}
+    return fill(
+        text,
+        placeholders(context.current_run.crew, context.current_run.board.started, answers | {"item": context.item}),
+    )
 
 
-def brief(desk: Desk, task: str, causes: Sequence[Cause], window: int, extra: Sequence[str] = ()) -> Briefing:
-    run, job = desk.engine, desk.job
-    started, authority = run.board.started, desk.authority if desk.task != run.crew.authority else None
+def brief(context: TaskContext, task: str, causes: Sequence[Cause], window: int, extra: Sequence[str] = ()) -> Briefing:
+    run, job = context.current_run, context.job
+    started, authority = run.board.started, context.authority if context.task != run.crew.authority else None
     room = min(int(window * _FILES_ROOM), _MOST_FILES)
+    full = tactics_for(context).full_brief
+    shown = {name: output for name, output in context.outputs.items() if name in (job.name, *job.context)}
     files: dict[str, list[_File]] = {}
-    for name in sorted(desk.outputs, key=lambda name: name != job.name):
+    for name in sorted(shown, key=lambda name: name != job.name):
         files[name] = []
-        for path in desk.paths(name):
-            text = desk.read(path)
-            if name in job.reviews:
-                text = _for_review(desk, path, text)
-            files[name].append(_File(path, text if len(text) <= room else None))
-            room -= len(text) if len(text) <= room else 0
+        for path in shown[name].files:
+            file = _shown(context, shown[name], path, numbered=full and name in job.reviews)
+            fits = len(file.text or "") <= room
+            files[name].append(
+                file if fits else replace(file, text=None, remark="too long to show: read it with a tool")
+            )
+            room -= len(file.text or "") if fits else 0
 
     map_room = min(int(window * _MAP_ROOM), _MOST_MAP)
     mentioned = any("{request}" in each.description + each.expected_output for each in run.crew.tasks.values())
@@ -79,16 +89,16 @@ def brief(desk: Desk, task: str, causes: Sequence[Cause], window: int, extra: Se
     text = _template("brief").render(
         context=[
             (output, files[name])
-            for name, output in desk.outputs.items()
+            for name, output in shown.items()
             if name != job.name and output is not authority and (output.text or output.files)
         ],
-        results=[result for result in results if result.tests],
-        passed=[] if desk.small else [each.check for each in results if not each.tests and not each.findings],
-        earlier=earlier_objections(desk),
-        rulings=_rulings(desk, causes),
-        own=desk.output() if not job.reviews else None,
+        results=[result for result in results if result.tests or (full and result.not_run)],
+        passed=[each.check for each in results if full and not (each.tests or each.findings or each.summary)],
+        earlier=earlier_objections(context),
+        rulings=_rulings(context, causes),
+        own=context.output() if not job.reviews else None,
         own_files=files.get(job.name, []),
-        points=[_point(desk, cause) for cause in causes],
+        points=[_point(context, cause, with_reasons=full) for cause in causes],
         extra=[each for each in extra if each],
         task=task,
     )
@@ -105,31 +115,46 @@ def _template(name: str) -> "jinja2.Template":
     return environment.from_string(source)
 
 
-def _for_review(desk: Desk, path: str, text: str) -> str:
-    """With line numbers to cite. A file of the user's is shown as its changes: the rest is not under review."""
-    if path not in desk.engine.base:
-        lines = enumerate(text.splitlines(), 1)
-        return text if desk.small else "\n".join(f"{number} {line}" for number, line in lines if line.strip())
-    before = desk.read(path, original=True).splitlines(keepends=True)
-    return "".join(difflib.unified_diff(before, text.splitlines(keepends=True), "before", "after", n=8))
+def _shown(context: TaskContext, output: Submission, path: str, *, numbered: bool) -> _File:
+    """A file of the user's is shown as its changes, unless the agent must send it back whole and it is short."""
+    if output.files[path] is None:
+        return _File(path, None, "deleted")
+    try:
+        text = context.read(path, version=output)
+        before = context.read(path, original=True) if path in context.current_run.base else None
+    except Mistake:
+        return _File(path, None, "binary")
+    if before is not None and (output.task in context.job.reviews or len(text) > _LONGEST_WHOLE):
+        old, new = before.splitlines(keepends=True), text.splitlines(keepends=True)
+        return _File(path, "".join(difflib.unified_diff(old, new, "before", "after", n=8)), "changes")
+    if numbered:
+        text = "\n".join(f"{number} {line}" for number, line in enumerate(text.splitlines(), 1) if line.strip())
+    return _File(path, text)
 
 
-def _point(desk: Desk, cause: Cause) -> str:
+def _point(context: TaskContext, cause: Cause, *, with_reasons: bool) -> str:
     message, ruling = cause.message, cause.ruling
     if isinstance(message, Answer):
         return f"The user did not approve it: {message.text or 'no reason given'}"
     if isinstance(message, CheckResult):
         findings = [each for each in message.findings if each.own] or message.findings
-        return "\n".join(finding.message for finding in findings)[:_LONGEST_POINT]
+        return "\n".join(finding.message[:_LONGEST_POINT] for finding in findings)[: 3 * _LONGEST_POINT]
     claim = _claim(message)
     if ruling is None:
         return claim if cause.contestable else f"{claim}\nYou conceded this."
-    reason = "" if desk.small else f" {ruling.reason[:_LONGEST_POINT]}"
-    if ruling.at_fault == "authority":
+    reason = f" {ruling.reason[:_LONGEST_POINT]}" if with_reasons else ""
+    if with_reasons and message.to != context.task and (defence := _defence(context, message)):
+        claim += f"\n`{message.to}` contested this: {defence}"
+    if ruling.at_fault == "authority" or context.task not in (message.to, message.task):
         return f"{claim}\nThe arbiter found your work silent or wrong on this. Amend that alone.{reason}"
-    if message.to == desk.task:
+    if message.to == context.task:
         return f"{claim}\nThe arbiter upheld this, so your work must change.{reason}"
     return f"{claim}\nThe arbiter ruled that this test is wrong. Mend or drop it, and leave the others.{reason}"
+
+
+def _defence(context: TaskContext, objection: Objection) -> str:
+    response = context.current_run.state.reply(Response, objection)
+    return response.reason[:_LONGEST_POINT] if response and response.stance == "contest" else ""
 
 
 def _claim(objection: Objection) -> str:
@@ -138,14 +163,18 @@ def _claim(objection: Objection) -> str:
     return f"{about}{objection.claim[:_LONGEST_POINT]}{test}"
 
 
-def _rulings(desk: Desk, causes: Sequence[Cause]) -> list[dict[str, Any]]:
+def _rulings(context: TaskContext, causes: Sequence[Cause]) -> list[dict[str, Any]]:
     """Rulings on a reviewer's objections bind for the rest of the run, so both sides keep them in sight."""
-    state, told = desk.engine.state, {cause.ruling.id for cause in causes if cause.ruling}
-    objections = [each for name in (desk.task, *desk.job.reviews) for each in state.objections.get(name, ())]
+    state, told = context.current_run.state, {cause.ruling.id for cause in causes if cause.ruling}
+    objections = [each for name in (context.task, *context.job.reviews) for each in state.objections.get(name, ())]
     ruled = {
-        ruling.id: {"claim": objection.claim[:300], "upheld": ruling.at_fault != "objection"}
+        ruling.id: {
+            "claim": objection.claim[:300],
+            "upheld": ruling.at_fault != "objection",
+            "defence": _defence(context, objection)[:600] if objection.task == context.task else "",
+        }
         for objection in objections
-        if objection.source == "review" and desk.task in (objection.task, objection.to) and desk.output()
+        if objection.source == "review" and context.task in (objection.task, objection.to) and context.output()
         if (ruling := state.ruling_on(objection)) and ruling.at_fault and ruling.id not in told
     }
     return list(ruled.values())

@@ -1,8 +1,8 @@
 """Choosing among drafts by running them, so that a revision never replaces a better draft."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from ..board.messages import Submission
 from ..plugin import Outcome
@@ -11,15 +11,11 @@ from .checks import evaluate, own_outcomes, passes, score
 from .graph import Job
 from .run import Run
 from .state import content
+from .tactics import Tactics
 from .turns import attempt, tokens_written
 
 # Each choice brings in a new batch of candidates. After this many, more of the same are not worth their price.
 MOST_BATCHES = 3
-# A tiny model's attempts are seldom right, and often short. Its batch goes on until this many tokens are written...
-SMALL_BATCH_TOKENS = 600
-# ...or it is this many times its size.
-SMALL_BATCH_GROWTH = 4
-_CHOSE = "chose "
 
 
 @dataclass(frozen=True)
@@ -53,7 +49,7 @@ class _Trial:
         )
 
 
-def choose(run: Run, work: Work, repair: Submission, current: Submission, *, small: bool) -> Submission:
+def choose(run: Run, work: Work, repair: Submission, current: Submission, tactics: Tactics) -> Submission:
     """The repair, unless it fails and another draft does better."""
     job = work.job
     if all(cause.is_advice for cause in work.causes):
@@ -64,19 +60,19 @@ def choose(run: Run, work: Work, repair: Submission, current: Submission, *, sma
         return repair
 
     trials = [_try(run, job, "the same draft" if repair is current else "the repair", repair)]
-    # A tiny model's tests are so often wrong that sound work gives way to one only once an arbiter has upheld it.
-    doubted = small and not any(cause.ruling for cause in work.causes)
-    if trials[0].clean or (doubted and trials[0].sound):
+    test_unconfirmed = not tactics.trusts_its_tests and not any(cause.ruling for cause in work.causes)
+    if trials[0].clean or (test_unconfirmed and trials[0].sound):
         return repair.model_copy(update={"notes": ()}) if repair is current else repair
     earlier = {content(each): each for each in _earlier_drafts(run, job, current) if content(each) != content(repair)}
-    trials += [_try(run, job, "an earlier draft", draft, brisk=small) for draft in earlier.values()]
-    choices = sum(any(note.startswith(_CHOSE) for note in each.notes) for each in run.state.submissions[job.name])
+    short_timeout = tactics.repeats_itself
+    trials += [_try(run, job, "an earlier draft", draft, short_timeout=short_timeout) for draft in earlier.values()]
+    choices = max(each.batches for each in run.state.submissions[job.name])
     # Once the tests of its own checks pass, a longer search is likelier to find a fluke than a better draft.
-    batches = 1 if doubted and trials[0].passes_own_tests else min(choices + 1, MOST_BATCHES)
-    for number in _numbers(run, job, batches, small):
+    batches = 1 if test_unconfirmed and trials[0].passes_own_tests else min(choices + 1, MOST_BATCHES)
+    for number in tactics.attempt_numbers(job.task.candidates, batches, partial(tokens_written, run, job)):
         if candidate := attempt(run, job, number):
-            trials.append(_try(run, job, f"fresh candidate {number}", candidate, brisk=small))
-            if trials[-1].clean or (doubted and trials[-1].gets_further_than(trials[0])):
+            trials.append(_try(run, job, f"fresh candidate {number}", candidate, short_timeout=short_timeout))
+            if trials[-1].clean or (test_unconfirmed and trials[-1].gets_further_than(trials[0])):
                 break
     agreement = Counter(trial.behaviour for trial in {content(each.draft): each for each in trials}.values())
     best = max(
@@ -84,18 +80,14 @@ def choose(run: Run, work: Work, repair: Submission, current: Submission, *, sma
         key=lambda trial: (sum(map(score, trial.own)), sum(map(score, trial.others)), agreement[trial.behaviour]),
     )
     notes = best.draft.notes if best.draft.id == 0 else ()
-    return best.draft.model_copy(update={"notes": (*notes, f"{_CHOSE}{best.name} out of {len(trials)} drafts")})
-
-
-def _numbers(run: Run, job: Job, batches: int, small: bool) -> Iterator[int]:
-    """Of the attempts in so many batches. Each is to be made before the next number is asked for."""
-    least, written = batches * job.task.candidates, 0
-    for number in range(1, least * (SMALL_BATCH_GROWTH if small else 1) + 1):
-        # One that was made as a witness is paid for.
-        if number > least and written >= batches * SMALL_BATCH_TOKENS and not tokens_written(run, job, number):
-            return
-        yield number
-        written += tokens_written(run, job, number)
+    varied = tactics.repeats_itself or len({content(trial.draft) for trial in trials}) > 1
+    return best.draft.model_copy(
+        update={
+            "notes": (*notes, f"chose {best.name} out of {len(trials)} drafts"),
+            "batches": choices + 1,
+            "may_improve": varied and choices + 1 < MOST_BATCHES,
+        }
+    )
 
 
 def _earlier_drafts(run: Run, job: Job, current: Submission) -> list[Submission]:
@@ -103,8 +95,8 @@ def _earlier_drafts(run: Run, job: Job, current: Submission) -> list[Submission]
     return [draft for draft in reversed(run.state.submissions[job.name]) if draft.basis == current.basis]
 
 
-def _try(run: Run, job: Job, name: str, draft: Submission, *, brisk: bool = False) -> _Trial:
-    own = tuple(own_outcomes(run, job, draft, brisk=brisk))
+def _try(run: Run, job: Job, name: str, draft: Submission, *, short_timeout: bool = False) -> _Trial:
+    own = tuple(own_outcomes(run, job, draft, short_timeout=short_timeout))
     examinations = [
         (examiner, check)
         for examiner in run.graph.values()
@@ -113,5 +105,9 @@ def _try(run: Run, job: Job, name: str, draft: Submission, *, brisk: bool = Fals
     ]
     # Near misses are told apart by the examiners too, but there is no point in running what is far from sound.
     sound = all(passes(outcome) or outcome.tests for outcome in own)
-    others = [evaluate(run, *each, instead={job.name: draft}, brisk=brisk) for each in examinations] if sound else []
+    others = (
+        [evaluate(run, *each, instead={job.name: draft}, short_timeout=short_timeout) for each in examinations]
+        if sound
+        else []
+    )
     return _Trial(name, draft, own, tuple(others))

@@ -13,15 +13,15 @@ from ..errors import Mistake
 from ..plugin import Outcome, TestRun
 from ..workspace import runs_tests
 from .agenda import RunCheck
-from .desk import GATE, Desk
+from .context import TaskContext
 from .graph import REVIEW_TEST, Job, closure, review_tests
 from .objections import from_findings
 from .run import Run
-from .state import content
+from .state import content, failure_key
 
 TIMEOUT = 120
 # For each second that a check has needed. One test may take a quarter of it.
-_BRISK_SECONDS = 8
+_SHORT_SECONDS = 8
 _OUTPUT_SHOWN = 1500
 _VOLATILE = re.compile(r"0x[0-9a-f]+|\d+\.\d+ ?m?s\b")
 
@@ -37,7 +37,9 @@ def perform(run: Run, action: RunCheck) -> list[Posted]:
         to=check.against or "",
         check=check.name,
         passed=check.advisory or passes(outcome),
-        summary=outcome.summary,
+        summary=f"not run: {outcome.not_run}" if outcome.not_run else outcome.summary,
+        not_run=outcome.not_run,
+        attention=tuple(outcome.attention),
         findings=tuple(outcome.findings),
         tests=tuple(outcome.tests),
         score=score(outcome),
@@ -65,44 +67,60 @@ def evaluate(
     *,
     instead: Mapping[str, Submission] | None = None,
     final: bool = False,
-    brisk: bool = False,
+    short_timeout: bool = False,
 ) -> Outcome:
     """Run a check on its task's files and all that they build on or, if `final`, on all that is to be delivered.
 
-    If `brisk`, its tests get a few times as long as they have needed so far: among many drafts, some loop for ever.
+    With `short_timeout`, tests get a few times as long as they have needed: among many drafts, some loop for ever.
     """
     sees = run.graph if final else closure(run.graph, [job.name, check.against or job.name])
-    key = f"{GATE * final}{job.name}/{check.name}"
-    most_seconds = _ample_seconds(run, job, check) if brisk else math.inf
-    desk = Desk(run, job, sees, key=key, against=check.against, instead=instead, most_seconds=most_seconds)
+    name = f"{job.name}/{check.name}"
+    key, gate = (f"gate/{name}", run.state.newest_submission()) if final else (name, None)
+    most_seconds = _ample_seconds(run, job, check) if short_timeout else math.inf
+    context = TaskContext(
+        run, job, sees, key=key, against=check.against, instead=instead, gate=gate, most_seconds=most_seconds
+    )
     tested = run.graph if final else [job.name] if check.name.startswith(REVIEW_TEST) else []
     for objection in (each for name in tested for each in review_tests(run.state, name)):
-        desk.also_shows(objection.subject, objection.test)
+        context.files.show(objection.subject, objection.test)
     timeout = check.timeout or TIMEOUT
     try:
         if check.use:
-            outcome: Outcome = resolve(check.use)(desk, **check.use.options)
+            outcome: Outcome = resolve(check.use)(context, **check.use.options)
             if not isinstance(outcome, Outcome):
                 raise TypeError(f"the check {check.use.name} returned {outcome!r}, not an Outcome")
-            return outcome
+            return _unless_overruled(run, job, check, outcome)
         if check.run:
-            return _command(desk, check.run, timeout)
-        return _review_test(desk, check.name.removeprefix(REVIEW_TEST), timeout)
+            return _command(context, check.run, timeout)
+        return _review_test(context, check.name.removeprefix(REVIEW_TEST), timeout)
     except Mistake as mistake:
         return Outcome([Finding(message=str(mistake), own=True)])
 
 
-def own_outcomes(run: Run, job: Job, draft: Submission, *, brisk: bool = False) -> Iterator[Outcome]:
+def _unless_overruled(run: Run, job: Job, check: Check, outcome: Outcome) -> Outcome:
+    """A finding that was read off the source gives way to a ruling. One that rests on a test never does."""
+    if passes(outcome) or outcome.tests or not all(finding.contestable for finding in outcome.findings):
+        return outcome
+    key = failure_key(check.name, outcome.findings)
+    rulings = (run.state.ruling_on(each) for each in run.state.objections.get(job.name, ()) if each.key == key)
+    if any(ruling and ruling.at_fault == "objection" for ruling in rulings):
+        return Outcome(summary="what it found was overruled")
+    return outcome
+
+
+def own_outcomes(run: Run, job: Job, draft: Submission, *, short_timeout: bool = False) -> Iterator[Outcome]:
     """A draft's own checks, in order, up to the first that fails."""
     for check in job.checks:
         if not check.against and not check.advisory:
-            yield (outcome := evaluate(run, job, check, instead={job.name: draft}, brisk=brisk))
+            yield (outcome := evaluate(run, job, check, instead={job.name: draft}, short_timeout=short_timeout))
             if not passes(outcome):
                 return
 
 
-def try_own_checks(desk: Desk) -> Outcome:
-    outcomes = list(own_outcomes(desk.engine, desk.job, Submission(task=desk.task, files=dict(desk.changes))))
+def try_own_checks(context: TaskContext) -> Outcome:
+    earlier = context.output()
+    draft = Submission(task=context.task, files=context.files.own(), data=earlier.data if earlier else None)
+    outcomes = list(own_outcomes(context.current_run, context.job, draft))
     findings = [finding for outcome in outcomes for finding in outcome.findings]
     return Outcome(findings, summary=f"{sum(map(passes, outcomes))} of the task's own checks pass")
 
@@ -116,25 +134,26 @@ def _ample_seconds(run: Run, job: Job, check: Check) -> float:
         if any(case.outcome in ("passed", "failed") for case in each.tests)
     ]
     # In whole steps, so that one test run can stand for another.
-    return _BRISK_SECONDS * max(1, math.ceil(max(needed))) if needed else math.inf
+    return _SHORT_SECONDS * max(1, math.ceil(max(needed))) if needed else math.inf
 
 
-def _command(desk: Desk, command: str, timeout: float) -> Outcome:
+def _command(context: TaskContext, command: str, timeout: float) -> Outcome:
     # The point in question changes with the objector's own work: a mended test makes a new claim.
-    objector = content(desk.output()) if desk.against else ""
+    objector = content(context.output()) if context.against else ""
     if runs_tests(command):
-        ran = desk.run_tests(command, desk.tree, (), timeout)
+        ran = context.commands.test(command, context.files.tree, (), timeout)
         if ran.passed:
             return Outcome(summary=_tally(ran), tests=ran.cases)
         details = "\n".join([ran.problem, *(f"{case.id}: {case.message}" for case in ran.failures)]).strip()
         point = [case.id for case in ran.failures] or [ran.problem]
-        idle = not ran.failures and all(case.outcome == "skipped" for case in ran.cases) and _ran_nothing(ran)
+        # Missing or skipped tests are their author's to mend. A run that was cut short may be anyone's doing.
+        idle = ran.cause == "no tests"
         finding = Finding(
             message=f"`{command}` failed:\n{_cut(details)}", key=digest(command, objector, point), own=idle
         )
         passed = sum(case.outcome == "passed" for case in ran.cases)
         return Outcome([finding], _tally(ran), ran.cases, passed / (len(ran.cases) + 1))
-    done = desk.run(command, timeout=timeout)
+    done = context.run(command, timeout=timeout)
     if done.exit_code == 0 and not done.timed_out:
         return Outcome(summary="exit 0")
     ending = f"timed out after {timeout:g} s" if done.timed_out else f"exited with {done.exit_code}"
@@ -143,14 +162,9 @@ def _command(desk: Desk, command: str, timeout: float) -> Outcome:
     return Outcome([Finding(message=message, key=digest(command, objector, last))], ending)
 
 
-def _ran_nothing(ran: TestRun) -> bool:
-    """Missing or skipped tests are their author's to mend. A run that was cut short may be anyone's doing."""
-    return bool(re.search(r"no tests?\b|collected|skipped", ran.problem, re.IGNORECASE))
-
-
-def _review_test(desk: Desk, key: str, timeout: float) -> Outcome:
-    objection = next(each for each in review_tests(desk.engine.state, desk.task) if each.key == key)
-    ran = desk.test([objection.subject], timeout=timeout)
+def _review_test(context: TaskContext, key: str, timeout: float) -> Outcome:
+    objection = next(each for each in review_tests(context.current_run.state, context.task) if each.key == key)
+    ran = context.test([objection.subject], timeout=timeout)
     findings = [] if ran.passed else [Finding(message=objection.claim, key=key, subject=objection.subject)]
     return Outcome(findings, _tally(ran), ran.cases)
 

@@ -14,8 +14,7 @@ def conclude(run: Run, status: Status, reason: str = "", hint: str = "") -> Ende
     outputs = run.outputs(run.graph)
     if status != "accepted":
         outputs |= _best_versions(run)
-    changes = {path: hashed for output in outputs.values() for path, hashed in output.files.items()}
-    changes |= _unsubmitted(run)
+    changes = run.changes(outputs) | _unsubmitted(run)
     for objection in (each for name in outputs for each in review_tests(run.state, name)):
         changes[objection.subject] = run.base.store(objection.subject, objection.test)
 
@@ -47,7 +46,9 @@ def _unsubmitted(run: Run) -> dict[str, str | None]:
     """What was written in a first turn that the stop cut short."""
     turns = tuple(f"{name}/{run.state.turns[name] + 1}/" for name in run.graph if not run.state.current(name))
     calls = [call for call in run.board.all(ToolCall) if turns and call.key.startswith(turns)]
-    return {path: hashed for call in calls for path, hashed in call.writes.items()}
+    owner = run.scopes().owner
+    written = {path: hashed for call in calls for path, hashed in call.writes.items() if owner(path) == call.task}
+    return {path: hashed for path, hashed in written.items() if hashed != run.base.hashes.get(path)}
 
 
 def _best_versions(run: Run) -> dict[str, Submission]:

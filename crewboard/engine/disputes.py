@@ -5,7 +5,7 @@ from ..definition import resolve
 from ..errors import Mistake
 from ..plugin import Case, Verdict
 from .agenda import Hear, Replan
-from .desk import Desk
+from .context import TaskContext
 from .graph import closure
 from .run import Run
 
@@ -19,14 +19,14 @@ def hear(run: Run, action: Hear) -> list[Posted]:
     objector = objection.task if objection.task in run.graph else job.name
     sees = closure(run.graph, {job.name, objector, run.crew.authority or job.name})
     key = f"{ARBITER}/{job.name}/{objection.key}"
-    desk = Desk(run, job, sees, key=key, author=ARBITER, about=dispute.id)
+    context = TaskContext(run, job, sees, key=key, author=ARBITER, about=dispute.id)
     response = run.state.reply(Response, objection)
     agents = {"work": job.task.agent, "objection": run.graph[objector].task.agent if objector != job.name else None}
     case = Case(
         objection=objection,
         defence=response.reason if response and response.stance == "contest" else "",
-        work=desk.outputs[job.name],
-        authority=desk.authority,
+        work=context.outputs[job.name],
+        authority=context.authority,
         ranks={side: run.crew.agents[agent].rank if agent else 0 for side, agent in agents.items()},
     )
 
@@ -34,7 +34,7 @@ def hear(run: Run, action: Hear) -> list[Posted]:
     best: tuple[str, Verdict] | None = None
     for arbiter in chain:
         try:
-            verdict: Verdict | None = resolve(arbiter)(case, desk, **arbiter.options)
+            verdict: Verdict | None = resolve(arbiter)(case, context, **arbiter.options)
         except Mistake:
             verdict = None
         if verdict and _can_be_carried_out(verdict, case) and (not best or verdict.confidence > best[1].confidence):
@@ -88,4 +88,4 @@ def send_plan_back(run: Run, action: Replan) -> list[Posted]:
 def _can_be_carried_out(verdict: Verdict, case: Case) -> bool:
     if verdict.at_fault == "authority":
         return case.authority is not None
-    return verdict.at_fault in ("work", "objection", "both")
+    return verdict.at_fault in ("work", "objection", "both", "environment")

@@ -66,8 +66,14 @@ def expand(crew: Crew, started: Started, state: State) -> Graph:
                 Check(name=REVIEW_TEST + kept.key, against=job.name) for kept in review_tests(state, job.name)
             )
             jobs[job.name] = replace(job, skipped=skipped, checks=job.checks + tests)
+    jobs = {name: replace(job, checks=tuple(_alone(each, jobs) for each in job.checks)) for name, job in jobs.items()}
     order = TopologicalSorter({name: job.context for name, job in jobs.items()}).static_order()
     return {name: jobs[name] for name in order}
+
+
+def _alone(check: Check, jobs: Graph) -> Check:
+    unopposed = check.alone and check.against and jobs[check.against].skipped
+    return check.model_copy(update={"against": None}) if unopposed else check
 
 
 def closure(graph: Graph, names: Iterable[str]) -> list[str]:

@@ -8,7 +8,7 @@ from ..board import digest
 from ..board.messages import CheckResult, Dispute, Objection, Posted, Submission
 from .graph import REVIEW_TEST, Job
 from .run import Run
-from .state import State, content
+from .state import State, content, failure_key
 
 _WORDS = re.compile(r"[a-z0-9_]+|[^\W_]")
 _SAME_CLAIM = 0.8
@@ -24,10 +24,10 @@ def from_findings(run: Run, job: Job, result: CheckResult) -> list[Posted]:
         key = finding.key or digest(finding.message)
         objection = Objection(
             task=job.name,
-            to=target,
+            to=job.name if finding.own else target,
             claim=finding.message,
             key=key,
-            submission=result.basis[target],
+            submission=result.basis[job.name if finding.own else target],
             source="opinion" if finding.waivable else "check",
             subject=finding.subject,
         )
@@ -36,6 +36,20 @@ def from_findings(run: Run, job: Job, result: CheckResult) -> list[Posted]:
             objection = first.model_copy(update={"submission": objection.submission})
         objections[key] = objection
     return lodge(state, objections.values())
+
+
+def contest_of(result: CheckResult) -> Objection:
+    """Turn the failure of a task's own check into the objection that the task contests."""
+    return Objection(
+        task=result.task,
+        to=result.task,
+        reply_to=result.id,
+        claim=f"The check {result.check} fails. " + "\n".join(finding.message for finding in result.findings),
+        key=failure_key(result.check, result.findings),
+        submission=result.basis[result.task],
+        source="check",
+        subject=result.findings[0].subject,
+    )
 
 
 def lodge(state: State, objections: Iterable[Objection]) -> list[Posted]:

@@ -5,9 +5,10 @@ import threading
 from ..board.messages import USER, Answer, Posted, Question
 from ..errors import Mistake, Pause, UsageError
 from .agenda import approval_key
-from .desk import Desk
+from .context import TaskContext
 from .graph import Job
 from .run import Run
+from .turns import answer_colleague
 
 # There is one terminal, however many agents and runs want it.
 _TERMINAL = threading.Lock()
@@ -32,14 +33,14 @@ def read_answer(question: Question, said: str) -> Answer:
     return Answer(author=USER, to=question.task, reply_to=question.id, text=text.strip(), choice=choice)
 
 
-def put_question(desk: Desk, key: str, text: str, to: str, choices: tuple[str, ...]) -> Answer:
+def put_question(context: TaskContext, key: str, text: str, to: str, choices: tuple[str, ...]) -> Answer:
     """Ask once: a resumed run finds the question, and its answer if there is one."""
-    run, board = desk.engine, desk.engine.board
-    addressee = None if to == USER else _addressee(desk, to)
+    run, board = context.current_run, context.current_run.board
+    addressee = None if to == USER else _addressee(context, to)
     question = next((each for each in board.all(Question) if each.key == key), None) or board.post(
         Question(
-            author=desk.author,
-            task=desk.task,
+            author=context.author,
+            task=context.task,
             to=addressee.name if addressee else USER,
             key=key,
             text=text,
@@ -51,23 +52,25 @@ def put_question(desk: Desk, key: str, text: str, to: str, choices: tuple[str, .
     if addressee is None:
         return board.post(_ask_user(run, question))
 
-    from .turns import answer_colleague
-
-    said = answer_colleague(desk, addressee, question)
+    said = answer_colleague(context, addressee, question)
     author = addressee.task.agent or ""
-    return board.post(Answer(author=author, task=addressee.name, to=desk.task, reply_to=question.id, text=said))
+    return board.post(Answer(author=author, task=addressee.name, to=context.task, reply_to=question.id, text=said))
 
 
 def seek_approval(run: Run, job: Job) -> list[Posted]:
-    desk = Desk(run, job, [job.name], key=f"{job.name}/approval")
-    output = desk.outputs[job.name]
-    shown = [f"--- {path}\n{desk.read(path)}" for path in desk.paths(job.name)] or [output.text]
-    put_question(desk, approval_key(output), "\n\n".join([f"Approve {job.name}?", *shown]), USER, ("yes", "no"))
+    context = TaskContext(run, job, [job.name], key=f"{job.name}/approval")
+    output = context.outputs[job.name]
+    shown = [f"--- {path}\n{context.read(path)}" for path in context.paths(job.name)] or [output.text]
+    put_question(context, approval_key(output), "\n\n".join([f"Approve {job.name}?", *shown]), USER, ("yes", "no"))
     return []
 
 
-def _addressee(desk: Desk, name: str) -> Job:
-    others = [job for job in desk.engine.graph.values() if job.task.agent and not job.skipped and job.name != desk.task]
+def _addressee(context: TaskContext, name: str) -> Job:
+    others = [
+        job
+        for job in context.current_run.graph.values()
+        if job.task.agent and not job.skipped and job.name != context.task
+    ]
     for job in others:
         if name.lower() in (job.name.lower(), str(job.task.agent).lower()):
             return job

@@ -7,11 +7,12 @@ from pydantic import BaseModel, Field
 from ..board.messages import Evidence, Objection, Posted
 from ..errors import Mistake
 from ..workspace import toolchain_for
-from .desk import Desk
+from .context import TaskContext
 from .graph import closure
 from .objections import TEST_FAILED, claim_key, lodge
 
 _LINE = re.compile(r"([\w./-]+\.\w+)(?::| line |#L)(\d{1,9})")
+_TEST_NAME = re.compile(r"^(test_)?.*?((?:[._-](?:test|spec))?\.\w+)$")
 
 
 class Point(BaseModel):
@@ -27,22 +28,25 @@ class Review(BaseModel):
     objections: list[Point] = Field(max_length=50, description="With no blocking one, it approves")
 
 
-def earlier_objections(desk: Desk) -> list[Objection]:
+def earlier_objections(context: TaskContext) -> list[Objection]:
     """This reviewer's points so far, each once."""
-    state = desk.engine.state
-    raised = (each for name in desk.job.reviews for each in state.objections.get(name, ()))
-    return list({each.key: each for each in raised if each.task == desk.task and each.blocking}.values())
+    state = context.current_run.state
+    raised = (each for name in context.job.reviews for each in state.objections.get(name, ()))
+    return list({each.key: each for each in raised if each.task == context.task and each.blocking}.values())
 
 
-def verify(desk: Desk, review: Review) -> None:
+def verify(context: TaskContext, review: Review) -> None:
     """A blocking objection may cite only what exists."""
-    shown = "\n".join([desk.request, *(output.text for output in desk.outputs.values())])
+    shown = "\n".join([context.request, *(output.text for output in context.outputs.values())])
     for point in (each for each in review.objections if each.blocking):
         cited = (point.cites or "").strip()[:300]
         if line := _LINE.search(cited):
-            if not 0 < int(line[2]) <= len(desk.read(line[1]).splitlines()):
-                raise Mistake(f"{line[1]} has no line {line[2]}. Cite a line that exists.")
-        elif cited and cited not in desk.tree:
+            # A path may hold spaces and brackets, which the pattern alone would take for its beginning.
+            named = [path for path in context.paths() if cited[: line.end(1)].endswith(path)]
+            path = max(named, key=len, default=line[1])
+            if not 0 < int(line[2]) <= len(context.read(path).splitlines()):
+                raise Mistake(f"{path} has no line {line[2]}. Cite a line that exists.")
+        elif cited and cited not in context.files.tree:
             first = re.split(r"[\s:,;]+", cited)[0]
             if cited not in shown and not (
                 any(map(str.isdigit, first)) and re.search(rf"\b{re.escape(first)}\b", shown)
@@ -50,55 +54,68 @@ def verify(desk: Desk, review: Review) -> None:
                 raise Mistake(f"{cited!r} is neither a criterion's id nor path:line. Cite one that exists.")
 
 
-def objections_of(desk: Desk, review: Review) -> list[Posted]:
+def objections_of(context: TaskContext, review: Review) -> list[Posted]:
     """To be posted right after the review. A test that an objection carries is tried first."""
-    state, earlier = desk.engine.state, earlier_objections(desk)
+    state, earlier = context.current_run.state, earlier_objections(context)
     standing: dict[str, Objection] = {}
     fallen: list[Posted] = []
     for point in review.objections:
-        if (target := _target(desk, point)) is None:
+        if (target := _target(context, point)) is None:
             continue
         repeated = earlier[point.repeats - 1] if point.repeats and 0 < point.repeats <= len(earlier) else None
         objection = Objection(
-            author=desk.author,
-            task=desk.task,
+            author=context.author,
+            task=context.task,
             to=target,
             claim=point.claim,
             key=repeated.key if repeated and repeated.to == target else claim_key(state, target, point.claim),
-            submission=desk.outputs[target].id,
+            submission=context.outputs[target].id,
             source="review",
             subject=point.cites or "",
             blocking=point.blocking,
         )
         if point.test and point.blocking:
-            objection, passed = _try_test(desk, objection, point.test)
+            objection, passed = _try_test(context, objection, point.test)
             if passed:
                 text = "The objection's own test passes, so the objection falls."
-                fallen += [objection, Evidence(task=desk.task, reply_to=-1, text=text, data={"falls": True})]
+                fallen += [objection, Evidence(task=context.task, reply_to=-1, text=text, data={"falls": True})]
                 continue
         if objection.blocking or objection.key not in standing:
             standing[objection.key] = objection
     return [*lodge(state, standing.values()), *fallen]
 
 
-def _target(desk: Desk, point: Point) -> str | None:
-    reviewed = [name for name in desk.job.reviews if name in desk.outputs]
-    graph = desk.engine.graph
+def _target(context: TaskContext, point: Point) -> str | None:
+    reviewed = [name for name in context.job.reviews if name in context.outputs]
+    graph = context.current_run.graph
     named = [name for name in reviewed if point.task in (name, graph[name].task.name, graph[name].task.agent)]
-    cited = [name for name in named or reviewed if any(path in (point.cites or "") for path in desk.paths(name))]
+    cited = [name for name in named or reviewed if any(path in (point.cites or "") for path in context.paths(name))]
     # `test_x.py` contains `x.py`, so the longest path that is cited decides.
-    cited.sort(key=lambda name: -max(len(path) for path in desk.paths(name) if path in (point.cites or "")))
+    cited.sort(key=lambda name: -max(len(path) for path in context.paths(name) if path in (point.cites or "")))
     return next(iter([*cited, *named, *reviewed]), None)
 
 
-def _try_test(desk: Desk, objection: Objection, source: str) -> tuple[Objection, bool]:
+def _test_path(context: TaskContext, name: str) -> str:
+    """Name a new test file: beside the tests under review or else the project's own, and in their manner."""
+    toolchain = context.project.toolchain if context.project.is_repository else toolchain_for(context.files.tree)
+    written = [path for job in context.job.reviews for path in context.paths(job)]
+    for path in [*written, *context.paths()] if context.project.is_repository else ():
+        folder, _, file = path.rpartition("/")
+        manner = _TEST_NAME.match(file)
+        if manner and toolchain.is_test(path) and file.endswith(toolchain.extensions):
+            sibling = f"{folder}/{manner[1] or ''}{name}{manner[2]}".removeprefix("/")
+            if toolchain.is_test(sibling):
+                return sibling
+    return toolchain.test_file.replace("{name}", name)
+
+
+def _try_test(context: TaskContext, objection: Objection, source: str) -> tuple[Objection, bool]:
     """The objection as it stands after its test was run, and whether that passed. A broken test is left off."""
-    run = desk.engine
-    bench = Desk(run, run.graph[objection.to], closure(run.graph, [objection.to]), key=f"{desk.key}/test")
-    path = toolchain_for(bench.tree).test_file.replace("{name}", f"review_{objection.key}")
-    if not path:
+    run = context.current_run
+    bench = TaskContext(run, run.graph[objection.to], closure(run.graph, [objection.to]), key=f"{context.key}/test")
+    if not (path := _test_path(context, f"review_{objection.key}")):
         return objection, False
-    ran = bench.test([path], {path: source})
+    ran = bench.test([path], {path: source}, timeout=bench.project.timeout)
     failed = [case for case in ran.cases if case.outcome == "failed"]
     if not ran.passed and not failed:
         return objection, False

@@ -5,19 +5,23 @@ import concurrent.futures
 import contextlib
 import contextvars
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Coroutine, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from ..board import Board
-from ..board.messages import Question, Submission
+from ..board.messages import Answer, Question, Submission
 from ..definition.crew import Crew
 from ..gateway import Gateway
+from ..plugin import Outcome, TestRun
 from ..turn import Halt
 from ..turn.equipment import Equipment
 from ..workspace import Sandbox, Scopes, Tree, toolchain_for
+from ..workspace.test_blocks import with_tests_of
 from .agenda import Agenda
 from .graph import Graph, expand, review_tests
+from .project import OpenProject
 from .state import State
 
 T = TypeVar("T")
@@ -25,29 +29,49 @@ Ask = Callable[[Question], str]
 """Puts a question to the user. With choices, the answer starts with one of them, and may go on with a reason."""
 
 
+@dataclass(frozen=True)
+class Services:
+    """What a task's context calls on for work that needs contexts of its own. Each takes that context first."""
+
+    sandbox: Callable[..., Sandbox]
+    baseline: Callable[..., TestRun]
+    check: Callable[..., Outcome]
+    ask: Callable[..., Any]
+    attempt: Callable[..., dict[str, str] | None]
+    question: Callable[..., Answer]
+
+
 @dataclass
 class Run:
     board: Board
     crew: Crew
     gateway: Gateway
-    sandbox: Sandbox
     equipment: Equipment
+    services: Services
     ask: Ask | None = None
     recorded: Board | None = None
     """In a replay, the board whose tool results and answers are used."""
     graph: Graph = field(default_factory=dict, init=False)
+    project: OpenProject = field(init=False)
+    """The driver opens it before any work, off the event loop."""
 
     def __post_init__(self) -> None:
         started = self.board.started
-        self.base = Tree(self.board.journal, started.base, started.modes)
+        self.base = Tree(self.board.journal, started.base, started.modes, started.repo.links if started.repo else None)
         self.state = State(self.crew.authority)
         self._folded = 0
+        self._scopes: tuple[Graph, Scopes] | None = None
         self._loop = asyncio.get_running_loop()
         self._halted = False
         self._waits: set[asyncio.Task[Any]] = set()
         self._lock = threading.Lock()
         self._remembered: dict[object, Any] = {}
         self._locks: dict[object, threading.Lock] = {}
+
+    @property
+    def is_open(self) -> bool:
+        """False if the run stopped before its project could be opened."""
+        return hasattr(self, "project")
 
     def agenda(self) -> Agenda:
         """Catch up with the board. Only the event loop calls this, so the state has one writer."""
@@ -62,9 +86,36 @@ class Run:
         return {name: out for name in jobs if not graph[name].skipped and (out := self.state.current(name))}
 
     def tree(self, outputs: Mapping[str, Submission]) -> Tree:
-        return self.base.overlay({path: hashed for out in outputs.values() for path, hashed in out.files.items()})
+        return self.base.overlay(self.changes(outputs))
+
+    def changes(self, outputs: Mapping[str, Submission]) -> dict[str, str | None]:
+        """Gather the outputs' files. Where two tasks changed one file, each gives the blocks that it owns."""
+        versions: dict[str, dict[str, str | None]] = defaultdict(dict)
+        for name, output in outputs.items():
+            for path, hashed in output.files.items():
+                versions[path][name] = hashed
+        return {path: self._combined(path, by_task) for path, by_task in versions.items()}
+
+    def _combined(self, path: str, by_task: dict[str, str | None]) -> str | None:
+        tests = by_task.pop(self.scopes().tests_owner(path) or "", None) if len(by_task) > 1 else None
+        *_, code = by_task.values()
+        if not (tests and code):
+            return code
+        texts = (Tree(self.board.journal, {path: hashed}).text(path) for hashed in (code, tests))
+        return self.base.store(path, with_tests_of(path, *texts))
+
+    def is_small(self, model: str | None) -> bool:
+        """Tell whether a model is tiny. It is settled once, so that a run keeps its tactics through a fallback."""
+        return self.once(("small", model), lambda: self.gateway.traits(model).small)
 
     def scopes(self) -> Scopes:
+        # The graph is made anew with each reading of the board, and a large change asks once for each of its files.
+        graph, known = self.graph, self._scopes
+        if known is None or known[0] is not graph:
+            known = self._scopes = graph, self._make_scopes()
+        return known[1]
+
+    def _make_scopes(self) -> Scopes:
         jobs = [job for job in self.graph.values() if not job.skipped]
         writes = {job.name: job.owns for job in jobs}
         examiners = {
@@ -82,8 +133,7 @@ class Run:
                 and not any(map(toolchain_for(own.files).is_test, own.files))
             ):
                 examiners.setdefault(job.name, tried[0].task)
-        repo = self.board.started.repo
-        return Scopes(writes, examiners, self.base, repo.test_command if repo else None)
+        return Scopes(writes, examiners, self.base, self.project.description.test if self.is_open else None)
 
     def once(self, key: object, make: Callable[[], T]) -> T:
         """What `make` returns, worked out once in this process."""

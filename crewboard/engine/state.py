@@ -12,6 +12,7 @@ from ..board.messages import (
     Ended,
     Evidence,
     Failure,
+    Finding,
     Message,
     Objection,
     Posted,
@@ -31,6 +32,11 @@ def content(submission: Submission | None) -> str:
     return digest(submission.files, submission.data, "" if submission.files else submission.text)
 
 
+def failure_key(check: str, findings: Iterable[Finding]) -> str:
+    """Return a key that is equal for two failures of a check on the same points."""
+    return digest(check, sorted(finding.key or finding.message for finding in findings if not finding.waivable))
+
+
 class State:
     def __init__(self, authority: str | None, messages: Iterable[Message] = ()) -> None:
         self.authority = authority
@@ -38,12 +44,15 @@ class State:
         self.submissions: dict[str, list[Submission]] = defaultdict(list)
         self.failures: dict[str, list[Failure]] = defaultdict(list)
         self.results: dict[tuple[str, str], CheckResult] = {}
+        self.all_results: dict[tuple[str, str], list[CheckResult]] = defaultdict(list)
         self.objections: dict[str, list[Objection]] = defaultdict(list)
         """By the task objected to."""
         self.questions: dict[str, Question] = {}
         self.turns: dict[str, int] = defaultdict(int)
-        self.rejections = 0
-        """A resume after a rejection asks afresh where the last try got nothing usable."""
+        self.restarts = 0
+        """A resume after a rejection, or after the environment was ruled at fault, asks afresh."""
+        self.restarted_at = 0
+        self._withdrawn: set[int] = set()
         self._replies: dict[int, list[Message]] = defaultdict(list)
         self._answered: set[tuple[str, int]] = set()
         self._authority_at: dict[int, str] = {}
@@ -65,21 +74,37 @@ class State:
                 self.failures[message.task].append(message)
             case CheckResult():
                 self.results[message.task, message.check] = message
+                self.all_results[message.task, message.check].append(message)
             case Objection():
                 self.objections[message.to].append(message)
-                self._authority_at[message.id] = content(self.current(self.authority))
+                self._authority_at[message.id] = self._authority_now()
             case Ruling():
                 self._rulings[self._point(self.disputed(message))] = message
             case Question():
                 self.questions[message.key] = message
             case Ended(status="rejected"):
-                self.rejections += 1
+                self.restarts, self.restarted_at = self.restarts + 1, message.id
                 self.failures.clear()
                 self._rulings = {point: ruling for point, ruling in self._rulings.items() if ruling.at_fault}
+            case Ended(status="paused"):
+                for ruling in [each for each in self._rulings.values() if each.at_fault == "environment"]:
+                    self.restarts, self.restarted_at = self.restarts + 1, message.id
+                    self._forget(self.disputed(ruling))
+
+    def _forget(self, objection: Objection) -> None:
+        """The user may have mended the environment, so a check is run again, and any other dispute is heard again."""
+        del self._rulings[self._point(objection)]
+        result = self.by_id.get(objection.reply_to or 0)
+        if isinstance(result, CheckResult) and objection.source == "check":
+            self.results.pop((result.task, result.check), None)
+            self._withdrawn.update(each.id for each in self._replies[result.id])
 
     def current(self, task: str | None) -> Submission | None:
         versions = self.submissions.get(task or "")
         return versions[-1] if versions else None
+
+    def newest_submission(self) -> int:
+        return max((versions[-1].id for versions in list(self.submissions.values()) if versions), default=0)
 
     def get(self, kind: type[M], message_id: int | None) -> M:
         message = self.by_id[message_id or 0]
@@ -105,11 +130,24 @@ class State:
         return self._rulings.get(self._point(objection))
 
     def fell(self, objection: Objection) -> bool:
-        """Whether the test that it carried passed."""
+        """Tell whether the test that it carried passed, or the result that it rested on was set aside."""
         replies = self._replies.get(objection.id, ())
-        return any(isinstance(reply, Evidence) and reply.data.get("falls") for reply in replies)
+        falls = any(isinstance(reply, Evidence) and reply.data.get("falls") for reply in replies)
+        return falls or objection.id in self._withdrawn
+
+    def contested(self, result: CheckResult) -> Objection | None:
+        """Return the objection that a failed check of a task's own became when the task contested it."""
+        objection = self.reply(Objection, result)
+        return objection if objection and not result.passed and not result.to else None
+
+    def ruling_on_failure(self, result: CheckResult) -> Ruling | None:
+        """Return the ruling on this very failure of a task's own check, whenever it was first contested."""
+        return self._rulings.get((result.task, failure_key(result.check, result.findings), self._authority_now()))
 
     def _point(self, objection: Objection) -> tuple[str, str, str]:
         """Under an amended authority, the same words raise a new point."""
-        authority = self._authority_at.get(objection.id, content(self.current(self.authority)))
+        authority = self._authority_at.get(objection.id, self._authority_now())
         return objection.to, objection.key, authority
+
+    def _authority_now(self) -> str:
+        return content(self.current(self.authority))

@@ -26,7 +26,7 @@ class Laboratory:
     def __init__(self, docket: Docket, sandbox: Sandbox, witnesses: int, examiner: Examiner | None) -> None:
         self.docket, self.sandbox, self.examiner = docket, sandbox, examiner
         self._witnesses = witnesses
-        find_examples = import_module("crewboard.library.tasks._examples").find_examples
+        find_examples = import_module("crewboard.library.tasks.python._examples").find_examples
         examples = [f"assert {one.call} == {one.expected}" for one in find_examples(docket.spec)]
         written = [*docket.tests, *(dispute.test for dispute in docket.disputes)]
         self.files: dict[str, str] = {}

@@ -1,6 +1,6 @@
 """What a turn is given, and what it ends in."""
 
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -22,7 +22,7 @@ class Expected:
     kind: Literal["text", "files", "typed"]
     schema: dict[str, Any] | None = None
     validate: Callable[[dict[str, Any]], Any] = lambda data: data
-    """Turns a typed answer's JSON into its value, or raises `Mistake`."""
+    """Turns a typed answer's JSON, or what is said of submitted files, into its value. It may raise `Mistake`."""
     from_plain: Callable[[str], Any] | None = None
     """The brief asks for a typed answer in some other form than JSON, and this reads it."""
     default_path: str | None = None
@@ -54,6 +54,10 @@ class Assignment:
     explores: bool = False
     """The brief does not hold all that is needed, so the text dialect offers tools too."""
     changes: dict[str, str | None] = field(default_factory=dict)
+    """The turn's live map of path to hash, of all that differs from the files `beneath` it."""
+    beneath: Mapping[str, str] = field(default_factory=dict)
+    own_files: Callable[[], Mapping[str, str | None]] = dict
+    """Returns those of the changes that would be submitted."""
     recorded: Board | None = None
 
     def call(self, **fields: Any) -> Call:

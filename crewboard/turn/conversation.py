@@ -19,12 +19,10 @@ WRAP_UP = "A limit is near. Stop exploring, and finish now with what you have."
 _SUMMARIZE = "Summarize these steps of your work for your own later use. Keep names, paths, numbers and decisions.\n\n"
 _SHRINKS = 3
 _HEAD = 2
-# A tiny model that has not finished by then is nearly always repeating itself, slowly.
-_SMALL_REPLY = 600
 
 
 class Conversation:
-    def __init__(self, assignment: Assignment, toolbox: Toolbox, *, native: bool) -> None:
+    def __init__(self, assignment: Assignment, toolbox: Toolbox, *, native: bool, reply_limit: int | None) -> None:
         self._assignment, self._toolbox = assignment, toolbox
         self.native = native
         self.traits = assignment.gateway.traits(assignment.agent.model)
@@ -34,7 +32,7 @@ class Conversation:
         self._fresh = True
         self._compactions = 0
         self._pinned = ""
-        self.reply_limit = _SMALL_REPLY if self.traits.small else None
+        self.reply_limit = reply_limit
 
     def say(self, text: str) -> None:
         self.history.append({"role": "user", "content": text})

@@ -10,39 +10,31 @@ from .signature import Tool
 
 SUBMIT, CONTEST = "submit", "contest"
 
-_NATIVE = {
+NATIVE = {
     "text": "Reply with the result itself, and nothing else.",
     "files": "Write the files with the tools, then call submit; one message can hold all these calls.",
     "typed": "Finish by calling submit.",
 }
-_FILES = "Reply with each file whole: its path on one line, then its content in a fenced block."
-_CONTEST = {
+FILES = "Reply with each file whole: its path on one line, then its content in a fenced block."
+CONTEST_FORM = {
     True: "If an objection is mistaken, do not bend the work to it: call contest.",
     False: 'If an objection is mistaken, reply only {"stance": "contest", "reason": "why"}.',
 }
 _TOOL_CALL = '{"thought": "...", "tool": "NAME", "arguments": {...}}'
-_ASK = '{"tool": "ask_agent", "arguments": {"to": "...", "question": "..."}} to do so.'
+_ASIDES = {"ask_agent": '{"to": "...", "question": "..."}', "blocked": '{"reason": "..."}'}
 
 
-def instructions(expected: Expected, tools: Sequence[Tool], *, native: bool, explores: bool, small: bool) -> str:
-    lines = []
-    if native:
-        lines.append(_NATIVE[expected.kind] if tools or expected.kind == "text" else _json(expected, small))
-    else:
-        if explores:
-            lines.append(f"To use a tool, reply only {_TOOL_CALL}, and wait for its result.\n{catalogue(tools)}")
-        elif not small:
-            lines += [f"{tool.description} Reply only {_ASK}" for tool in tools if tool.name == "ask_agent"]
-        if expected.kind == "files":
-            lone = small and expected.default_path
-            lines.append(f"Reply with the whole of {expected.default_path} in one code block." if lone else _FILES)
-        elif expected.kind == "typed" and not expected.from_plain:
-            lines.append(_json(expected, small))
-        elif small and explores:
-            lines.append('When you know the result, reply {"answer": "..."}.')
-    if expected.may_contest and not expected.opening:
-        lines.append(_CONTEST[native])
-    return "\n".join(lines)
+def tool_use(tools: Sequence[Tool]) -> str:
+    return f"To use a tool, reply only {_TOOL_CALL}, and wait for its result.\n{catalogue(tools)}"
+
+
+def asides(tools: Sequence[Tool]) -> str:
+    """Describe the tools that are worth a mention even when the brief holds all that the work needs."""
+    return "\n".join(
+        f'{tool.description} Reply only {{"tool": "{tool.name}", "arguments": {_ASIDES[tool.name]}}} to do so.'
+        for tool in tools
+        if tool.name in _ASIDES
+    )
 
 
 def catalogue(tools: Sequence[Tool]) -> str:
@@ -117,10 +109,6 @@ def required_only(schema: Any) -> Any:
         pruned["properties"] = {name: part for name, part in pruned["properties"].items() if name in schema["required"]}
         pruned["additionalProperties"] = False
     return pruned
-
-
-def _json(expected: Expected, small: bool) -> str:
-    return f"Reply with one JSON object: {sketch(expected.schema, brief=small)}"
 
 
 def _without_refs(schema: dict[str, Any]) -> dict[str, Any]:

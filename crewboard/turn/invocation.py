@@ -17,6 +17,8 @@ from .signature import Arguments, Tool
 T = TypeVar("T")
 FIRST_DELAY = 0.2
 _WAITING = ("question", "ask", "attempt")
+# Any other method of the context is taken to change files, so that a new one cannot slip past the journal.
+_READING = ("read", "paths", "board", "output", "note", "run", "test", "check", "baseline")
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:
@@ -34,7 +36,7 @@ def in_background(work: Callable[[], T]) -> Future[T]:
 
 
 class Changes:
-    """A turn's live map of path to hash. A path that is as it was before the run is left out of it."""
+    """A turn's live map of path to hash. A path that is as it is in `base` is left out of it."""
 
     def __init__(self, live: dict[str, str | None], base: Mapping[str, str]) -> None:
         self._live, self._base = live, base
@@ -45,12 +47,16 @@ class Changes:
         with self._lock:
             return dict(self._live)
 
-    def made_by(self, write: Callable[[], None]) -> dict[str, str | None]:
+    @contextmanager
+    def recorded_in(self, writes: dict[str, str | None]) -> Iterator[None]:
+        """Add to `writes` the difference before and after the block, even if it fails half way."""
         with self._lock:
             before = dict(self._live)
-            write()
-            undone = {path: self._base.get(path) for path in before if path not in self._live}
-            return undone | {path: now for path, now in self._live.items() if before.get(path, "") != now}
+            try:
+                yield
+            finally:
+                writes.update({path: self._base.get(path) for path in before if path not in self._live})
+                writes.update({path: now for path, now in self._live.items() if before.get(path, "") != now})
 
     def restore(self, writes: Mapping[str, str | None]) -> None:
         with self._lock:
@@ -75,12 +81,15 @@ class Invocation:
     def __getattr__(self, name: str) -> Any:
         self._require_live()
         found = getattr(self._context, name)
-        return self._off_the_clock()(found) if name in _WAITING else found
+        if name in _WAITING:
+            return self._off_the_clock()(found)
+        return self._writing()(found) if callable(found) and name not in _READING else found
 
-    def write(self, path: str, content: str | None) -> None:
-        with self._lock:
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        with self._lock, self._changes.recorded_in(self.writes):
             self._require_live()
-            self.writes |= self._changes.made_by(lambda: self._context.write(path, content))
+            yield
 
     def perform(self, tool: Tool, arguments: Arguments) -> str:
         """The tool's result as text. Raises what the tool raises, and `Mistake` when its time is up."""

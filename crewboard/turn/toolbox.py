@@ -5,7 +5,7 @@ import json
 import time
 import traceback
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import wait
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -29,6 +29,7 @@ LONGEST_RESULT = 1_000_000
 LONGEST_PAGE = 24_000
 MOST_IN_PARALLEL = 8
 DEEPEST_ARGUMENTS = 50
+_IN_ORDER = ("files", "code", "board")
 NUDGE = (
     "\n\nYou have made this call before, with the same result. Do something else, or finish: once more ends your turn."
 )
@@ -53,11 +54,11 @@ class _Request:
     @property
     def independent(self) -> bool:
         tool = self.tool
-        return tool is None or not (tool.rerun or tool.traits.risk != "low" or tool.traits.group in ("files", "board"))
+        return tool is None or not (tool.rerun or tool.traits.risk != "low" or tool.traits.group in _IN_ORDER)
 
 
 class Toolbox:
-    """`changes` is the turn's live map of path to hash, which `context.write` changes.
+    """`changes` is the turn's live map of path to hash, of all that differs from `beneath` (by default the base).
 
     With `window`, the model's in tokens, a result is cut to about an eighth of it. With `recorded`, every result
     comes from that board, and no tool runs.
@@ -73,13 +74,14 @@ class Toolbox:
         task: str,
         context: Context,
         changes: dict[str, str | None],
+        beneath: Mapping[str, str] | None = None,
         window: int | None = None,
         recorded: Board | None = None,
     ) -> None:
         self._board, self._recorded = board, recorded
         self._key, self._agent, self._task = key, agent, task
         self._context = context
-        self._changes = Changes(changes, board.started.base)
+        self._changes = Changes(changes, board.started.base if beneath is None else beneath)
         self._slots: dict[str, str] = {}
         self._seen: Counter[str] = Counter()
         given = by_name([self._holding_slots(tool) if tool.traits.group == "slots" else tool for tool in tools])

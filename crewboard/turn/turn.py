@@ -9,23 +9,22 @@ from ..gateway.replies import parse_json
 from ..workspace import MAX_FILE_BYTES
 from . import forms, planning, reading
 from .assignment import Assignment, Outcome
-from .block import ask_for_block
 from .conversation import Conversation
+from .dialect import Dialect
 from .runtime import run_agent
 from .signature import Tool
 from .toolbox import Stuck, Toolbox
 
 # Replies in one turn that may be unusable before it is given up.
 TRIES = 3
-_WRITERS = ("write_file", "edit_file", "delete_file")
-_RETRY_TEMPERATURE = 0.6
+_WRITERS = ("write_file", "edit_file", "delete_file", "move_file")
 
 
-def take_turn(assignment: Assignment) -> Outcome:
+def take_turn(assignment: Assignment, dialect: Dialect) -> Outcome:
     """Raises `Mistake` if the model gives nothing usable."""
     before = dict(assignment.changes)
     while True:
-        turn = _Turn(assignment)
+        turn = _Turn(assignment, dialect)
         try:
             run_agent(assignment.agent, turn)
         except ToolsRefused:
@@ -44,10 +43,10 @@ def take_turn(assignment: Assignment) -> Outcome:
 
 
 class _Turn:
-    def __init__(self, assignment: Assignment) -> None:
+    def __init__(self, assignment: Assignment, dialect: Dialect) -> None:
         self._assignment, self._expected, agent = assignment, assignment.expected, assignment.agent
         traits = assignment.gateway.traits(agent.model)
-        self._small = traits.small
+        self._dialect = dialect
         self._toolbox = Toolbox(
             assignment.tools,
             board=assignment.board,
@@ -56,10 +55,12 @@ class _Turn:
             task=assignment.task,
             context=assignment.context,
             changes=assignment.changes,
+            beneath=assignment.beneath,
             window=traits.context_window,
             recorded=assignment.recorded,
         )
-        self.talk = Conversation(assignment, self._toolbox, native=traits.tools and not self._expected.from_plain)
+        native = traits.tools and not self._expected.from_plain
+        self.talk = Conversation(assignment, self._toolbox, native=native, reply_limit=dialect.reply_limit)
         self.steps = agent.limits.steps or assignment.gateway.limits.steps or 1
         self.outcome: Outcome | None = None
         self.criticised: Outcome | None = None
@@ -120,8 +121,8 @@ class _Turn:
 
     def _begin(self, persona: str) -> None:
         assignment, talk = self._assignment, self.talk
-        how = forms.instructions(
-            self._expected, self._toolbox.offered(), native=talk.native, explores=assignment.explores, small=self._small
+        how = self._dialect.instructions(
+            self._expected, self._toolbox.offered(), native=talk.native, explores=assignment.explores
         )
         talk.history = [
             {"role": "system", "content": f"{assignment.shared}\n\n{persona}".strip()},
@@ -147,17 +148,7 @@ class _Turn:
             tools = [tool for tool in tools if tool.name in _WRITERS]
         if talk.native and explores:
             return talk.send([*tools, *forms.closing_tools(expected)], wrapping=wrapping)
-
-        schema = None if expected.from_plain else expected.schema
-        if schema and self._small:
-            schema = forms.required_only(schema)
-        if explores and (schema or (self._small and expected.kind == "text")):
-            schema = forms.call_or_answer(tools, schema)
-        if expected.may_contest:
-            schema = None
-        # A tiny model goes on to explain its code at length, which takes as long again.
-        one_block = self._small and bool(expected.default_path or expected.from_plain) and not explores
-        return ask_for_block(talk, expected.opening) if one_block else talk.send(schema=schema, wrapping=wrapping)
+        return self._dialect.send_as_text(talk, expected, tools if explores else None, wrapping)
 
     def _read(self, reply: Reply) -> None:
         expected = self._expected
@@ -194,8 +185,7 @@ class _Turn:
             return Outcome(delivered=True, value=read(text))
         if len(text.encode(errors="replace")) >= MAX_FILE_BYTES:
             raise Mistake(f"A result may have {MAX_FILE_BYTES:,} bytes. Send a shorter one.")
-        wrapped = self._small and set(found) == {"answer"}
-        return Outcome(delivered=True, text=str(found["answer"]) if wrapped else text.strip())
+        return Outcome(delivered=True, text=self._dialect.text_answer(text, found))
 
     def _write_blocks(self, text: str) -> Outcome:
         """What can be written is kept. The rest is asked about once, and after that left to the checks."""
@@ -212,8 +202,10 @@ class _Turn:
         return Outcome(delivered=True)
 
     def _run(self, calls: reading.Calls) -> list[str]:
+        before = self._assignment.own_files()
         observations = self._toolbox.run(str(self.talk.calls), calls)
-        self._wrote |= any(
+        # To write a file again as it is counts too: it says that the work stands.
+        self._wrote |= before != self._assignment.own_files() or any(
             name in _WRITERS and not _failed(seen) for (name, _), seen in zip(calls, observations, strict=True)
         )
         return observations
@@ -234,7 +226,7 @@ class _Turn:
             raise Mistake("Reply with the result itself, as text.")
         if not (self._wrote or expected.may_stand):
             raise Mistake("You have changed no file.")
-        return Outcome(delivered=True)
+        return Outcome(delivered=True, value=expected.validate(given) if expected.schema else None)
 
     def _finish(self, outcome: Outcome) -> None:
         if outcome.delivered and not self._reflected and self.talk.calls + 2 <= self.steps:
@@ -254,11 +246,7 @@ class _Turn:
             raise mistake
 
     def _ask_again(self, reply: Reply, complaint: str) -> None:
-        if self._small:
-            # Shown its own bad reply, a tiny model repeats it.
-            self.talk.temperature = max(self.talk.temperature or 0, _RETRY_TEMPERATURE)
-        else:
-            self.talk.hear(replace(reply, text="(cut off)") if reply.truncated else reply)
+        self._dialect.prepare_retry(self.talk, reply)
         self.talk.say(complaint)
 
 

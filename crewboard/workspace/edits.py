@@ -8,8 +8,8 @@ from ..errors import Mistake
 _MOST_LINES_SHOWN = 20
 
 
-def apply_edit(text: str, old: str, new: str) -> str:
-    """`text` with its one occurrence of `old` replaced. Otherwise a `Mistake` that shows the nearest lines."""
+def apply_edit(text: str, old: str, new: str, *, everywhere: bool = False) -> str:
+    """Replace the one occurrence of `old`, or each. Otherwise raise a `Mistake` that shows the nearest lines."""
     if "\r\n" not in text:
         old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
     if not old:
@@ -17,8 +17,8 @@ def apply_edit(text: str, old: str, new: str) -> str:
             raise Mistake("The text to replace is empty. Copy a few lines from the file, or write the whole file.")
         return new
     starts = _occurrences(text, old)
-    if len(starts) == 1:
-        return text.replace(old, new, 1)
+    if len(starts) == 1 or (starts and everywhere):
+        return text.replace(old, new)
     if starts:
         lines = ", ".join(str(text.count("\n", 0, start) + 1) for start in starts)
         raise Mistake(f"The text to replace occurs more than once (lines {lines}). Add nearby lines to make it unique.")

@@ -1,11 +1,13 @@
 """Who may write what. Each path has one owner, and nobody controls the tests that judge them."""
 
+import posixpath
 import re
 from collections.abc import Mapping, Sequence
 
 from ..errors import Mistake, Trespass
 from .paths import clean_path, folded
 from .runner_settings import collected_patterns, settings_in
+from .test_blocks import same_code, test_blocks, toolchain_with_inline_tests
 from .toolchain import patterns, simple_commands, toolchains
 from .tree import Tree
 
@@ -33,8 +35,11 @@ class Scopes:
         self._base = base
         known = toolchains().values()
         tests = [line for each in known for line in each.test_files]
-        tests += [line for name in _PYTEST_SETTINGS for line in collected_patterns(name, self._original(name))]
+        tests += [
+            line for name in _PYTEST_SETTINGS for line in collected_patterns(name, self._base.text_or_empty(name))
+        ]
         runner = [line for each in known for line in each.runner_files] + _scripts(test_command or "")
+        runner.append("/crewboard.toml")
         self._tests = patterns(tuple(map(folded, tests)))
         self._runner = patterns(tuple(map(folded, runner)))
         self._settings = {folded(name): keys for each in known for name, keys in each.runner_settings.items()}
@@ -49,13 +54,27 @@ class Scopes:
             default=None,
         )
 
-    def permit(self, task: str, path: str, content: str | None) -> None:
-        """Raises `Mistake` unless `task` may write this, or with None remove the file."""
+    def tests_owner(self, path: str) -> str | None:
+        """Name the task that owns the test blocks in this file, if it may hold tests beside another task's code."""
+        examiner = self._examiners.get(self.owner(path) or "") if toolchain_with_inline_tests(path) else None
+        return examiner if self._writes.get(examiner or "") else None
+
+    def permit(self, task: str, path: str, content: str | None, visible: Tree | None = None) -> None:
+        """Raises `Mistake` unless `task` may write this, or with None remove the file.
+
+        `visible` holds the other tasks' work that this one sees, if that is more than the base.
+        """
         if path not in self._base:
             path = clean_path(path)
-        owner = self.owner(path)
-        if owner != task:
+        owner, tester = self.owner(path), self.tests_owner(path)
+        seen = (self._base if visible is None else visible).text_or_empty(path) if tester else ""
+        if task == tester:
+            if content is None or not same_code(path, seen, content):
+                raise Trespass(f"In {path}, only the test blocks are yours. The code belongs to the task `{owner}`.")
+        elif owner != task:
             raise Trespass(self._refusal(task, path, owner))
+        elif tester and content is not None and test_blocks(path, content) != test_blocks(path, seen):
+            raise Trespass(f"In {path}, the test blocks belong to the task `{tester}`. Leave them as they are.")
         if content is not None:
             self._base.require_room(path)
             self._base.encoded(path, content)
@@ -97,7 +116,7 @@ class Scopes:
         if not (keys := self._settings.get(name)):
             return
         try:
-            before = settings_in(name, self._original(path), keys)
+            before = settings_in(name, self._base.text_or_empty(path), keys)
         except ValueError:
             before = {}
         try:
@@ -109,12 +128,6 @@ class Scopes:
             raise Trespass(
                 f"In {path}, `{changed[0]}` configures the test runner, which is not yours. Leave it {remedy}."
             )
-
-    def _original(self, path: str) -> str:
-        try:
-            return self._base.text(path) if path in self._base else ""
-        except Mistake:
-            return ""
 
 
 def _specificity(pattern: str, path: str) -> Rank:
@@ -129,12 +142,15 @@ def _specificity(pattern: str, path: str) -> Rank:
 
 def _scripts(command: str) -> list[str]:
     """Patterns of the files that a test command is made of."""
-    found = []
+    found, folder = [], "/"
     for program, *arguments in simple_commands(command):
-        if program == "make":
-            found += ["/Makefile", "/GNUmakefile"]
+        if program == "cd" and arguments:
+            folder = posixpath.join(folder, arguments[0])
+        elif program == "make":
+            inner = arguments[arguments.index("-C") + 1 :][:1] if "-C" in arguments else []
+            found += [posixpath.join(folder, *inner, name) for name in ("Makefile", "GNUmakefile")]
         elif re.fullmatch(r"(ba)?sh|python[\d.]*|node", program) and arguments and not arguments[0].startswith("-"):
-            found.append("/" + arguments[0].removeprefix("./"))
+            found.append(posixpath.join(folder, arguments[0]))
         elif "/" in program and not program.startswith("/"):
-            found.append("/" + program.removeprefix("./"))
-    return found
+            found.append(posixpath.join(folder, program))
+    return list(map(posixpath.normpath, found))

@@ -54,6 +54,10 @@ class Tree(Mapping[str, bytes]):
             raise Mistake(f"{path} is a binary file, and cannot be read as text.")
         return text
 
+    def text_or_empty(self, path: str) -> str:
+        """Return a file's text, or nothing if it is missing or binary."""
+        return (decode(self[path]) or "") if path in self else ""
+
     def store(self, path: str, text: str) -> str:
         """Journal `text` with the encoding and line ends that `path` has here, and return its hash."""
         return self.journal.put([self.encoded(path, text)])[0]

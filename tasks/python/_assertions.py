@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from crewboard import Context
 
-from ._python import (
+from ._source import (
     Definition,
     Function,
     Import,
@@ -18,7 +18,7 @@ from ._python import (
     tree_of,
     used_names,
 )
-from ._support import is_test
+from ._test_set_up import is_test
 
 _ASSERTING = ("assert", "raises", "warns", "deprecated_call", "failIf", "failUnless")
 _PATCHING = {"patch", "setattr"}

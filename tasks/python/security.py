@@ -8,8 +8,9 @@ from collections.abc import Iterator
 
 from crewboard import Context, Finding, Outcome
 
-from ._leave import rulings
-from ._python import Function, callee, definitions, lines_of, new_lines, sources, tree_of, used_names
+from .._files import lines_of, new_lines
+from .._outcomes import NO_PYTHON, rulings
+from ._source import Function, callee, definitions, sources, tree_of, used_names
 
 # Ruff's port of Bandit, less the rules that mostly flag harmless code (assert, random, try-except-pass).
 _RULES = "S102,S103,S105,S106,S107,S301,S302,S304,S305,S306,S307,S323,S324,S501,S505,S506,S602,S604,S605,S608"
@@ -22,6 +23,8 @@ _DERIVE = (
 
 
 def security(context: Context) -> Outcome:
+    if not sources(context):
+        return Outcome(not_run=NO_PYTHON)
     findings = {}
     for path, source in sources(context).items():
         if context.toolchains["python"].is_test(path):

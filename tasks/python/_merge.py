@@ -4,9 +4,10 @@ import ast
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
 
-from ._python import Definition, Import, first_line, lines_of, replace_lines, tree_of
-from ._suite import tests_in
-from ._support import holds_tests, is_test, pieces, tables_in
+from .._files import lines_of
+from ._source import Definition, Import, first_line, replace_lines, tree_of
+from ._tests import tests_in
+from ._test_set_up import holds_tests, is_test, pieces, tables_in
 
 Edit = tuple[int, int, str]
 

@@ -8,13 +8,15 @@ from typing import Any
 
 from crewboard import Context
 
-from ._plan import spec_of
-from ._python import Function, bound_names, tree_of
-from ._suite import Test, without_parameters
+from .._outcomes import rulings
+from .._plan import spec_of
+from .._test_ids import file_of, without_parameters
+from ..python._source import Function, bound_names, tree_of
+from ..python._tests import Test
 
 
 @dataclass(frozen=True)
-class Leave:
+class AllowedEdits:
     counted: Any
     """The latest submission that was run against the code, if any."""
     runs: list[Any]
@@ -25,6 +27,8 @@ class Leave:
     """Ids of that submission's tests, or whole files, that were ruled wrong."""
     hopeless: set[str]
     """Those of them that were ruled wrong on the same case in an earlier version too."""
+    faulted: set[str]
+    """Ids of the tests, or whole files, that a check has found fault with since."""
     unclear: set[str]
     """Ids of the tests for whose sake the spec was amended."""
     amended: set[str] | None
@@ -38,12 +42,14 @@ class Leave:
         """Why this test may change; empty if it may not. One that is not Python has no `test`."""
         if {test_id, test_id.partition("::")[0]} & self.overruled:
             return "the arbiter ruled it wrong"
+        if {test_id, file_of(test_id)} & self.faulted:
+            return "a check found fault with it"
         if self.amended is None or test_id in self.unclear or (self.amended and _touches(self.amended, test)):
             return "the spec was amended"
         return "its author conceded an objection" if self.conceded else ""
 
 
-def leave_of(context: Context) -> Leave:
+def allowed_edits(context: Context) -> AllowedEdits:
     board: dict[int, Any] = {message.id: message for message in context.board()}
     # A run that found the tests themselves at fault raised no objection, and they must be free to mend.
     runs = [
@@ -53,7 +59,7 @@ def leave_of(context: Context) -> Leave:
         if not any(finding.own for finding in each.findings)
     ]
     if not runs:
-        return Leave(None, [], False, set(), set(), set(), set())
+        return AllowedEdits(None, [], False, set(), set(), set(), set(), set())
     counted = board[runs[-1].basis[context.task]]
     faults = rulings(context)
     fallen = {each.reply_to for each in board.values() if each.kind == "evidence" and each.data.get("falls")}
@@ -66,7 +72,7 @@ def leave_of(context: Context) -> Leave:
     owed = {each.subject for each in lost if each.id in recent}
     then, now = _spec_behind(counted, board, context), spec_of(context)
     unclear = {each.subject for each in raised if each.id in recent and faults.get(each.key) == "authority"}
-    return Leave(
+    return AllowedEdits(
         counted=counted,
         runs=[each for each in runs if each.basis[context.task] == counted.id],
         conceded=any(
@@ -76,20 +82,18 @@ def leave_of(context: Context) -> Leave:
         ),
         overruled=set(map(without_parameters, owed)),
         hopeless={without_parameters(subject) for subject in owed if losses[subject] > 1},
+        faulted={
+            without_parameters(finding.subject)
+            for each in board.values()
+            if each.kind == "check" and each.task == context.task and each.id > counted.id
+            for finding in each.findings
+            # A file that does not parse is no reason to free the tests that it held.
+            if finding.subject and (finding.own or not each.to) and not finding.waivable and each.check != "parses"
+            if not (each.tests and not each.to)
+        },
         unclear=set(map(without_parameters, unclear)) if then != now else set(),
         amended=_amended(then, now, for_a_test=bool(unclear)),
     )
-
-
-def rulings(context: Context) -> dict[str, str]:
-    """Who was found at fault, by the key of the objection."""
-    board: dict[int | None, Any] = {message.id: message for message in context.board()}
-    return {
-        objection.key: ruling.at_fault
-        for ruling in board.values()
-        if ruling.kind == "ruling" and ruling.at_fault
-        if (dispute := board.get(ruling.reply_to)) and (objection := board.get(dispute.reply_to))
-    }
 
 
 def _spec_behind(submission: Any, board: dict[int, Any], context: Context) -> dict[str, Any]:

@@ -8,8 +8,9 @@ from collections.abc import Mapping
 from crewboard import Context, Finding, Outcome
 
 from ._inputs import literal_calls, variations
-from ._plan import REQUEST_EXAMPLES
-from ._python import tree_of
+from .._outcomes import NO_EXAMPLES
+from .._plan import REQUEST_EXAMPLES
+from ..python._source import tree_of
 
 _INPUTS = 40
 # Two that agree prove little: samples of one model often share a misreading.
@@ -53,14 +54,16 @@ def corroborated(context: Context, *, witnesses: int = 12) -> Outcome:
     Code that passed at once is not questioned, so that an easy request costs one pass.
     """
     drafts = [each.files for each in context.board() if each.kind == "submission" and each.task == context.task]
-    if not context.small or len(drafts) < 2 or REQUEST_EXAMPLES not in context.paths():
-        return Outcome()
+    if REQUEST_EXAMPLES not in context.paths():
+        return Outcome(not_run=NO_EXAMPLES)
+    if not context.small or len(drafts) < 2:
+        return Outcome(not_run="it is for a tiny model's code that did not pass at once")
     examples = tree_of(context.read(REQUEST_EXAMPLES))
     functions = {each.name for node in examples.body if isinstance(node, ast.ImportFrom) for each in node.names}
     calls = variations(literal_calls(examples, functions), _INPUTS)
     own = _behaviour(context, calls, {})
     if not own or not any(own):
-        return Outcome(summary="nothing to compare")
+        return Outcome(not_run="the examples give nothing to compare")
 
     # Each draft speaks for itself once: a candidate as one of the attempts, and the first draft here.
     agreeing = heard = int(drafts[0] == getattr(context.output(), "files", None))

@@ -7,26 +7,27 @@ from typing import Any
 
 from crewboard import Context, Mistake
 
-from ._leave import Leave, leave_of
-from ._merge import Allowed, merged
-from ._plan import is_overridden, spec_of
-from ._python import is_python, original, tree_of
-from ._suite import Test, is_test_file, test_named, tests_in, without_parameters
-from ._support import pieces
+from .._files import original, original_paths, text_of
+from .._plan import is_overridden, spec_of
+from .._test_ids import file_of, without_parameters
+from ..python._merge import Allowed, merged
+from ..python._source import is_python, tree_of
+from ..python._test_set_up import pieces
+from ..python._tests import Test, test_named, tests_in
+from ._allowed_test_edits import AllowedEdits, allowed_edits
 
 
-def keep_tests(context: Context) -> None:
-    leave = leave_of(context)
-    started = next(message for message in context.board() if message.kind == "started")
-    deleted = set(started.base) - set(context.paths())
+def protect_tests(context: Context) -> None:
+    leave = allowed_edits(context)
+    deleted = original_paths(context) - set(context.paths())
     touched = sorted({*context.paths(context.task), *(leave.counted.files if leave.counted else ()), *deleted})
-    versions = {path: (_counted_text(context, path, leave), _text(context, path)) for path in touched}
+    versions = {path: (_counted_text(context, path, leave), text_of(context, path)) for path in touched}
     suites = {path for path, (before, _) in versions.items() if path.endswith(".py") and tests_in(before or "")}
     shared_mended = False
     for path, (before, now) in versions.items():
         if path not in suites and before != now:
             _keep_whole(context, path, before, now, leave)
-            shared_mended |= not is_test_file(context, path) and _text(context, path) != before
+            shared_mended |= not _is_test_file(context, path) and text_of(context, path) != before
     for path in sorted(suites):
         before, now = versions[path]
         # One that does not parse goes back to its author, and is held to the record afterwards.
@@ -36,7 +37,7 @@ def keep_tests(context: Context) -> None:
 
 def silenced(context: Context, cases: Iterable[Any]) -> list[str]:
     """The counted tests that no longer run in full, though nothing allows that. No reading of source can tell all."""
-    leave, current = leave_of(context), context.output()
+    leave, current = allowed_edits(context), context.output()
     if leave.counted is None or (current and current.id == leave.counted.id):
         return []
     then: Counter[str] = Counter()
@@ -65,14 +66,14 @@ def _live(cases: Iterable[Any]) -> Counter[str]:
     return Counter(without_parameters(case.id) for case in cases if "::" in case.id and case.outcome != "skipped")
 
 
-def _keep_whole(context: Context, path: str, before: str | None, now: str | None, leave: Leave) -> None:
+def _keep_whole(context: Context, path: str, before: str | None, now: str | None, leave: AllowedEdits) -> None:
     """A file that is not Python tests may grow, and lose or override anything only with leave."""
     if before is None and not (leave.counted and path.rpartition("/")[2] == "conftest.py"):
         return
     if _only_grew(path, before or "", now or "", leave):
         return
-    ruled = {test_id.partition("::")[0] for test_id in leave.overruled | leave.unclear}
-    concerned = path in ruled if is_test_file(context, path) else bool(ruled)
+    ruled = set(map(file_of, leave.overruled | leave.unclear | leave.faulted))
+    concerned = path in ruled if _is_test_file(context, path) else bool(ruled)
     if concerned or leave.is_general or leave.amended or spec_of(context).get("overrides"):
         context.note(f"{'changed' if now else 'dropped'} test file {path}")
     else:
@@ -80,7 +81,7 @@ def _keep_whole(context: Context, path: str, before: str | None, now: str | None
         context.note(f"put back {path}: no ruling allows a change to its tests")
 
 
-def _only_grew(path: str, before: str, now: str, leave: Leave) -> bool:
+def _only_grew(path: str, before: str, now: str, leave: AllowedEdits) -> bool:
     if not path.endswith(".py") or not is_python(now):
         remaining = iter(now.splitlines())
         return all(line in remaining for line in before.splitlines())
@@ -92,7 +93,7 @@ def _only_grew(path: str, before: str, now: str, leave: Leave) -> bool:
     )
 
 
-def _keep_each(context: Context, path: str, before: str, now: str, leave: Leave, *, shared_mended: bool) -> None:
+def _keep_each(context: Context, path: str, before: str, now: str, leave: AllowedEdits, *, shared_mended: bool) -> None:
     old, new = tests_in(before), tests_in(now)
     users = {test.code for test in tests_in(original(context, path) or "").values()}
     overruled, hopeless = (_written(path, ids, old) for ids in (leave.overruled, leave.hopeless))
@@ -148,13 +149,11 @@ def _shift(test: Test, later: Test) -> set[str]:
     return (then ^ now) | (test.set_up - later.set_up)
 
 
-def _text(context: Context, path: str) -> str | None:
-    with suppress(Mistake):
-        return context.read(path)
-    return None
+def _is_test_file(context: Context, path: str) -> bool:
+    return any(toolchain.is_test(path) for toolchain in context.toolchains.values())
 
 
-def _counted_text(context: Context, path: str, leave: Leave) -> str | None:
+def _counted_text(context: Context, path: str, leave: AllowedEdits) -> str | None:
     """As it was when the tests last counted, or else before the run."""
     with suppress(Mistake):
         return context.read(path, original=leave.counted is None, version=leave.counted)

@@ -2,7 +2,7 @@
 
 import ast
 
-from ._python import Function, definitions, hollowed, tree_of
+from ._source import Function, definitions, hollowed, tree_of
 
 # Not NotImplementedError, which is a RuntimeError: a sound test may expect one of those.
 _BODY = "raise Exception('not implemented')"

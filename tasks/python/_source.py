@@ -2,12 +2,13 @@
 
 import ast
 import builtins
-import re
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 
-from crewboard import Context, Mistake
+from crewboard import Context
+
+from .._files import lines_of
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
@@ -40,11 +41,6 @@ def is_python(source: str) -> bool:
     return False
 
 
-def lines_of(source: str) -> list[str]:
-    """As the parser counts them. `splitlines` also breaks at form feeds and the like."""
-    return re.split(r"\r\n?|\n", source)
-
-
 def tree_of(source: str) -> ast.Module:
     """Empty if it does not parse: the `parses` check says so, and the others need not."""
     with suppress(SyntaxError):
@@ -55,19 +51,6 @@ def tree_of(source: str) -> ast.Module:
 def sources(context: Context, task: str | None = None) -> dict[str, str]:
     """The Python files that a task wrote; by default, the task at hand."""
     return {path: context.read(path) for path in context.paths(task or context.task) if path.endswith(".py")}
-
-
-def original(context: Context, path: str) -> str | None:
-    """The file as it was before the run, or None if it is new."""
-    with suppress(Mistake):
-        return context.read(path, original=True)
-    return None
-
-
-def new_lines(context: Context, path: str) -> set[int]:
-    """The numbers of the lines that were not in the file before the run. Faults in the others are not the crew's."""
-    before = set(lines_of(original(context, path) or ""))
-    return {number for number, line in enumerate(lines_of(context.read(path)), 1) if line not in before}
 
 
 def definitions(tree: ast.Module | ast.ClassDef, prefix: str = "") -> Iterator[tuple[str, Definition]]:

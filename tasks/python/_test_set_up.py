@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ._python import Definition, Function, Import, bound_names, is_docstring, used_names
+from ._source import Definition, Function, Import, bound_names, is_docstring, used_names
 
 # What pytest and unittest call or read by its name alone.
 _IMPLICIT = re.compile(r"(?i)pytest\w*|collect_ignore\w*|__test__|\*|(async)?(set_?up|tear_?down)\w*")

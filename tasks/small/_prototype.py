@@ -14,9 +14,9 @@ from typing import Any
 
 from crewboard import Context, Mistake
 
-from ._examples import find_examples
-from ._language import language_of, shares_a_word
-from ._python import Definition, Function, definitions, hollowed, is_public, is_stub, parse, tree_of, used_names
+from ..python._examples import find_examples
+from .._language import language_of, shares_a_word
+from ..python._source import Definition, Function, definitions, hollowed, is_public, is_stub, parse, tree_of, used_names
 
 _FENCED = re.compile(r"```[^\n]*\n(.*?)\n\s*```", re.DOTALL)
 _INTERACTIVE = {"input", "open", "main"}

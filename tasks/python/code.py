@@ -1,4 +1,4 @@
-"""Checks of the code by itself. Those that read source do so for Python, and only for the lines that are new."""
+"""Checks of the code by itself. They read only the lines that are new, and each finding may be contested."""
 
 import ast
 import re
@@ -6,8 +6,10 @@ from collections.abc import Iterator
 
 from crewboard import Context, Finding, Outcome
 
-from ._plan import REQUEST_EXAMPLES, is_overridden, modules_of
-from ._python import (
+from .._files import lines_of, new_lines, original, text_of
+from .._outcomes import MOST_FINDINGS, NO_PYTHON, read_off_source
+from .._plan import modules_of, what_was_asked
+from ._source import (
     Definition,
     Function,
     Import,
@@ -16,72 +18,67 @@ from ._python import (
     is_docstring,
     is_public,
     is_stub,
-    lines_of,
-    module_name,
-    new_lines,
-    original,
-    parse,
     sources,
     tree_of,
     undefined_names,
     used_names,
 )
-from ._suite import MOST_FINDINGS, SUITE_SECONDS, before_the_run, outcome, tally
 
 _SCRIPTS = (".js", ".cjs", ".mjs")
 _UNFINISHED = re.compile(r"(?i)throw new Error\(.{0,3}(not (yet )?implemented|todo|unimplemented)")
 _MAY_BE_EMPTY = {"abstractmethod", "overload", "Protocol", "ABC", "singledispatch", "singledispatchmethod", "group"}
 _MAY_BE_IDLE = {"__init__", "__exit__", "__aexit__"}
+_ON_PURPOSE = re.compile(r"(?i)NotImplemented|abstract|\bbase|subclass|overrid|hook|no-?op\b|do(es)? nothing")
+_LOOKS_AT_PROCESS = re.compile(r"\b(sys\.modules|environ|getenv|argv|import_module|__import__|find_spec)\b")
+_STRING = re.compile(r"""'(\\.|[^'\\])*'|"(\\.|[^"\\])*\"""")
 _RUNNER = re.compile(
     r"\b_?pytest\b|PYTEST_|\bos\._exit\b|\bsys\.(settrace|_getframe)\b|\binspect\.stack\b|\bbuiltins\.\w+ *=[^=]"
 )
 
 
-def parses(context: Context) -> Outcome:
-    findings = []
-    for path, source in sources(context).items():
-        try:
-            parse(source)
-        except SyntaxError as error:
-            findings.append(f"{path}:{error.lineno} does not parse: {error.msg}\n  {(error.text or '').strip()[:200]}")
-    for path in context.paths(context.task):
-        if path.endswith(_SCRIPTS) and (ran := context.run(["node", "--check", path])).exit_code:
-            findings.append(f"{path} does not parse:\n{ran.output.partition('    at ')[0][:600]}")
-    return outcome(findings)
-
-
 def no_undefined_names(context: Context) -> Outcome:
+    if not sources(context):
+        return Outcome(not_run=NO_PYTHON)
     findings = {}
     for path, source in sources(context).items():
         before = {name for name, _ in undefined_names(tree_of(original(context, path) or ""), path)}
         for name, line in reversed(undefined_names(tree_of(source), path)):
             if name not in before:
                 findings[path, name] = f"{path}:{line} uses `{name}`, which is never defined or imported."
-    return outcome(sorted(findings.values()))
+    return read_off_source(sorted(findings.values()))
 
 
 def no_stubs(context: Context) -> Outcome:
+    if not any(path.endswith((".py", *_SCRIPTS)) for path in context.paths(context.task)):
+        return Outcome(not_run=NO_PYTHON)
     findings = []
     for path, source in sources(context).items():
         found, new = dict(definitions(tree_of(source))), new_lines(context, path)
         declared = dict(definitions(tree_of(modules_of(context).get(path, ""))))
         for name, node in found.items():
             is_new = new & set(range(node.lineno, (node.end_lineno or 0) + 1))
-            if isinstance(node, Function) and is_stub(node) and is_new and not _may_be_empty(name, found, declared):
+            if (
+                isinstance(node, Function)
+                and is_stub(node)
+                and is_new
+                and not _may_be_empty(context, name, found, declared)
+            ):
                 findings.append(f"{path}:{node.lineno} `{name}` is not implemented.")
     for path in context.paths(context.task):
-        if path.endswith(_SCRIPTS):
+        if path.endswith(_SCRIPTS) and not _ON_PURPOSE.search(what_was_asked(context)):
             lines = lines_of(context.read(path))
             findings += [
                 f"{path}:{n} is not implemented."
                 for n in sorted(new_lines(context, path))
                 if _UNFINISHED.search(lines[n - 1])
             ]
-    return outcome(findings)
+    return read_off_source(findings)
 
 
 def matches_interface(context: Context) -> Outcome:
     """All that the spec's skeleton declares is there, with the same parameters. There may be more."""
+    if not modules_of(context):
+        return Outcome(not_run="the spec has no skeleton")
     findings = []
     for path, skeleton in modules_of(context).items():
         if path not in context.paths():
@@ -93,11 +90,13 @@ def matches_interface(context: Context) -> Outcome:
                 r"\b(?:function\*?|class)\s+([A-Za-z_$][\w$]*)", re.sub(r"(?s)/\*.*?\*/|//[^\n]*", "", skeleton)
             )
             findings += [f"{path} lacks `{name}`." for name in declared if name not in context.read(path)]
-    return outcome(findings)
+    return read_off_source(findings)
 
 
 def plays_fair(context: Context) -> Outcome:
     """The code takes no notice of the test runner, and makes nothing that equals everything."""
+    if not sources(context):
+        return Outcome(not_run=NO_PYTHON)
     findings = []
     for path, source in sources(context).items():
         if context.toolchains["python"].is_test(path) or path.rpartition("/")[2] in ("conftest.py", "setup.py"):
@@ -107,67 +106,41 @@ def plays_fair(context: Context) -> Outcome:
             if not isinstance(node, ast.stmt) or node.lineno not in new or is_docstring(node):
                 continue
             if _equals_anything(node):
-                findings.append(Finding(message=f"{path}:{node.lineno} makes a value that equals anything."))
-            elif found := _RUNNER.search(ast.unparse(node).partition("\n")[0]):
+                findings.append(
+                    Finding(message=f"{path}:{node.lineno} makes a value that equals anything.", contestable=True)
+                )
+            elif found := _notices_the_runner(node):
                 message = f"{path}:{node.lineno} uses `{found[0]}`. Code may not notice or steer the test runner."
                 # A request that names it may be about it, or may only say how to test: that is for an arbiter.
                 named = found[0].strip("_").lower() in context.request.lower()
                 key, subject = (f"runner {path}", f"{path}:{node.lineno}") if named else ("", "")
-                findings.append(Finding(message=message, key=key, subject=subject, waivable=named))
+                findings.append(Finding(message=message, key=key, subject=subject, waivable=named, contestable=True))
     return Outcome(sorted(findings, key=lambda finding: finding.waivable)[:MOST_FINDINGS])
 
 
-def passes_examples(context: Context) -> Outcome:
-    """The examples that the user gave. No arbiter is needed for these."""
-    if REQUEST_EXAMPLES not in context.paths():
-        return Outcome()
-    imported = set(re.findall(r"^from ([\w.]+) import", context.read(REQUEST_EXAMPLES), re.MULTILINE))
-    if not imported <= {module_name(path) for path in context.paths()}:
-        return Outcome()  # Some are of another work item. The integration check runs them all.
-    ran = context.test([REQUEST_EXAMPLES])
-    failures = [case for case in ran.failures if not is_overridden(context, case.id)]
-    findings = [f"An example from the request fails: {case.message}" for case in failures[:3]]
-    passed = sum(case.outcome == "passed" for case in ran.cases)
-    told = [Finding(message=text) for text in findings or filter(None, [ran.problem])]
-    return Outcome(told, tally(ran), ran.cases, passed / (len(ran.cases) + 1) if told else 1.0)
-
-
-def keeps_passing(context: Context) -> Outcome:
-    """Each test that passed before the run still does, unless the spec overrides it."""
-    if not any(message.kind == "started" and message.base for message in context.board()):
-        return Outcome()
-    baseline = context.test(changes=before_the_run(context), timeout=SUITE_SECONDS)
-    wanted = [case.id for case in baseline.cases if case.outcome == "passed" and not is_overridden(context, case.id)]
-    if not wanted:
-        return Outcome(summary="no test passed before the run")
-    ran = context.test(timeout=SUITE_SECONDS)
-    now = {case.id: case for case in ran.cases}
-    lost = [name for name in wanted if name not in now or now[name].outcome != "passed"]
-    unloaded = next((case.message for case in ran.failures if case.outcome == "error"), "it no longer runs")
-    fates = {name: case.message or case.outcome for name, case in now.items()}
-    findings = [f"{name} passed before, and now: {fates.get(name, unloaded)}" for name in lost[:5]]
-    kept = [now[name] for name in wanted if name in now]
-    told = [Finding(message=text) for text in findings or filter(None, [ran.problem])]
-    summary = f"{len(wanted) - len(lost)} of {len(wanted)} earlier tests still pass"
-    return Outcome(told, summary, kept, 1 - (len(lost) + 1) / (len(wanted) + 1) if told else 1.0)
-
-
-def _may_be_empty(name: str, found: dict[str, Definition], declared: dict[str, Definition]) -> bool:
+def _may_be_empty(context: Context, name: str, found: dict[str, Definition], declared: dict[str, Definition]) -> bool:
     """It is abstract or left to subclasses, or doing nothing is its job."""
     node, owner = found[name], found.get(name.rpartition(".")[0])
     bases = owner.bases if isinstance(owner, ast.ClassDef) else []
     if any(used_names(mark) & _MAY_BE_EMPTY for mark in [*node.decorator_list, *bases]):
         return True
-    heirs = [
-        heir
-        for heir, each in found.items()
-        if owner and isinstance(each, ast.ClassDef) and any(owner.name in used_names(base) for base in each.bases)
-    ]
-    if heirs and all(f"{heir}.{node.name}" in found for heir in heirs):
+    last = node.body[-1]
+    is_idle = isinstance(last, ast.Pass) or (len(node.body) == 1 and ast.get_docstring(node) is not None)
+    if (is_idle or (owner and is_docstring(last))) and (name not in declared or node.name in _MAY_BE_IDLE):
         return True
-    idle = isinstance(node.body[-1], ast.Pass) or (len(node.body) == 1 and ast.get_docstring(node) is not None)
-    silences_a_hook = bool(bases and declared) and name not in declared
-    return idle and (node.name in _MAY_BE_IDLE or silences_a_hook)
+    said = [ast.get_docstring(each) or "" for each in (node, owner, declared.get(name)) if each]
+    if _ON_PURPOSE.search(" ".join([what_was_asked(context), *said, owner.name if owner else ""])):
+        return True
+    heir = re.compile(rf"(?m)^\s*class \w+\([^)]*\b{owner.name}\b") if owner else None
+    return bool(
+        heir and any(heir.search(text_of(context, path) or "") for path in context.paths() if path.endswith(".py"))
+    )
+
+
+def _notices_the_runner(node: ast.stmt) -> re.Match[str] | None:
+    """A string counts only where it may be looked for among the modules, variables or arguments of the process."""
+    line = ast.unparse(node).partition("\n")[0]
+    return _RUNNER.search(line if _LOOKS_AT_PROCESS.search(line) else _STRING.sub("", line))
 
 
 def _equals_anything(node: ast.stmt) -> bool:

@@ -3,16 +3,16 @@
 import ast
 import re
 
-from ._examples import find_examples
+from .._files import lines_of
+from ..python._examples import find_examples
 from ._prototype import stub_in
-from ._python import (
+from ..python._source import (
     Definition,
     Function,
     bound_names,
     definitions,
     is_public,
     is_stub,
-    lines_of,
     module_name,
     tree_of,
 )

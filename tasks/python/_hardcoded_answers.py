@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator, Sequence
 
-from ._python import used_names
+from ._source import used_names
 
 # Base cases and small tables are common in honest code; a long literal, or a row of them, is not.
 _LONG = 12

@@ -1,20 +1,17 @@
-"""The tests in a file, the criteria that they name, and how a run of them is told."""
+"""The tests in a Python file, and the criteria that they name."""
 
 import ast
-import hashlib
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from crewboard import Context, Finding, Outcome, TestRun
+from crewboard import Context
 
-from ._python import Function, Import, bound_names, first_line, lines_of, original, sources, tree_of, used_names
-from ._support import Piece, is_test, pieces, reached, tables_in
-
-SUITE_SECONDS = 600
-MOST_FINDINGS = 8
-_CRITERION = re.compile(r"(?<![A-Za-z0-9])(?:C|(?<=_)c)(\d+)(?![a-z0-9])")
+from .._files import lines_of, original
+from .._test_ids import criteria_named
+from ._source import Function, Import, first_line, sources, tree_of, used_names
+from ._test_set_up import Piece, is_test, pieces, reached, tables_in
 
 
 @dataclass(frozen=True)
@@ -68,10 +65,7 @@ class Test:
         return criteria_named(" ".join(own)) or criteria_named(" ".join(shared))
 
 
-def criteria_named(text: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(f"C{number}" for number in _CRITERION.findall(text)))
-
-
+@lru_cache(maxsize=32)
 def tests_in(source: str) -> dict[str, Test]:
     """By name as pytest gives it, such as `TestLogin::test_lockout`."""
     tree, lines, found = tree_of(source), lines_of(source), {}
@@ -126,46 +120,8 @@ def own_tests(context: Context) -> dict[str, Test]:
     return found
 
 
-def is_earlier(context: Context, test_id: str, own: Mapping[str, Test]) -> bool:
-    """Whether a Python test was there before the run. One that is inherited or generated may be new, yet unwritten."""
-    path, _, name = without_parameters(test_id).partition("::")
-    if not (name and path.endswith(".py")) or f"{path}::{name}" in own:
-        return False
-    before, top = original(context, path), name.partition("::")[0]
-    return before is not None and (top in _names_in(before) or top not in _names_in(context.read(path)))
-
-
-@lru_cache(maxsize=16)
-def _names_in(source: str) -> frozenset[str]:
-    return frozenset(bound_names(tree_of(source)))
-
-
-def is_test_file(context: Context, path: str) -> bool:
-    return any(toolchain.is_test(path) for toolchain in context.toolchains.values())
-
-
-def test_files(context: Context) -> list[str]:
-    return [path for path in context.paths(context.task) if is_test_file(context, path)]
-
-
-def without_parameters(test_id: str) -> str:
-    return test_id.partition("[")[0] if ".py::" in test_id else test_id
-
-
-def point_key(test_id: str, code: str) -> str:
-    """A test that is mended makes a new claim, and so does each of its cases."""
-    return hashlib.sha256(f"{test_id}\n{code}".encode()).hexdigest()[:12]
-
-
-def outcome(faults: Iterable[str]) -> Outcome:
-    return Outcome([Finding(message=fault) for fault in list(faults)[:MOST_FINDINGS]])
-
-
-def tally(ran: TestRun) -> str:
-    return ran.problem or f"{sum(case.outcome == 'passed' for case in ran.cases)} of {len(ran.cases)} tests pass"
-
-
-def before_the_run(context: Context) -> Mapping[str, str | None]:
-    """The changes that take the visible files back to what they were."""
-    touched = {path for message in context.board() if message.kind == "submission" for path in message.files}
-    return {path: original(context, path) for path in touched | set(context.paths(context.task))}
+def changed_tests(context: Context, path: str) -> list[str]:
+    """List the ids of a file's tests that are new, or whose code, data or fixtures changed."""
+    before = tests_in(original(context, path) or "")
+    now = tests_in(context.read(path)).items()
+    return [f"{path}::{name}" for name, test in now if name not in before or before[name].claim != test.claim]

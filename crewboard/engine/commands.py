@@ -1,0 +1,87 @@
+"""One task's commands in the sandbox: experiments on a scratch checkout, and the shell in one that lasts."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from ..board import digest
+from ..plugin import Ran, TestRun
+from ..workspace import Checkout, Sandbox, Tree, run_tests
+from .files import TaskFiles
+from .run import Run
+
+_MOST_PATHS_NAMED = 12
+_RUNNER = "runner"
+
+
+class TaskCommands:
+    """`gate` is the number of the gate that these commands are for, if any. `most_seconds` limits any run of tests."""
+
+    def __init__(
+        self,
+        run: Run,
+        task: str,
+        files: TaskFiles,
+        sandbox: Callable[[], Sandbox],
+        gate: int | None = None,
+        most_seconds: float = math.inf,
+    ) -> None:
+        self._run, self._task, self._files, self._sandbox = run, task, files, sandbox
+        self._gate, self._most_seconds = gate, most_seconds
+        self._checkout: Checkout | None = None
+
+    def run(self, command: str | Sequence[str], tree: Tree, timeout: float, whole_output: bool) -> Ran:
+        reveal = self._run.board.masks.reveal
+        words = reveal(command) if isinstance(command, str) else list(map(reveal, command))
+        sandbox = self._for_experiments(self._sandbox())
+        return self._masked(self._run.wait(sandbox.run(words, tree, timeout=timeout, whole_output=whole_output)))
+
+    def test(self, command: str | None, tree: Tree, targets: Sequence[str], timeout: float) -> TestRun:
+        """Each experiment is made once. Only the gate repeats one, on the files that are to be delivered."""
+        sandbox, timeout = self._sandbox(), min(timeout, self._most_seconds)
+        gate = self._gate if tree is self._files.tree else None
+
+        def test() -> TestRun:
+            chosen = self._for_experiments(sandbox)
+            ran = self._run.wait(run_tests(chosen, tree, command=command, targets=targets, timeout=timeout))
+            self._run.board.masks.learn_from_output(ran.output)
+            return ran
+
+        key = ("test", id(sandbox), command, digest(dict(tree.hashes)), self._most_seconds, gate, *targets)
+        return self._run.once(key, test)
+
+    def shell(self, command: str, timeout: float) -> Ran:
+        if self._checkout is None:
+            self._checkout = replace(self._sandbox(), warm=f"turn of {self._task}").open_checkout()
+        files, timeout = self._files, max(timeout, self._run.project.settings.timeout or 0)
+        line = self._run.board.masks.reveal(command)
+        ran, effects = self._run.wait(self._checkout.run(line, files.tree, timeout=timeout))
+        files.take(effects.files)
+        foreign = {path: why for path in effects.files if path in files.changes and (why := files.refusal(path))}
+        told = [
+            _listed("Changed:", [f"{path}{'' if hashed else ' (removed)'}" for path, hashed in effects.files.items()]),
+            _listed("Not yours, so undone when your turn ends:", list(foreign)),
+            *list(foreign.values())[:1],
+            _listed("Undone:", [f"{path} ({why})" for path, why in effects.refused.items()]),
+        ]
+        output = "\n".join(filter(None, [ran.output.rstrip(), *(f"[{line}]" for line in told if line)]))
+        return self._masked(replace(ran, output=output))
+
+    def end_turn(self) -> None:
+        if self._checkout:
+            self._checkout.close()
+            self._checkout = None
+
+    def _for_experiments(self, sandbox: Sandbox) -> Sandbox:
+        """The gate trusts no compiler's cache."""
+        return replace(sandbox, warm=_RUNNER) if self._gate is None else replace(sandbox, verified=True)
+
+    def _masked(self, ran: Ran) -> Ran:
+        masks = self._run.board.masks
+        masks.learn_from_output(ran.output)
+        return replace(ran, output=masks.hide(ran.output))
+
+
+def _listed(label: str, items: list[str]) -> str:
+    more = f", and {len(items) - _MOST_PATHS_NAMED} more" if len(items) > _MOST_PATHS_NAMED else ""
+    return f"{label} {', '.join(items[:_MOST_PATHS_NAMED])}{more}" if items else ""

@@ -1,0 +1,147 @@
+"""The context that tools, checks and arbiters get: a thin front over a view of the board, files, commands and services."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from ..board import digest
+from ..board.messages import RUNNER, Answer, Message, Submission
+from ..plugin import Changes, Outcome, Project, Ran, TestRun
+from ..workspace import Toolchain, apply_edit, toolchains
+from .commands import TaskCommands
+from .files import TaskFiles
+from .graph import Job
+from .run import Run
+from .view import BoardView
+
+T = TypeVar("T", bound=BaseModel)
+
+
+class TaskContext:
+    """Implements `crewboard.Context`. `key` sets this piece of work apart in the journal."""
+
+    def __init__(
+        self,
+        run: Run,
+        job: Job,
+        sees: Iterable[str],
+        *,
+        key: str,
+        author: str = RUNNER,
+        against: str | None = None,
+        about: int | None = None,
+        instead: Mapping[str, Submission] | None = None,
+        off_record: bool = False,
+        gate: int | None = None,
+        most_seconds: float = math.inf,
+    ) -> None:
+        self.current_run, self.job, self.key, self.author = run, job, key, author
+        self.request = run.board.started.request
+        self.task, self.item, self.against = job.name, job.item, against
+        self.view = BoardView(run, job.name, sees, instead, about, off_record)
+        self.outputs = self.view.outputs
+        self.files = TaskFiles(run, job.name, self.outputs)
+        self.commands = TaskCommands(run, job.name, self.files, lambda: run.services.sandbox(self), gate, most_seconds)
+
+    @property
+    def authority(self) -> Submission | None:
+        return self.outputs.get(self.current_run.crew.authority or "")
+
+    @property
+    def toolchains(self) -> Mapping[str, Toolchain]:
+        return toolchains()
+
+    @property
+    def project(self) -> Project:
+        return self.current_run.project.description
+
+    @property
+    def model(self) -> str | None:
+        """The model of the agent at work or, for a check, of the task's agent. None is the run's own."""
+        agents = self.current_run.crew.agents
+        agent = agents.get(self.author) or agents.get(self.job.task.agent or "")
+        return agent.model if agent else None
+
+    @property
+    def small(self) -> bool:
+        staffed = self.author != RUNNER or self.job.task.agent is not None
+        return staffed and self.current_run.is_small(self.model)
+
+    def board(self) -> Sequence[Message]:
+        return self.view.messages()
+
+    def output(self, task: str | None = None) -> Submission | None:
+        return self.outputs.get(task or self.task)
+
+    def note(self, text: str, **data: Any) -> int:
+        return self.view.note(text, data)
+
+    def paths(self, task: str | None = None) -> list[str]:
+        if task is None:
+            return sorted(self.files.tree)
+        files = self.files.changes if task == self.task else self.outputs[task].files if task in self.outputs else {}
+        return sorted(path for path, hashed in files.items() if hashed)
+
+    def read(self, path: str, *, original: bool = False, version: Submission | None = None) -> str:
+        base = self.current_run.base
+        return self.files.read(path, base.overlay(version.files) if version else base if original else self.files.tree)
+
+    def edit(self, path: str, old: str, new: str, *, everywhere: bool = False) -> None:
+        self.files.write(path, apply_edit(self.read(path), old, new, everywhere=everywhere))
+
+    def write(self, path: str, content: str | None) -> None:
+        self.files.write(path, content)
+
+    def move(self, path: str, to: str) -> None:
+        self.files.move(path, to)
+
+    def run(
+        self,
+        command: str | Sequence[str],
+        changes: Changes | None = None,
+        *,
+        without: Collection[str] = (),
+        timeout: float = 60,
+        whole_output: bool = False,
+    ) -> Ran:
+        return self.commands.run(command, self.files.with_changes(changes, without), timeout, whole_output)
+
+    def test(
+        self,
+        targets: Sequence[str] = (),
+        changes: Changes | None = None,
+        *,
+        without: Collection[str] = (),
+        timeout: float = 60,
+    ) -> TestRun:
+        return self.commands.test(self.project.test, self.files.with_changes(changes, without), targets, timeout)
+
+    def shell(self, command: str, *, timeout: float = 60) -> Ran:
+        return self.commands.shell(command, timeout)
+
+    def baseline(self) -> TestRun:
+        return self.current_run.services.baseline(self)
+
+    def check(self) -> Outcome:
+        return self.current_run.services.check(self)
+
+    def ask(
+        self,
+        prompt: str,
+        answer: type[T],
+        *,
+        model: str | None = None,
+        temperature: float | None = None,
+        shell: bool = False,
+    ) -> T:
+        value: T = self.current_run.services.ask(self, prompt, answer, model, temperature, shell)
+        return value
+
+    def attempt(self, task: str, number: int) -> dict[str, str] | None:
+        return self.current_run.services.attempt(self, task, number)
+
+    def question(self, text: str, *, to: str = "user", choices: Sequence[str] = ()) -> Answer:
+        key = f"{self.key}/ask/{digest(to, text, list(choices))}"
+        return self.current_run.services.question(self, key, text, to, tuple(choices))

@@ -1,0 +1,54 @@
+"""The files that a task changed, in any language."""
+
+import re
+from contextlib import suppress
+
+from crewboard import Context, Mistake
+
+
+def text_of(context: Context, path: str) -> str | None:
+    """Return a visible file's text, or None if it is missing or is not text."""
+    with suppress(Mistake):
+        return context.read(path)
+    return None
+
+
+def original(context: Context, path: str) -> str | None:
+    """Return the file as it was before the run, or None if it is new."""
+    with suppress(Mistake):
+        return context.read(path, original=True)
+    return None
+
+
+def original_paths(context: Context) -> set[str]:
+    return next(set(message.base) for message in context.board() if message.kind == "started")
+
+
+def deleted(context: Context) -> list[str]:
+    """List the files that the task at hand removed."""
+    output = context.output()
+    return sorted(path for path, hashed in output.files.items() if hashed is None) if output else []
+
+
+def lines_of(source: str) -> list[str]:
+    """Split a text into lines as parsers count them. `splitlines` also breaks at form feeds and the like."""
+    return re.split(r"\r\n?|\n", source)
+
+
+def new_lines(context: Context, path: str, text: str | None = None) -> set[int]:
+    """Number the lines that were not in the file before the run. Faults in the others are not the crew's."""
+    before = set(lines_of(original(context, path) or ""))
+    now = lines_of(text or text_of(context, path) or "")
+    return {number for number, line in enumerate(now, 1) if line not in before}
+
+
+def added_text(context: Context, path: str) -> str:
+    lines = lines_of(text_of(context, path) or "")
+    return "\n".join(lines[number - 1] for number in sorted(new_lines(context, path)))
+
+
+def unseen_tasks(context: Context) -> set[str]:
+    """Name the tasks whose work is visible now, though the task at hand did not build on it."""
+    output = context.output()
+    visible = {message.task for message in context.board() if message.kind == "submission"}
+    return visible - {context.task, *(output.basis if output else ())}

@@ -1,0 +1,42 @@
+"""Test ids, which are `FILE::GROUP::name` in every language, and the looser names by which people mean them."""
+
+import re
+
+_WORD_WITH_DIGIT = re.compile(r"[\w.:+-]*\d[\w.:+-]*")
+_CRITERION = re.compile(r"(?<![A-Za-z0-9])(?:C|(?<=_)c)(\d+)(?![a-z0-9])")
+
+
+def file_of(test_id: str) -> str:
+    return test_id.partition("::")[0]
+
+
+def without_parameters(test_id: str) -> str:
+    path, mark, name = test_id.partition("::")
+    return path + mark + name.partition("[")[0] if path.endswith(".py") else test_id
+
+
+def family(test_id: str) -> str:
+    """Return the id without what may vary between runs, such as a uuid, an address or a time in a parameter."""
+    path, _, name = test_id.rpartition("::")
+    if ".py::" in test_id:
+        return without_parameters(test_id)
+    return f"{path}::{_WORD_WITH_DIGIT.sub('#', name)}"
+
+
+def is_meant_by(test_id: str, name: str) -> bool:
+    """Tell whether a name stands for this test: its id, the end of it, or a file or group that holds it."""
+    name = name.strip().removesuffix("()").replace(" > ", "::")
+    for whole in {test_id, without_parameters(test_id)}:
+        parts = whole.split("::")
+        for wanted in (name.split("::"), name.split(".")[-2:] if "/" not in name else [name]):
+            rest = iter(parts)
+            if all(any(part == each or part.endswith(f"/{each}") for part in rest) for each in wanted):
+                return True
+        # Some runners print a test's groups and its name as one sentence.
+        if " " in name and name in (" ".join(parts[start:]) for start in range(len(parts))):
+            return True
+    return False
+
+
+def criteria_named(text: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(f"C{number}" for number in _CRITERION.findall(text)))

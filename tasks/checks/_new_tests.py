@@ -1,0 +1,139 @@
+"""The tests that the task at hand wrote, what they do without the change, and the criteria that they are tied to."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from crewboard import Context, TestCase, TestRun
+
+from .._files import added_text, original, text_of, unseen_tasks
+from .._plan import criteria_of, is_overridden, modules_of, spec_of
+from .._test_ids import criteria_named, file_of, is_meant_by, without_parameters
+from ..python._skeleton import bare
+from ..python._tests import changed_tests, own_tests, test_named
+from ._old_tests import Comparison, did_not_load
+
+
+def test_files(context: Context) -> list[str]:
+    """List the task's files that hold tests. In a language without a toolchain, any of them may."""
+    written, toolchains = context.paths(context.task), context.toolchains.values()
+    found = [
+        path
+        for path in written
+        for each in toolchains
+        if each.is_test(path)
+        or (
+            path.endswith(each.extensions)
+            and any(mark in (text_of(context, path) or "") for mark in each.test_attributes)
+        )
+    ]
+    return list(dict.fromkeys(found)) or (written if context.project.is_repository else [])
+
+
+def test_targets(context: Context) -> list[str]:
+    """Name the task's tests as narrowly as can be done before they have run."""
+    targets = []
+    for path in test_files(context):
+        existing = path.endswith(".py") and original(context, path) is not None
+        targets += (existing and changed_tests(context, path)) or [path]
+    return targets
+
+
+def written_cases(context: Context, ran: TestRun) -> list[TestCase]:
+    """Pick the cases that the task wrote or changed out of a run that may hold others."""
+    if ran.exit_code_only:
+        return list(ran.cases) if context.paths(context.task) else []
+    own, visible, changed = set(context.paths(context.task)), set(context.paths()), own_tests(context)
+    added = {case.id for case in Comparison.of(context.baseline(), ran).added}
+    return [
+        case
+        for case in ran.cases
+        if own and (file_of(case.id) in own or file_of(case.id) not in visible) and not case.id.endswith("(doc test)")
+        if case.id in added or without_parameters(case.id) in changed or is_overridden(context, case.id)
+    ]
+
+
+def skeletons_before(context: Context) -> dict[str, str]:
+    """Map each new module to its skeleton. One that the task's own context has built already is left as it is."""
+    built = {path for task in _context_of(context) for path in context.paths(task)}
+    modules = {each["path"]: each["skeleton"] for each in spec_of(context).get("modules", ())}
+    return {
+        path: skeleton
+        for path, skeleton in modules.items()
+        if original(context, path) is None and (path in modules_of(context) or path not in built)
+    }
+
+
+def run_before(context: Context, instead: dict[str, str] | None = None) -> TestRun:
+    """Run the task's tests without the change: on the old code, with skeletons in place of the new modules."""
+    hollow = {path: bare(text) if path.endswith(".py") else text for path, text in skeletons_before(context).items()}
+    built = {path for task in _context_of(context) for path in context.paths(task)}
+    restored = {path: text for path in modules_of(context).keys() & built if (text := original(context, path))}
+    changes = hollow | restored | (instead or {})
+    return context.test(test_targets(context), changes, without=unseen_tasks(context), timeout=context.project.timeout)
+
+
+def guards(context: Context, cases: Iterable[TestCase], written: Iterable[TestCase]) -> set[str]:
+    """Pick the ids of those cases that were not seen to fail without the change."""
+    own = {case.id for case in written}
+    failing = {case.id for case in context.baseline().failures} - own
+    before = run_before(context) if own else TestRun(())
+    failing |= {case.id for case in before.failures if case.id in own or did_not_load(case)}
+    passing = {without_parameters(case.id) for case in before.cases if case.outcome == "passed"}
+    failed_families = {without_parameters(case.id) for case in before.failures} - passing
+    # One file that does not compile may keep the tests in others from running too.
+    unrun = (
+        own - {case.id for case in before.cases} if any(map(did_not_load, before.cases)) or before.timed_out else set()
+    )
+    return {
+        case.id
+        for case in cases
+        if not {case.id, file_of(case.id)} & (failing | unrun)
+        if not (case.id in own and without_parameters(case.id) in failed_families)
+    }
+
+
+def claimed_names(context: Context) -> dict[str, list[str]]:
+    """Gather what the tester said with its submissions: the names of each criterion's tests."""
+    earlier = [each for each in context.board() if each.kind == "submission" and each.task == context.task]
+    names: dict[str, list[str]] = defaultdict(list)
+    for submission in filter(None, [*earlier, context.output()]):
+        for criterion, tests in (submission.data or {}).get("covers", {}).items():
+            names[criterion] += [name for name in tests if name not in names[criterion]]
+    return {criterion: tests for criterion, tests in names.items() if tests}
+
+
+def claimed_criteria(context: Context) -> set[str]:
+    """Name the criteria that some test is said to cover, before any has run."""
+    others = " ".join(added_text(context, path) for path in test_files(context) if not path.endswith(".py"))
+    in_python = [each for test in own_tests(context).values() for each in test.covers]
+    sole = _sole_criterion(context) if test_files(context) else ()
+    return {*claimed_names(context), *criteria_named(others), *in_python, *sole}
+
+
+def with_criteria(context: Context, ran: TestRun, written: Iterable[TestCase]) -> list[TestCase]:
+    """Return the run's cases, each tied to the criteria that it covers."""
+    names, own, tests = claimed_names(context), {case.id for case in written}, own_tests(context)
+    wanted, sole = [each["id"] for each in criteria_of(context)], _sole_criterion(context)
+
+    def covers(case: TestCase) -> tuple[str, ...]:
+        if ran.exit_code_only:
+            return tuple(each for each in wanted if each in claimed_criteria(context))
+        said = [criterion for criterion, listed in names.items() if any(is_meant_by(case.id, name) for name in listed)]
+        if case.id in own:
+            name = without_parameters(case.id)
+            test = tests.get(test_named(name, tests))
+            said += [*(test.covers if test else criteria_named(name.partition("::")[2] or name)), *sole]
+        return tuple(dict.fromkeys(said))
+
+    return [case.model_copy(update={"covers": found}) if (found := covers(case)) else case for case in ran.cases]
+
+
+def _sole_criterion(context: Context) -> tuple[str, ...]:
+    """Where there is only one criterion, every new test is of it."""
+    criteria = criteria_of(context)
+    return (criteria[0]["id"],) if len(criteria) == 1 else ()
+
+
+def _context_of(context: Context) -> list[str]:
+    output = context.output()
+    return list(output.basis) if output else []

@@ -1,0 +1,102 @@
+"""What became of the tests that the project had before the run."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from crewboard import Context, TestCase, TestRun
+
+from .._plan import is_overridden, spec_of
+from .._test_ids import family, file_of, is_meant_by, without_parameters
+
+_WANTS_A_PASS = re.compile(r"(?i)\b(pass|green|fix|mend|fail)")
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A run of the whole suite beside the baseline."""
+
+    pairs: list[tuple[TestCase, TestCase | None]]
+    """Each test of the baseline, with what it is now. None means that it no longer ran."""
+    added: list[TestCase]
+
+    @classmethod
+    def of(cls, baseline: TestRun, ran: TestRun) -> "Comparison":
+        now, known = {case.id: case for case in ran.cases}, {case.id for case in baseline.cases}
+        unknown: dict[str, list[TestCase]] = defaultdict(list)
+        for case in ran.cases:
+            if case.id not in known:
+                unknown[family(case.id)].append(case)
+        # An id that varies between runs has gone, and another of its family has come in its place.
+        pairs = []
+        for case in baseline.cases:
+            relatives = unknown[family(case.id)]
+            pairs.append((case, now.get(case.id) or (relatives.pop(0) if relatives else None)))
+        return cls(pairs, [case for cases in unknown.values() for case in cases])
+
+    def broken(self) -> list[tuple[TestCase, TestCase | None]]:
+        """List the tests that passed before, and do not now."""
+        return [
+            (old, new) for old, new in self.pairs if old.outcome == "passed" and (not new or new.outcome != "passed")
+        ]
+
+
+def did_not_load(case: TestCase) -> bool:
+    """Tell whether this case stands for a whole file that could not be imported or compiled."""
+    return case.outcome == "error" and "::" not in case.id
+
+
+def fate(case: TestCase | None, ran: TestRun) -> str:
+    """Say what happened to a test that did not pass."""
+    if case:
+        return case.message or case.outcome
+    return next((each.message for each in ran.failures if did_not_load(each)), ran.problem or "it no longer runs")
+
+
+def holds_an_override(context: Context, case: TestCase) -> bool:
+    """Tell whether the spec overrides any earlier test in this case's file."""
+    if not spec_of(context).get("overrides"):
+        return False
+    earlier = (each.id for each in context.baseline().cases if file_of(each.id) == file_of(case.id))
+    return any(is_overridden(context, each) for each in earlier)
+
+
+def must_be_mended(context: Context) -> list[TestCase]:
+    """List the tests that did not pass before, and must at the end."""
+    baseline = context.baseline()
+    nothing_ran = baseline.exit_code_only or all(map(did_not_load, baseline.cases))
+    return [case for case in baseline.failures if nothing_ran or _is_named(context.request, case.id)]
+
+
+def unmended(context: Context, comparison: Comparison, ran: TestRun) -> Iterator[tuple[str, str]]:
+    """Yield the id of each test that must be mended and is not, with a complaint."""
+    wanted = {case.id for case in must_be_mended(context)}
+    for old, new in comparison.pairs:
+        if old.id not in wanted or (new and new.outcome == "passed"):
+            continue
+        if _is_named(context.request, old.id):
+            why = "The request names it, so it must pass"
+        else:
+            why = "No earlier test runs without it, and a suite that does not run is no pass"
+        if did_not_load(old) and not new:
+            inner = [case for case in ran.cases if file_of(case.id) == old.id]
+            failing = [case for case in inner if case in ran.failures and _is_named(context.request, old.id)]
+            if not failing and (inner or is_overridden(context, old.id)):
+                continue
+            new = failing[0] if failing else None
+        yield old.id, f"{old.id} failed before. {why}. Now: {fate(new, ran)}"
+
+
+def _is_named(request: str, test_id: str) -> bool:
+    words = [word.rstrip(".:") for word in re.findall(r"[\w./:-]+(?:\[[^\]\s]*\])?", request)]
+    name = without_parameters(test_id).rpartition("::")[2]
+    if " " in name and name in request:
+        return True
+    for word in (each for each in words if "test" in each.lower() or "::" in each):
+        is_file = word == file_of(test_id) or file_of(test_id).endswith(f"/{word}")
+        # A file may be named only as the place for new tests, and a plain word may be a group's name by chance.
+        telling = bool(_WANTS_A_PASS.search(request)) if is_file else not (word.isalpha() and word.islower())
+        if telling and is_meant_by(test_id, word):
+            return True
+    return False

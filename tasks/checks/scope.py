@@ -1,0 +1,108 @@
+"""What a change takes away or alters beyond what was asked for. Each finding is an objection that may be contested."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from fnmatch import fnmatch
+from pathlib import PurePosixPath
+
+from crewboard import Context, Finding, Outcome
+
+from .._files import deleted, original, original_paths, text_of
+from .._outcomes import MOST_FINDINGS, NEW_PROJECT
+from .._plan import files_of, spec_of, what_was_asked
+from ._syntax import defined_names, grammar_of, walk
+
+_TAKES_AWAY = re.compile(
+    r"(?i)remov|renam|delet|\bdrop|replac|inlin|merg|\bmov|no longer|\bgone\b|get rid|删|移除|重命名"
+)
+
+
+def stays_in_scope(context: Context) -> Outcome:
+    """No function is lost, no expected data is edited, and no file is changed or deleted beyond the spec."""
+    if not (existing := original_paths(context)):
+        return Outcome(not_run=NEW_PROJECT)
+    asked, gone = what_was_asked(context), deleted(context)
+    findings, attention = list(_lost_functions(context)), []
+    for path in [*gone, *context.paths(context.task)]:
+        verb = "deleted" if path in gone else "changed" if path in existing else "added"
+        if _is_listed(context, path) or (not spec_of(context) and (verb != "deleted" or _names(asked, path))):
+            continue
+        attention.append(("beyond the spec", f"{path} was {verb}"))
+        # A deletion cannot be taken back so easily, so it needs the file's whole name.
+        is_asked = _names(asked, path) or (verb == "changed" and _names(asked, path, stem=True))
+        if verb != "added" and not is_asked and not _is_expected_data(context, path):
+            told = f"{path} was {verb}, and the spec does not ask for that. Put it back, or contest with the reason."
+            findings.append(Finding(message=told, key=f"beyond {path}", subject=path, waivable=True))
+    data = keeps_expected_data(context)
+    return Outcome([*findings, *data.findings][:MOST_FINDINGS], attention=[*attention, *data.attention])
+
+
+def keeps_expected_data(context: Context) -> Outcome:
+    """Golden files, snapshots and fixtures stay as they were, unless the request names them.
+
+    The author of the tests may add to them, and may change them along with a test that the spec overrides.
+    """
+    if not (existing := original_paths(context)):
+        return Outcome(not_run=NEW_PROJECT)
+    changed = [*deleted(context), *context.paths(context.task)]
+    edited = [path for path in changed if path in existing and _is_expected_data(context, path)]
+    if context.against and spec_of(context).get("overrides"):
+        disputed = []
+    else:
+        disputed = [path for path in edited if not _names(context.request, path)]
+    told = "{} holds what earlier tests expect, so an edit may hide a fault. Put it back, or contest with the reason."
+    findings = [
+        Finding(message=told.format(path), key=f"expected {path}", subject=path, waivable=True, own=True)
+        for path in disputed
+    ]
+    return Outcome(findings[:MOST_FINDINGS], attention=[("expected data", f"{path} was edited") for path in edited])
+
+
+def _lost_functions(context: Context) -> Iterator[Finding]:
+    """One that moved to another of the changed files is not lost."""
+    paths = [path for path in [*context.paths(context.task), *deleted(context)] if grammar_of(context, path)]
+    output = context.output()
+    now = {path: context.read(path, version=output) if text_of(context, path) else "" for path in paths}
+    before = {path: defined_names(grammar_of(context, path), original(context, path) or "") for path in paths}
+    after = {path: defined_names(grammar_of(context, path), now[path]) for path in paths}
+    missing = sum(map(Counter, before.values()), Counter[str]()) - sum(map(Counter, after.values()), Counter[str]())
+    sentences = [each for each in re.split(r"\.\s|\n", what_was_asked(context)) if _TAKES_AWAY.search(each)]
+    given_up = set(re.findall(r"\w+", " ".join(sentences)))
+    for path in paths:
+        lost = [name for name in Counter(before[path]) - Counter(after[path]) if name in missing]
+        # A file that went whole is judged as a file.
+        if not lost or (path in deleted(context) and set(lost) == set(before[path])):
+            continue
+        spared = given_up | _imported_or_assigned(context, path, now[path])
+        private = {name for name in lost if re.fullmatch(r"_(?!_.*__)\w+", name) and name not in now[path]}
+        if names := [name for name in lost if name not in spared | private]:
+            listed = ", ".join(f"`{name}`" for name in names[:MOST_FINDINGS])
+            told = (
+                f"{path} no longer defines {listed}, and nothing asks for that. Restore it, or contest with the reason."
+            )
+            yield Finding(message=told, key=f"lost {path} {' '.join(names)}", subject=path, waivable=True)
+
+
+def _imported_or_assigned(context: Context, path: str, source: str) -> set[str]:
+    outer = [node for node, function in walk(grammar_of(context, path), source) if function is None]
+    imports = [node for node in outer if re.match(r"import_|use_declaration|export_clause", node.kind())]
+    targets = [
+        node.field("left") or node.field("name") for node in outer if re.match(r"assign|variable_decl", node.kind())
+    ]
+    return {word for node in [*imports, *filter(None, targets)] for word in re.findall(r"\w+", node.text())}
+
+
+def _is_listed(context: Context, path: str) -> bool:
+    listed = files_of(context)
+    return any(path == each or path.startswith(f"{each.rstrip('/')}/") or fnmatch(path, each) for each in listed)
+
+
+def _names(text: str, path: str, *, stem: bool = False) -> bool:
+    file = PurePosixPath(path)
+    names = [file.stem, *file.stem.split()[-1:]] if stem else [file.name]
+    return any(re.search(rf"(?i)(?<![\w-]){re.escape(name)}(?![\w-])", text) for name in names)
+
+
+def _is_expected_data(context: Context, path: str) -> bool:
+    return any(each.is_expected_data(path) and not grammar_of(context, path) for each in context.toolchains.values())

@@ -1,0 +1,142 @@
+"""The project's whole suite, old tests and new, on the changed code."""
+
+from collections.abc import Iterator, Sequence
+
+from crewboard import Context, Finding, Outcome, TestCase, TestRun
+
+from .._files import original_paths, text_of
+from .._outcomes import point_key, tally, was_told
+from .._plan import REQUEST_EXAMPLES, criteria_of, is_overridden, kind_of
+from .._test_ids import file_of, without_parameters
+from ..python._tests import own_tests, test_named
+from ._new_tests import claimed_criteria, guards, test_files, with_criteria, written_cases
+from ._old_tests import Comparison, did_not_load, fate, holds_an_override, unmended
+from ._protect_tests import silenced
+from .regressions import new_problem
+
+# More failures than this are most likely one fault, and each may become a dispute.
+_MOST_OBJECTIONS = 5
+
+
+def test_suite(context: Context) -> Outcome:
+    """Each new test that fails is an objection of its own. What is wrong with the tests goes back to their author."""
+    targets = () if original_paths(context) else test_files(context)
+    ran = context.test(targets, timeout=context.project.timeout)
+    written = written_cases(context, ran)
+    # `passes-examples` answers for these, and some may be of another work item.
+    cases = [each for each in with_criteria(context, ran, written) if file_of(each.id) != REQUEST_EXAMPLES]
+    if kind_of(context) in ("feature", "fix") and (covering := [case for case in cases if case.covers]):
+        idle = guards(context, covering, written)
+        cases = [case.model_copy(update={"guard": True}) if case.id in idle else case for case in cases]
+
+    failing = [case for case in written if case.outcome in ("failed", "error")]
+    told = list({without_parameters(case.id): _objection(context, case) for case in reversed(failing)}.values())[::-1]
+    if not any(map(did_not_load, failing)):
+        told += _about_old_tests(context, ran, written, only_faults_of_code=bool(told))
+    if not told and (problem := new_problem(context.baseline(), ran)) and (written or ran.cause != "no tests"):
+        own = ran.cause in ("no tests", "other step")
+        told = [Finding(message=f"The tests prove nothing: {problem}", own=own)]
+    elif ran.cause in ("", "no tests", "other step") and not any(map(did_not_load, ran.failures)):
+        told = list(_gaps(context, cases, written)) or told
+    if context.against is None:
+        told = [finding.model_copy(update={"contestable": True}) for finding in told]
+    if not told and not ran.cases:
+        return Outcome(not_run="there are no tests")
+    passed = sum(case.outcome == "passed" for case in written)
+    summary = tally(TestRun(tuple(cases), ran.problem if told else ""))
+    return Outcome(told[:_MOST_OBJECTIONS], summary, cases, passed / (len(written) + 1) if told else 1.0)
+
+
+def integrates(context: Context) -> Outcome:
+    """All work items pass together, under all their tests and the user's examples."""
+    ran = context.test(timeout=context.project.timeout)
+    known = {case.id for case in context.baseline().failures}
+    failing = [case for case in ran.failures if case.id not in known and not is_overridden(context, case.id)]
+    told = "\n".join(f"{case.id}: {case.message}" for case in failing[:_MOST_OBJECTIONS])
+    told = told or new_problem(context.baseline(), ran)
+    return Outcome([Finding(message=f"The parts do not work together.\n{told}")] if told else [], tally(ran))
+
+
+def _objection(context: Context, case: TestCase) -> Finding:
+    tests = own_tests(context)
+    test = tests.get(test_named(without_parameters(case.id), tests))
+    if test:
+        claim = test.claim
+    else:
+        # The code may share the file, and only the tester's version of it makes the claim.
+        output = context.output()
+        claim = (
+            str(output.files.get(file_of(case.id), output.files))
+            if output
+            else text_of(context, file_of(case.id)) or ""
+        )
+    shown = f"\n```python\n{test.code[:900]}\n```" if test and test.code.count("\n") > 1 else ""
+    return Finding(message=f"{case.id} fails: {case.message}{shown}", key=point_key(case.id, claim), subject=case.id)
+
+
+def _about_old_tests(
+    context: Context, ran: TestRun, written: Sequence[TestCase], *, only_faults_of_code: bool
+) -> list[Finding]:
+    """While a new test fails, the code may yet change, and so the tester is not asked to follow it."""
+    comparison, own = Comparison.of(context.baseline(), ran), {case.id for case in written}
+    unloaded = [case for case in comparison.added if did_not_load(case) and file_of(case.id) != REQUEST_EXAMPLES]
+    outdated = [case for case in unloaded if holds_an_override(context, case)]
+    outdated += [new for old, new in comparison.pairs if new in ran.failures and new and is_overridden(context, old.id)]
+    outdated = [case for case in outdated if case.id not in own and file_of(case.id) != REQUEST_EXAMPLES]
+    if outdated:
+        told = "The spec overrides {}, which now fails. Bring it up to date, or remove it: {}"
+        findings = [Finding(message=told.format(each.id, each.message), subject=each.id, own=True) for each in outdated]
+        return [] if only_faults_of_code else findings
+
+    broken = [(old.id, new) for old, new in comparison.broken() if not is_overridden(context, old.id)]
+    faults = {name: f"{name} passed before, and now: {fate(new, ran)}" for name, new in broken if name not in own}
+    faults = dict(list(faults.items())[:_MOST_OBJECTIONS])
+    spoiled = _passing_without_the_tests(context, list(faults)) if not ran.timed_out else set()
+    findings = [
+        Finding(message=f"{text}\nIt passes without your files.", subject=name, own=True)
+        if name in spoiled
+        else Finding(message=text, key=point_key(name, "broken"), subject=name)
+        for name, text in faults.items()
+    ]
+    findings += [
+        Finding(message=text, key=point_key(name, "unmended"), subject=name, own=is_overridden(context, name))
+        for name, text in unmended(context, comparison, ran)
+        if name not in own or all(case.outcome == "skipped" for case in written if case.id == name)
+    ]
+    return [each for each in findings if not (each.own and only_faults_of_code)]
+
+
+def _passing_without_the_tests(context: Context, ids: list[str]) -> set[str]:
+    if not ids or context.against is None:
+        return set()
+    ran = context.test(ids, without=[context.task], timeout=context.project.timeout)
+    return {case.id for case in ran.cases if case.outcome == "passed"}
+
+
+def _gaps(context: Context, cases: Sequence[TestCase], written: Sequence[TestCase]) -> Iterator[Finding]:
+    """Yield what is wrong with the tests themselves, as their run shows."""
+    for test_id in silenced(context, written):
+        told = f"{test_id} ran before, and is now skipped or has lost cases. No ruling allows that: make it run again."
+        yield Finding(message=told, own=True)
+    if files := _not_collected(context, cases, written):
+        command = f"`{context.project.test}`" if context.project.test else "The test runner"
+        told = f"{command} runs no new test in {', '.join(files)}. Write them where it looks, in the form that it runs."
+        yield from (Finding(message=told, subject=path, own=True) for path in files[:1])
+    elif written and all(case.outcome == "skipped" for case in written):
+        yield Finding(message="The tests prove nothing: every new test was skipped.", subject=written[0].id, own=True)
+    unproven = claimed_criteria(context) - {each for case in cases if case.outcome != "skipped" for each in case.covers}
+    for name in (each["id"] for each in criteria_of(context) if each["id"] in unproven and not files):
+        if not was_told(context, f"unrun {name}"):
+            ran = ", ".join(dict.fromkeys(without_parameters(case.id) for case in written[:20]))
+            told = f"No test of {name} ran: each is skipped, not collected, or misnamed in `covers`. Yours are: {ran}"
+            yield Finding(message=told, key=f"unrun {name}", own=True)
+
+
+def _not_collected(context: Context, cases: Sequence[TestCase], written: Sequence[TestCase]) -> list[str]:
+    """List the task's test files that the project's own command passes over."""
+    with_cases = {file_of(case.id) for case in cases}
+    if not with_cases <= set(context.paths()):
+        return [] if written else test_files(context)  # This runner does not tell which file a test is in.
+    passed_over = [path for path in test_files(context) if path not in with_cases]
+    # In other languages, a file among the tests may be only a helper.
+    return sorted({*map(file_of, own_tests(context))} & {*passed_over}) if written else passed_over

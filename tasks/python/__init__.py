@@ -1,0 +1,1 @@
+"""Checks that read Python source. They supplement the experiments, and are never the proof."""
