@@ -8,13 +8,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import filelock
 
 from .. import engine
 from ..board import Board, JournalError
-from ..board.messages import USER, Ended, Message, ModelCall, Opened, Posted, Question, Status
+from ..board.messages import USER, Ended, Message, ModelCall, Opened, Posted, Question, Started, Status
 from ..board.views import ending
 from ..definition import require_trust
 from ..definition.crew import Crew, Limits
@@ -30,6 +30,7 @@ from ..workspace import Sandbox, Tree, choose_sandbox, project_environment
 from .options import EXIT_CODES, INTERRUPTED, Options, Result, flags, read_limits
 from .runlog import log_fault, log_message, logging_to
 from .starting import Beginning
+from .tokens import learn_tokens
 
 _RESUME = "`crew resume` goes on"
 
@@ -96,7 +97,9 @@ class Driver:
         board.hide(self.settings.secrets())
         if not first and (done := ending(board)) and done.status == "accepted":
             return deliver(board, folder)
-        run_id = getattr(first[0], "run", "") if first else board.started.run
+        started = cast(Started, first[0]) if first else board.started
+        learn_tokens(board, started)
+        run_id = started.run
         board.watch(lambda message: log_message(run_id, message))
         if watcher := self.options.get("on_message"):
             board.watch(lambda message: _tell(watcher, message))

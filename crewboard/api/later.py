@@ -43,6 +43,7 @@ async def replay(folder: Path, options: Options) -> tuple[Ended, list[str]]:
     with closing(SqliteJournal(":memory:", create=True)) as journal, tempfile.TemporaryDirectory() as scratch:
         journal.put(map(recorded.journal.get, set(recorded.started.base.values())))
         board = Board(journal)
+        board.masks.include(recorded.masks)  # The user's folder may no longer hold what the run masked.
         await driver.drive(board, Path(scratch), [recorded.started])
         # A rejection that was resumed is part of the way that the run went.
         for _ in range(sum(ended.status == "rejected" for ended in recorded.all(Ended)[:-1])):

@@ -18,6 +18,7 @@ from ..errors import Mistake, UsageError
 from ..settings import load_settings
 from ..version import VERSION
 from ..workspace import Tree, clean_path, find_test_command, snapshot
+from .tokens import paths_with_tokens
 
 LONGEST_REQUEST = 200_000
 _LONGEST_HISTORY = 12_000
@@ -124,6 +125,7 @@ def begin(beginning: Beginning, run: str, journal: Journal, out: Path | None = N
         if left_out:
             more = f", and {len(left_out) - 10} more" * (len(left_out) > 10)
             notices.append(Notice(topic="repo", text=f"Left out of the copy: {', '.join(left_out[:10])}{more}"))
+    repo = repo and repo.model_copy(update={"with_tokens": paths_with_tokens(base)})
     started = Started(
         run=run,
         version=VERSION,

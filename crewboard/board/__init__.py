@@ -2,5 +2,6 @@
 
 from .board import Board, digest
 from .journal import Journal, JournalError, SqliteJournal, content_hash
+from .masks import Masks
 
-__all__ = ["Board", "Journal", "JournalError", "SqliteJournal", "content_hash", "digest"]
+__all__ = ["Board", "Journal", "JournalError", "Masks", "SqliteJournal", "content_hash", "digest"]

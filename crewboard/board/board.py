@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar, cast, get_args
 
 from .journal import Journal, JournalError, content_hash
-from .messages import Message, ModelCall, Posted, Started, ToolCall
+from .masks import Masks, map_texts
+from .messages import Message, ModelCall, Posted, Started, Submission, ToolCall
 
 M = TypeVar("M", bound=Posted)
 Step = TypeVar("Step", ModelCall, ToolCall)
@@ -17,6 +18,13 @@ Step = TypeVar("Step", ModelCall, ToolCall)
 REDACTED = "[redacted]"
 # Placeholders such as "none" or "ollama" are common as keys, and hiding them would mangle ordinary text.
 SHORTEST_SECRET = 8
+
+# A run is rebuilt from these fields, so a mask in one would break it. Whatever shows them hides tokens itself.
+_NEVER_MASKED = frozenset(
+    {"kind", "run", "parent", "crew", "settings", "repo", "base", "modes", "files", "deleted", "writes", "digest"}
+)
+# Beside a message's own fields: where its files hold tokens, as [content hash, start, end].
+_PLACES = "token_places"
 
 _as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
@@ -30,6 +38,14 @@ def _has_surrogate(text: str) -> bool:
     return not text.isascii() and text.encode(errors="replace").decode() != text
 
 
+def _contents_of(message: Posted) -> set[str]:
+    """Return the hashes of the files that a message brings into the run."""
+    match message:
+        case Started(base=files) | Submission(files=files) | ToolCall(writes=files):
+            return set(filter(None, files.values()))
+    return set()
+
+
 @functools.cache
 def _kinds() -> dict[str, type[Posted]]:
     return {kind.model_fields["kind"].default: kind for kind in get_args(get_args(Message)[0])}
@@ -40,6 +56,8 @@ class Board:
 
     def __init__(self, journal: Journal) -> None:
         self.journal = journal
+        self.masks = Masks(lambda text: any(text in entry for entry in journal.entries()))
+        self._placed: set[str] = set()
         self._messages: list[Message] = []
         self._by_kind: dict[type, list[Any]] = defaultdict(list)
         self._steps: dict[tuple[type, str, str], Any] = {}
@@ -84,6 +102,11 @@ class Board:
         self._secrets = sorted(kept, key=len, reverse=True)
 
     def redact(self, text: str) -> str:
+        """Return the text as it may be shown or sent: without our keys, and with the project's tokens masked."""
+        return self.masks.hide(self.without_keys(text))
+
+    def without_keys(self, text: str) -> str:
+        """Return the text as a file may hold it: without our keys, but with the project's own tokens."""
         for secret in self._secrets:
             text = text.replace(secret, REDACTED)
         return text
@@ -109,21 +132,39 @@ class Board:
         fields = message.model_dump() | {"id": number, "time": time.time()}
         if message.reply_to is not None and message.reply_to < 0:
             fields["reply_to"] = number + message.reply_to
+        if isinstance(message, Started):
+            self.masks.salt_with(message.base)
+        if places := self._token_places(message):
+            fields[_PLACES] = places
         entry = _as_json(fields)
         # One search of the whole is far quicker than a walk through a long prompt, and nearly always finds nothing.
-        if any(_as_json(secret)[1:-1] in entry for secret in self._secrets) or _has_surrogate(entry):
-            return _as_json(self._clean(fields))
+        has_key = any(_as_json(secret)[1:-1] in entry for secret in self._secrets)
+        if has_key or self.masks.found_in(entry) or _has_surrogate(entry):
+            return _as_json({name: self._clean(name, value) for name, value in fields.items()})
         return entry
 
-    def _clean(self, value: Any) -> Any:
-        if isinstance(value, str):
-            # A reply may hold half a surrogate pair, which no file or database would take.
-            return self.redact(value if value.isascii() else value.encode(errors="replace").decode())
-        if isinstance(value, dict):
-            return {self._clean(key): self._clean(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [self._clean(item) for item in value]
-        return value
+    def _clean(self, field: str, value: Any) -> Any:
+        hide = self.without_keys if field in _NEVER_MASKED or field == _PLACES else self.redact
+        # A reply may hold half a surrogate pair, which no file or database would take.
+        return map_texts(value, lambda text: hide(text if text.isascii() else text.encode(errors="replace").decode()))
+
+    def _token_places(self, message: Posted) -> list[tuple[str, int, int]]:
+        """Locate known tokens in a message's files, so that a process with only the journal can mask them too.
+
+        A password from `.env` may also stand in a source file, where nothing shows that it is one.
+        """
+        if not self.masks:
+            return []
+        places = {}
+        for hashed in sorted(_contents_of(message)):
+            text = self._text(hashed)
+            for token in self.masks.found_in(text):
+                if token not in self._placed:
+                    places[token] = hashed, text.index(token), text.index(token) + len(token)
+        return list(places.values())
+
+    def _text(self, hashed: str) -> str:
+        return self.journal.get(hashed).decode(errors="replace")
 
     def _take(self, entries: list[str]) -> list[Message]:
         taken = [self._sharing(self._decode(entry)) for entry in entries]
@@ -147,10 +188,17 @@ class Board:
         prompt = self._last_prompts[message.task] = shared + message.prompt[len(shared) :]
         return message.model_copy(update={"prompt": prompt})
 
-    @staticmethod
-    def _decode(entry: str) -> Message:
+    def _decode(self, entry: str) -> Message:
+        """Read an entry, and learn the tokens that it points to."""
         try:
             fields = json.loads(entry)
-            return cast(Message, _kinds()[fields["kind"]].model_validate(fields))
+            message = cast(Message, _kinds()[fields["kind"]].model_validate(fields))
+            text_of = functools.cache(self._text) if _PLACES in fields else self._text
+            tokens = [text_of(hashed)[start:end] for hashed, start, end in fields.get(_PLACES, ())]
         except (ValueError, KeyError, TypeError) as error:
             raise JournalError(f"the journal has a damaged entry: {entry[:60]!r}") from error
+        if isinstance(message, Started):
+            self.masks.salt_with(message.base)
+        self.masks.add(tokens)
+        self._placed.update(tokens)
+        return message

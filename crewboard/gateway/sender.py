@@ -12,6 +12,7 @@ from loguru import logger
 from pydantic import ValidationError
 
 from ..board import Board, JournalError
+from ..board.masks import map_texts
 from ..board.messages import ModelCall, Notice, Started, Usage
 from ..errors import Pause
 from .abilities import lesson_from, request_body, room_for_reply
@@ -153,7 +154,9 @@ class Sender:
         self, model: Model, call: Call, body: dict[str, Any], reply: Assembly, reservation: Reservation
     ) -> Completion:
         route = model.route
-        content = self._board.redact(json.dumps(body, ensure_ascii=False)).encode(errors="replace")
+        # Only the prompt is masked: a model's name may stand in the project's `.env` too.
+        prompt = {name: map_texts(body[name], self._board.redact) for name in ("messages", "tools") if name in body}
+        content = self._board.without_keys(json.dumps(body | prompt, ensure_ascii=False)).encode(errors="replace")
         left = min(account.seconds_left() for account in reservation.accounts) + GRACE_SECONDS
         seconds = min(self._roster.settings.call_timeout or route.profile.timeout, left)
         try:

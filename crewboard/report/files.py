@@ -7,7 +7,7 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
-from ..board import Board, digest
+from ..board import Board, Masks, digest
 from ..board.messages import RUNNER, Message, Submission
 from .diffs import Change
 from .highlight import highlighted
@@ -63,18 +63,26 @@ class _Allowance:
 def files(board: Board, record: Mapping[str, Any]) -> list[File]:
     base, history = board.started.base, _history(board)
     shown, coloured = _Allowance(ALL_SHOWN), _Allowance(ALL_HIGHLIGHTED)
+    paths = sorted({*record["files"], *record["deleted"], *history}, key=_reading_order)
+    masks = _masks_for(board, paths)
+
+    def masked(hashed: str) -> bytes:
+        content = board.journal.get(hashed)
+        if len(content) > LARGEST_SHOWN:
+            return content  # It was not searched, and masks must not shrink it to a size that is shown.
+        return masks.hide(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
     def compared(path: str, before: str | None, after: str | None) -> Change | None:
-        change = Change.between(board.journal.get, path, before, after)
+        change = Change.between(masked, path, before, after)
         return change if shown.covers(change.before, change.after) and not change.binary else None
 
     listed = []
-    for path in sorted({*record["files"], *record["deleted"], *history}, key=_reading_order):
+    for path in paths:
         kept, versions = record["files"].get(path), history.get(path, [])
         content = board.journal.get(kept) if kept else b""
         html = None
         if kept and b"\0" not in content and shown.covers(content):
-            text = plain(content.decode("utf-8-sig", errors="replace")).removesuffix("\n")
+            text = plain(masks.hide(content.decode("utf-8-sig", errors="replace"))).removesuffix("\n")
             html = highlighted(path, text) if coloured.covers(content) else escape(text)
         state = _state(base.get(path), kept, path in record["deleted"])
         listed.append(
@@ -95,6 +103,20 @@ def files(board: Board, record: Mapping[str, Any]) -> list[File]:
             )
         )
     return sorted(listed, key=lambda file: (file.state in ("unchanged", "dropped"), file.author == RUNNER))
+
+
+def _masks_for(board: Board, paths: list[str]) -> Masks:
+    """Return the run's masks, and more for the tokens in any version of these files.
+
+    They are a copy, because what a report finds must not change the prompts of a run that goes on.
+    """
+    masks = Masks()
+    masks.include(board.masks)
+    trees = [board.started.base, *(output.files for output in board.all(Submission))]
+    for path, hashed in {(path, tree.get(path)) for tree in trees for path in paths}:
+        if hashed and len(content := board.journal.get(hashed)) <= LARGEST_SHOWN:
+            masks.learn(content.decode(errors="replace"), path=path)
+    return masks
 
 
 def _history(board: Board) -> dict[str, list[tuple[Submission, str | None, str | None]]]:

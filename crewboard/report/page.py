@@ -63,7 +63,7 @@ def run_sections(board: Board, record: Mapping[str, Any], folder: Path | None) -
     hues = lane_hues(activity)
     spec = authority(board)
     goal = (spec.data or {}).get("goal") if spec else None
-    return _render(
+    sections = _render(
         "sections.html.j2",
         board=board,
         record=record,
@@ -82,6 +82,8 @@ def run_sections(board: Board, record: Mapping[str, Any], folder: Path | None) -
         hues=hues,
         limits=activity.limits,
     )
+    # The board keeps paths and commands as they are.
+    return board.masks.hide(sections)
 
 
 def _cause(message: Any) -> tuple[str, str]:

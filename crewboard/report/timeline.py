@@ -59,7 +59,7 @@ def timeline(board: Board, after: int = 0) -> dict[str, Any]:
     return {
         "lanes": [[plain(name), hue] for name, hue in lane_hues(activity).items()],
         "entries": entries,
-        "texts": list(map(plain, texts)),
+        "texts": [plain(board.masks.hide(text)) for text in texts],
     }
 
 

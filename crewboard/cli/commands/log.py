@@ -74,6 +74,8 @@ def log(
             continue
         if task and tasks.isdisjoint(task):
             continue
+        if board.masks:  # The board keeps settings, commands and the crew as they are.
+            message = message.model_validate(board.masks.hide_within(message.model_dump()))
         if as_json:
             print_json(message.model_dump(mode="json") if full else without_bulk(message))
             continue
