@@ -16,6 +16,8 @@ from .errors import UsageError
 from .folders import config_folder
 
 PROJECT_FILE = "crewboard.toml"
+PROJECT_TABLE = "project"
+"""The table of the project file that is about the project in its folder, and is no setting of crewboard's own."""
 USER_FILE = "settings.toml"
 FLAG, RECORDED, DEFAULT = "flag", "the resumed run", "default"
 
@@ -123,8 +125,9 @@ def load_settings(flags: Mapping[str, Any], recorded: Mapping[str, Any] | None =
     given += _from_variables(*environments[0])
     given += kept
     given += _from_variables(*environments[1])
-    for path in (Path(PROJECT_FILE), config_folder() / USER_FILE):
-        given += [(name, value, str(path)) for name, value in _toml(path).items()]
+    given += [(name, value, PROJECT_FILE) for name, value in _toml(Path(PROJECT_FILE)).items() if name != PROJECT_TABLE]
+    user_file = config_folder() / USER_FILE
+    given += [(name, value, str(user_file)) for name, value in _toml(user_file).items()]
 
     values: dict[str, Any] = {}
     sources: dict[str, str] = {}

@@ -30,6 +30,8 @@ async def kickoff_async(
     seed: int = 0,
     repo: str | Path | None = None,
     test_command: str | None = None,
+    setup_command: str | None = None,
+    lint_command: str | None = None,
     revises: str | Path | None = None,
     **options: Unpack[Options],
 ) -> Result:
@@ -40,7 +42,7 @@ async def kickoff_async(
     """
     checked(options)
     if revises is None:
-        beginning = prepare(request, crew, inputs, arbiter, seed, repo, test_command)
+        beginning = prepare(request, crew, inputs, arbiter, seed, repo, test_command, setup_command, lint_command)
     else:
         beginning = follow_on(request, open_board(locate(revises, options)), crew, inputs, arbiter, seed)
     with _plainly_cancelled():

@@ -88,6 +88,8 @@ async def batch_async(
     seed: int = 0,
     repo: str | Path | None = None,
     test_command: str | None = None,
+    setup_command: str | None = None,
+    lint_command: str | None = None,
     on_outcome: Callable[[Outcome], None] | None = None,
     **options: Unpack[Options],
 ) -> BatchResult:
@@ -98,7 +100,7 @@ async def batch_async(
     """
     if concurrency < 1:
         raise UsageError("the concurrency must be at least 1")
-    entries = prepare_all(orders, crew, inputs, arbiter, seed, repo, test_command)
+    entries = prepare_all(orders, crew, inputs, arbiter, seed, repo, test_command, setup_command, lint_command)
     async with Pool(read_limits(total)) as pool:
         driver = await Driver.for_start(entries[0].beginning, checked(options) | {"pool": pool})
         with _alone(driver.settings.out, entries):

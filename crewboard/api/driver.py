@@ -26,7 +26,7 @@ from ..settings import Settings, load_settings
 from ..turn import load_crewai, switch_off_telemetry
 from ..turn.equipment import Equipment
 from ..version import VERSION
-from ..workspace import Sandbox, Tree, choose_sandbox, project_environment
+from ..workspace import ProjectSandbox, Sandbox, Tree, choose_sandbox, read_project_settings
 from .options import EXIT_CODES, INTERRUPTED, Options, Result, flags, read_limits
 from .runlog import log_fault, log_message, logging_to
 from .starting import Beginning
@@ -137,8 +137,9 @@ class Driver:
                 self.settings, self.limits
             ):
                 board.post(opening)
-            if (repo := board.started.repo) and Path(repo.path).is_dir():
-                run.sandbox = run.sandbox.using(await project_environment(repo.path, repo.test_command))
+            if repo := board.started.repo:
+                settings, lines = read_project_settings(repo.path, run.base), [repo.test_command or ""]
+                run.sandbox = ProjectSandbox(run.sandbox, repo, run.base, settings, lines).sandbox
             ended = await engine.drive(run)
             equipment.learn()
             return ended

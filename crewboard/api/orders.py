@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..board import digest
+from ..board.messages import Repository
 from ..definition import load_crew
 from ..definition.crew import Crew
 from ..errors import UsageError
@@ -94,6 +95,8 @@ def prepare_all(
     seed: int = 0,
     repo: str | Path | None = None,
     test_command: str | None = None,
+    setup_command: str | None = None,
+    lint_command: str | None = None,
 ) -> list[Entry]:
     """Raises `UsageError` with every line that could not run, so that a batch is refused before it spends anything."""
     if not isinstance(crew, Crew):
@@ -106,11 +109,13 @@ def prepare_all(
         order = Order(given) if isinstance(given, str) else given
         values, own_seed = {**(inputs or {}), **order.inputs}, seed if order.seed is None else order.seed
         try:
-            beginning = prepare(order.request, crew, values, arbiter, own_seed, repo, test_command)
+            beginning = prepare(
+                order.request, crew, values, arbiter, own_seed, repo, test_command, setup_command, lint_command
+            )
         except UsageError as error:
             refusals.append((order.line or number, error))
             continue
-        work = digest(definition, beginning.request, beginning.inputs, own_seed, beginning.repo)
+        work = digest(definition, beginning.request, beginning.inputs, own_seed, _as_ordered(beginning.repo))
         seen[work] += 1  # A line that stands twice asks for two runs.
         entries.append(Entry(order.line or number, beginning, digest(work, seen[work])[:12]))
     if len(refusals) > 1 and not entries and len({error.message for _, error in refusals}) == 1:
@@ -119,6 +124,13 @@ def prepare_all(
     if not entries:
         raise UsageError("the batch has no requests", _FORM)
     return entries
+
+
+def _as_ordered(repo: Repository | None) -> str | None:
+    """Describe a repository for a run's key. A field that was not given must not change the keys of stored runs."""
+    if repo is None:
+        return None
+    return " ".join(f"{name}={value!r}" for name, value in repo if value or name == "test_command")
 
 
 def _refuse(mistakes: list[str], hint: str) -> None:

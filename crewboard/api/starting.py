@@ -17,7 +17,7 @@ from ..definition.crew import Crew
 from ..errors import Mistake, UsageError
 from ..settings import load_settings
 from ..version import VERSION
-from ..workspace import Tree, clean_path, find_test_command, snapshot
+from ..workspace import Tree, clean_path, read_project_settings, snapshot
 
 LONGEST_REQUEST = 200_000
 _LONGEST_HISTORY = 12_000
@@ -41,6 +41,8 @@ def prepare(
     seed: int = 0,
     repo: str | Path | None = None,
     test_command: str | None = None,
+    setup_command: str | None = None,
+    lint_command: str | None = None,
 ) -> Beginning:
     values = {name: str(value) for name, value in (inputs or {}).items()}
     request = request.strip() or values.pop("request", "").strip()
@@ -61,11 +63,12 @@ def prepare(
             clean_path(fill(task.output_file or "none", {**loaded.inputs, **values, "request": request}))
         except Mistake as mistake:
             raise UsageError(f"the output_file of {task.name} cannot be written: {mistake}") from None
-    if repo is None and test_command:
-        raise UsageError("--test-command is for a run on existing code", "give its folder with --repo")
+    commands = {"test_command": test_command, "setup_command": setup_command, "lint_command": lint_command}
+    if repo is None and (given := next((name for name, line in commands.items() if line), None)):
+        raise UsageError(f"--{given.replace('_', '-')} is for a run on existing code", "give its folder with --repo")
     if repo is not None and not Path(repo).is_dir():
         raise UsageError(f"{repo} is not a folder", "--repo takes the folder of an existing project")
-    repository = None if repo is None else Repository(path=str(Path(repo).resolve()), test_command=test_command)
+    repository = None if repo is None else Repository.model_validate({"path": str(Path(repo).resolve()), **commands})
     return Beginning(request, loaded, values, seed, repository)
 
 
@@ -116,11 +119,10 @@ def begin(beginning: Beginning, run: str, journal: Journal, out: Path | None = N
         base = _inherited(parent, journal)
     elif repo:
         left_out: list[str] = []
-        base = snapshot(repo.path, journal, lambda path, why: left_out.append(f"{path} ({why})"), known_secrets())
-        if out and out.resolve().is_relative_to(repo.path) and out.resolve() != Path(repo.path):
-            runs = os.path.relpath(out.resolve(), repo.path) + "/"
-            base = base.overlay({path: None for path in base if path.startswith(runs)})
-        repo = repo.model_copy(update={"test_command": repo.test_command or find_test_command(base, repo.path)})
+        runs = os.path.relpath(out.resolve(), repo.path) if out else ""
+        base = snapshot(repo.path, journal, lambda path, why: left_out.append(f"{path} ({why})"), known_secrets(), runs)
+        repo = base.describe(repo)
+        read_project_settings(repo.path, base)  # Bad settings are refused before the run is on the record.
         if left_out:
             more = f", and {len(left_out) - 10} more" * (len(left_out) > 10)
             notices.append(Notice(topic="repo", text=f"Left out of the copy: {', '.join(left_out[:10])}{more}"))

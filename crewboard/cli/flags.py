@@ -40,6 +40,15 @@ Repo = Annotated[Path | None, _option("--repo", "DIR", "Work on a copy of this p
 TestCommand = Annotated[
     str | None, _option("--test-command", "CMD", "Runs that project's tests, if crewboard cannot tell how.")
 ]
+SetupCommand = Annotated[
+    str | None,
+    _option("--setup-command", "CMD", "Installs what that project needs: once, sandboxed, with the network."),
+]
+LintCommand = Annotated[
+    str | None, _option("--lint-command", "CMD", "Lints that project. A change may add no finding.")
+]
+WORK = ("crew", "arbiter", "seed", "repo", "test_command", "setup_command", "lint_command")
+"""The flags that say what a run works on, by the names that the Python API has for them."""
 RequestsPerMinute = Annotated[
     float | None, _option("--requests-per-minute", "N", "To each endpoint, from all of this process's runs.")
 ]

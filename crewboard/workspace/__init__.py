@@ -1,13 +1,16 @@
 """Files by content hash, who may write them, and the sandbox that they run in."""
 
+from .choosing import choose_sandbox
 from .edits import apply_edit
+from .effects import Effects
 from .environment import Environment
 from .overview import repo_map
 from .packages import clean_requirement, package_environment
 from .paths import clean_path
-from .project import find_test_command, project_environment
+from .project import ProjectSandbox
+from .project_settings import ProjectSettings, read_project_settings
 from .runner import run_tests
-from .sandbox import Sandbox, choose_sandbox
+from .sandbox import Checkout, Sandbox
 from .scopes import Scopes
 from .snapshots import snapshot
 from .toolchain import Toolchain, find_toolchain, runs_tests, toolchain_for, toolchains
@@ -15,7 +18,11 @@ from .tree import MAX_FILE_BYTES, Tree
 
 __all__ = [
     "MAX_FILE_BYTES",
+    "Checkout",
+    "Effects",
     "Environment",
+    "ProjectSandbox",
+    "ProjectSettings",
     "Sandbox",
     "Scopes",
     "Toolchain",
@@ -24,10 +31,9 @@ __all__ = [
     "choose_sandbox",
     "clean_path",
     "clean_requirement",
-    "find_test_command",
     "find_toolchain",
     "package_environment",
-    "project_environment",
+    "read_project_settings",
     "repo_map",
     "run_tests",
     "runs_tests",

@@ -27,6 +27,16 @@ _building = threading.Lock()
 
 
 @dataclass(frozen=True)
+class Service:
+    """A program that runs beside each command. It has come up once the command `ready` succeeds."""
+
+    name: str
+    start: str
+    ready: str
+    timeout: float = 60
+
+
+@dataclass(frozen=True)
 class Environment:
     """Programs and libraries from this machine. The sandbox can read them, and never change them."""
 
@@ -41,17 +51,28 @@ class Environment:
     variables: Mapping[str, str] = field(default_factory=dict)
     plugins: bool = False
     """Whether pytest loads the plug-ins that are installed."""
+    services: tuple[Service, ...] = ()
+    writable: tuple[Path, ...] = ()
+    network: bool = False
+    """Only a project's approved set-up has the network, and a folder outside the checkout to write in."""
+
+    @property
+    def search_path(self) -> str:
+        return os.pathsep.join(dict.fromkeys([*map(str, self.path), "/usr/local/bin", "/usr/bin", "/bin"]))
 
     def over(self, other: "Environment") -> "Environment":
         """Both environments. This one is searched first."""
         return Environment(
             self.readable + other.readable,
-            self.hidden + (() if self.path else other.hidden),  # An interpreter of its own may need what they cover.
+            self.hidden + other.hidden,
             self.path + other.path,
             self.python_path + other.python_path,
             {**other.links, **self.links},
             {**other.variables, **self.variables},
             self.plugins or other.plugins,
+            other.services + self.services,
+            self.writable + other.writable,
+            self.network or other.network,
         )
 
 
@@ -98,8 +119,8 @@ def _recipe() -> str:
     return "\n".join([str(real_python()), sys.version, *versions, Path(__file__).read_text("utf-8")])
 
 
-def cached(kind: str, recipe: str, build: Callable[[Path], None]) -> Path:
-    """The folder that `build` fills for this recipe. Processes may race: it only ever appears whole."""
+def cache_place(kind: str, recipe: str) -> Path:
+    """Return where this recipe's folder is or will be: in the cache or, if that is read-only, in a temporary one."""
     name = Path(kind, hashlib.sha256(recipe.encode()).hexdigest()[:16])
     folder = cache_folder().resolve() / name
     if not os.access(folder, os.R_OK):
@@ -109,6 +130,12 @@ def cached(kind: str, recipe: str, build: Callable[[Path], None]) -> Path:
         except OSError:
             usable = False
         folder = folder if usable else _spare_cache() / name
+    return folder
+
+
+def cached(kind: str, recipe: str, build: Callable[[Path], None]) -> Path:
+    """The folder that `build` fills for this recipe. Processes may race: it only ever appears whole."""
+    folder = cache_place(kind, recipe)
     if not folder.is_dir():
         folder.parent.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".building-", dir=folder.parent) as staging:

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from ..errors import Mistake, Pause, UsageError
 from .environment import Environment, cached, real_python
+from .package_sources import without_passwords
 from .toolchain import Toolchain, find_toolchain
 
 INSTALL_SECONDS = 600
@@ -109,7 +110,7 @@ def _install(command: list[str], folder: Path, what: str, cancelled: threading.E
             with suppress(subprocess.TimeoutExpired):
                 output = process.communicate(timeout=0.2)[0].decode(errors="replace")
     if process.returncode:
-        output = re.sub(r"://[^/\s]*@", "://", output)  # An index's address may hold a password.
+        output = without_passwords(output)
         cause = "; ".join(_FAULT.findall(output)[-3:] or output.strip().splitlines()[-1:])[:400]
         if _UNREACHABLE.search(output):
             raise Pause(f"cannot reach the package index for {what}: {cause}", "check the network, then resume")

@@ -14,6 +14,9 @@ import psutil
 
 from ..plugin import Ran
 
+EXPORTS = "CREW_EXPORTS"
+"""The variable with the shell lines that set a command's variables, once it is inside the sandbox."""
+
 _GLANCE = 0.05
 _CENSUS = 0.25
 _KILLED = 137
@@ -31,10 +34,11 @@ class Quota:
     kept_output: int = 20_000
 
     def prelude(self) -> list[str]:
-        """Words that run a command under the limits which the kernel can hold for each process."""
+        """Words that run a command with its variables, under the limits which the kernel holds for each process."""
         # The data limit, unlike the one on address space, leaves room for what Node.js reserves and never uses.
         limits = f"ulimit -c 0; ulimit -f {self.file_size // 512}; ulimit -d {self.memory // 1024}"
-        return ["/bin/sh", "-c", f'{{ {limits}; }} 2>/dev/null; exec "$@" </dev/null', "sh"]
+        exports = f'eval "${EXPORTS}"; unset {EXPORTS}'
+        return ["/bin/sh", "-c", f'{{ {limits}; }} 2>/dev/null; {exports}; exec "$@" </dev/null', "sh"]
 
 
 class _Output:
@@ -43,13 +47,14 @@ class _Output:
     def __init__(self, keep: int) -> None:
         self.size = 0
         self._half = keep // 2
-        self._head = self._tail = b""
+        self._head, self._tail = bytearray(), bytearray()
 
     def add(self, chunk: bytes) -> None:
         self.size += len(chunk)
         room = self._half - len(self._head)
         self._head += chunk[:room]
-        self._tail = (self._tail + chunk[room:])[-self._half :]
+        self._tail += chunk[room:]
+        del self._tail[: -self._half]
 
     def text(self) -> str:
         gap = b"\n[... output cut ...]\n" if self.size > 2 * self._half else b""
@@ -64,8 +69,12 @@ def watch(
     quota: Quota,
     timeout: float,
     cancelled: threading.Event,
+    warm_up: float = 0,
 ) -> Ran:
-    """Run a wrapper that kills its tree when it is killed or, if `stdin` is a pipe, when that closes."""
+    """Run a wrapper that kills its tree when it is killed or, if `stdin` is a pipe, when that closes.
+
+    With `warm_up`, so many seconds may pass before the first output, and the time-out counts from then.
+    """
     began = time.monotonic()
     output, stopped, late = _Output(quota.kept_output), "", False
     with subprocess.Popen(
@@ -76,10 +85,12 @@ def watch(
         try:
             while not stopped and _pump(process, stream, output):
                 now = time.monotonic()
+                if warm_up and output.size:
+                    began, warm_up = now, 0
                 if cancelled.is_set():
                     stopped = "it was cancelled"
-                elif late := now - began > timeout:
-                    stopped = f"it did not finish in {timeout:g} s"
+                elif late := now - began > (warm_up or timeout):
+                    stopped = f"it did not finish in {warm_up or timeout:g} s"
                 elif output.size > quota.output:
                     stopped = f"it printed more than {quota.output >> 20} MB"
                 elif now - counted > _CENSUS:

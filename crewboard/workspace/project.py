@@ -1,127 +1,178 @@
-"""How a user's project runs its tests, and what it has installed for them."""
+"""The sandbox fitted out for one project: its history, ignored files, environment, settings and set-up."""
 
 import asyncio
+import os
 import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from ..errors import Mistake
-from .environment import SITE_PACKAGES, Environment, bare_python, interpreter_files, real_python
-from .runner_settings import settings_in
+from ..board.messages import Repository
+from .environment import Environment, Service
+from .extras import Extras, Lister, Listing, too_large, top_most
+from .history import History, exclusions, read_history
+from .ignoring import MODULES
+from .mirror import Entry, Link
+from .pool import CheckoutPool
+from .programs import named_programs
+from .project_settings import ProjectSettings
+from .sandbox import Sandbox
+from .set_up import Made, SetUp
+from .snapshots import ignored_now
 from .toolchain import simple_commands, toolchain_for
 from .tree import Tree
+from .virtual_environments import USUAL_NAMES, activated, files_of, first_usable
 
-_VENVS = (".venv", "venv", "env", ".env")
+_INSTALLS_FOR_PYTHON = re.compile(r"\b(pip|python|uv|poetry|pdm|pipenv)[\d.]*\b")
+_MOST_NAMED = 10
 
 
-def find_test_command(tree: Tree, folder: Path | str) -> str | None:
-    """The command that runs this project's tests, or None if it has none.
+class ProjectSandbox:
+    """Making one reads the project's folder, and so blocks. Without that folder, a checkout holds only its tree.
 
-    A runner is preferred to `make test`, which often installs things and so needs the network.
+    `command_lines` are the project's commands, and `folder` is where in the project its tests run.
     """
-    toolchain = toolchain_for(tree)
-    has_tests = any(toolchain.is_test(path) for path in tree if path.endswith(toolchain.extensions))
-    if "manage.py" in tree and "conftest.py" not in tree and not _configures_pytest(tree):
-        return "python manage.py test"
-    if toolchain.report == "pytest" and (has_tests or (_configures_pytest(tree) and any("test" in p for p in tree))):
-        venv = _venv(Path(folder))
-        return "python -m pytest -q" if not venv or _has_pytest(venv) or _can_borrow(venv) else "python -m unittest"
-    if _npm_test(tree):
-        return "npm test"
-    if has_tests:
-        return toolchain.test_command
-    makefile = _text(tree, "Makefile") + _text(tree, "GNUmakefile")
-    target = re.search(r"^(tests?|check) *:(?!=)", makefile, re.MULTILINE)
-    return f"make {target[1]}" if target else None
 
+    def __init__(
+        self,
+        sandbox: Sandbox,
+        repo: Repository | None,
+        base: Tree,
+        settings: ProjectSettings,
+        command_lines: Sequence[str] = (),
+        folder: str = "",
+    ) -> None:
+        self._repo, self._base, self._settings, self._folder = repo, base, settings, folder
+        self._root = root = Path(repo.path) if repo and Path(repo.path).is_dir() else None
+        self._pool = CheckoutPool()
+        self.notices: list[str] = []
+        """What the user should know about how a checkout differs from their folder."""
+        self._history, self._ignored = self._read_folder(root, repo) if root and repo else (History(), {})
+        self._venv = self._own_venv(root, command_lines) if root else None
 
-def _text(tree: Tree, path: str) -> str:
-    try:
-        return tree.text(path) if path in tree else ""
-    except Mistake:
-        return ""
+        services = [line for each in settings.services.values() for line in (each.start, each.ready)]
+        programs = named_programs([*command_lines, *services], sandbox.environment, root)
+        quota = replace(sandbox.quota, memory=settings.memory or sandbox.quota.memory)
+        plain = replace(sandbox, environment=sandbox.environment.over(programs), quota=quota, pool=self._pool)
+        variables = {name: value for name, value in settings.variables.items() if name != "PYTHONPATH"}
+        self._plain = plain.using(Environment(readable=self._history.objects, variables=variables))
+        self.sandbox = self._fitted(self._own_environment(), self._ignored)
+        """The sandbox for all of the project's commands. A set-up replaces it."""
 
+    @property
+    def own_python(self) -> Path | None:
+        """The interpreter of the project's own virtual environment, if it has one."""
+        return self._venv / "bin/python" if self._venv else None
 
-def _configures_pytest(tree: Tree) -> bool:
-    shared = "\n".join(_text(tree, name) for name in ("pyproject.toml", "setup.cfg", "tox.ini"))
-    return "pytest.ini" in tree or bool(re.search(r"^\[(tool[.:])?pytest\b", shared, re.MULTILINE))
+    @property
+    def has_environment(self) -> bool:
+        """Tell whether the project's owner has installed packages for its main language."""
+        prefix = f"{self._folder}/" if self._folder else ""
+        installer = toolchain_for(path.removeprefix(prefix) for path in self._base if path.startswith(prefix)).installer
+        names = ["vendor", MODULES] if installer == "npm" else ["vendor"]
+        installed = any(place + name in self._ignored for name in names for place in (prefix, ""))
+        return installed or (installer == "pip" and self._venv is not None)
 
+    def is_set_up(self, command: str) -> bool:
+        """Tell whether the cache holds what this command makes, so that `set_up` would run nothing."""
+        return self._set_up(command).is_done
 
-def _npm_test(tree: Tree) -> bool:
-    try:
-        script = settings_in("package.json", _text(tree, "package.json"), ["scripts.test"]).get("scripts.test")
-    except ValueError:
-        return False
-    return isinstance(script, str) and bool(script.strip()) and "no test specified" not in script
+    async def set_up(self, command: str) -> None:
+        """Run a set-up command, or take its result from the cache, and use that from now on. Raises `Pause`."""
+        set_up = self._set_up(command)
+        made = await set_up.ensure()
+        self.sandbox = await asyncio.to_thread(self._after, set_up, made)
 
+    def close(self) -> None:
+        """Remove the checkouts. One that is still in use is removed when its command ends."""
+        self._pool.close()
 
-async def project_environment(folder: Path | str, test_command: str | None = None) -> Environment:
-    """The project's virtual environment and node_modules, to be read but not changed.
+    def _read_folder(self, root: Path, repo: Repository) -> tuple[History, dict[str, Listing]]:
+        history = read_history(root, set(repo.withheld))
+        if history.problem:
+            self.notices.append(f"The checkout has no git history: {history.problem}")
+        lister = Lister(root, str(root), withheld=set(repo.withheld))
+        listings = {top: lister.listing(top) for top in top_most([*repo.ignored, *ignored_now(root, self._base)])}
+        return history, self._fitting(root, listings)
 
-    The workspace comes first on the import path, so the copy is what is tested, and not an install of the original.
-    A virtual environment elsewhere is used if `test_command` calls a program in it by its absolute path.
-    """
-    return await asyncio.to_thread(_environment, Path(folder).resolve(), test_command or "")
+    def _fitting(self, root: Path, listings: Mapping[str, Listing]) -> dict[str, Listing]:
+        """Leave out what is too large to copy. Installed packages are linked instead, and so are read-only."""
+        fitting = {top: listing for top, listing in listings.items() if listing.entries}
+        for top in too_large(fitting):
+            if Path(top).name == MODULES:
+                fitting[top] = Listing({top: Link(str(root / top))}, environments=[root / top])
+            else:
+                del fitting[top]
+                self.notices.append(f"Left out of the checkout: {top} (it is ignored, and too large to copy)")
+        return fitting
 
+    def _own_venv(self, root: Path, command_lines: Sequence[str]) -> Path | None:
+        """A virtual environment elsewhere counts if a command calls a program in it by its absolute path."""
+        programs = (words[0] for line in command_lines for words in simple_commands(line))
+        named = [Path(program).parent.parent for program in programs if program.startswith("/")]
+        return first_usable([*named, *self._venv_places(root, self._ignored)])
 
-def _environment(root: Path, test_command: str) -> Environment:
-    sources = [Path("src")] if (root / "src").is_dir() and not (root / "src/__init__.py").exists() else []
-    environment = Environment(python_path=tuple(sources))
-    named = [Path(program).parent.parent for program, *_ in simple_commands(test_command) if program.startswith("/")]
-    if venv := _venv(root, *named):
-        borrowed = [bare_python() / SITE_PACKAGES] if not _has_pytest(venv) and _can_borrow(venv) else []
-        environment = Environment(
-            readable=(venv, *interpreter_files(venv / "bin/python"), *_base_of_copied(venv)),
-            path=(venv / "bin",),
-            python_path=tuple(dict.fromkeys([*sources, *_editable_roots(venv, root), Path(), *borrowed])),
-            links={f"workspace/{venv.name}": venv} if venv.parent == root else {},
-            plugins=True,
+    def _venv_places(self, root: Path, listings: Mapping[str, Listing]) -> list[Path]:
+        homes = [root / self._folder, root]
+        others = [venv for each in listings.values() for venv in each.environments if venv.parent in homes]
+        return [*(home / name for home in homes for name in USUAL_NAMES), *others]
+
+    def _own_environment(self) -> Environment:
+        return self._activated(self._venv, self._root) if self._venv and self._root else Environment()
+
+    def _activated(self, venv: Path, origin: Path) -> Environment:
+        return activated(venv, origin, [*self._source_folders(), Path(self._folder)])
+
+    def _source_folders(self) -> list[Path]:
+        source = Path(self._folder, "src")
+        has_layout = f"{source}/__init__.py" not in self._base and any(p.startswith(f"{source}/") for p in self._base)
+        return [source] if has_layout and self._repo else []
+
+    def _fitted(self, installed: Environment, listings: Mapping[str, Listing]) -> Sandbox:
+        settings = self._settings
+        entries = {path: entry for listing in listings.values() for path, entry in listing.entries.items()}
+        linked = [folder for listing in listings.values() for folder in listing.environments]
+        declared = map(Path, filter(None, settings.variables.get("PYTHONPATH", "").split(os.pathsep)))
+        project = Environment(
+            readable=tuple(path for each in linked for path in (files_of(each) if first_usable([each]) else [each])),
+            python_path=(*declared, *self._source_folders()),
+            services=tuple(Service(name, **each.model_dump()) for name, each in settings.services.items()),
         )
-    # A link could lead anywhere, such as to the user's home, and a repository can bring links with it.
-    if (modules := root / "node_modules").is_dir() and not modules.is_symlink():
-        environment = environment.over(Environment(readable=(modules,), links={"workspace/node_modules": modules}))
-    return environment
+        environment = project.over(installed).over(self._plain.environment)
+        if self._venv:  # It may have been made to see the packages of the Python that crewboard runs on.
+            environment = replace(environment, hidden=())
+        return replace(self._plain, environment=environment, extras=self._extras(entries, listings))
 
+    def _extras(self, entries: Mapping[str, Entry], tops: Iterable[str]) -> Extras:
+        git = self._history.entries and self._history.entries | exclusions(tops)
+        return Extras({**entries, **git}, tuple(tops), self._repo.path if self._repo else "")
 
-def _venv(root: Path, *named: Path) -> Path | None:
-    """A virtual environment whose interpreter is still there."""
-    for folder in (*named, *(root / name for name in _VENVS)):
-        python = folder / "bin/python"
-        if (folder / "pyvenv.cfg").is_file() and python.exists() and re.match("python|pypy", python.resolve().name):
-            return folder
-    return None
+    def _set_up(self, command: str) -> SetUp:
+        """The command starts from what a fresh clone has, so that its result does not depend on what is ignored."""
+        settings: dict[str, Entry] = {}
+        if self._root and self._repo:
+            lister = Lister(self._root, str(self._root), with_secrets=True)
+            for path in self._repo.withheld:
+                settings |= lister.listing(path).entries if Path(path).name == ".npmrc" else {}
+        is_python = self._venv is None and any(path.endswith(".py") for path in self._base)
+        return SetUp(
+            replace(self._plain, extras=self._extras(settings, settings)),
+            self._base,
+            self._repo.path if self._repo else "",
+            command,
+            with_python=is_python or bool(_INSTALLS_FOR_PYTHON.search(command)),
+        )
 
-
-def _base_of_copied(venv: Path) -> tuple[Path, ...]:
-    """An interpreter that was copied in, not linked, finds its standard library through `home`."""
-    home = re.search(r"^home *= *(/.+)$", (venv / "pyvenv.cfg").read_text("utf-8", "replace"), re.MULTILINE)
-    python = Path(home[1].strip(), "python3") if home else None
-    return (
-        interpreter_files(python) if python and python.exists() and python.resolve().name.startswith("python") else ()
-    )
-
-
-def _sites(venv: Path) -> list[Path]:
-    return sorted(venv.glob("lib/*/site-packages"))
-
-
-def _has_pytest(venv: Path) -> bool:
-    return any((site / "pytest").is_dir() for site in _sites(venv))
-
-
-def _can_borrow(venv: Path) -> bool:
-    """Whether our pytest runs on its Python. On one before 3.11, it would need packages that we do not have."""
-    minors = [re.search(r"3\.(\d+)", site.parent.name) for site in _sites(venv)]
-    return (venv / "bin/python").resolve() == real_python() or any(found and int(found[1]) >= 11 for found in minors)
-
-
-def _editable_roots(venv: Path, root: Path) -> list[Path]:
-    """The project's folders that an editable install puts on the import path, relative to the project."""
-    found: list[Path] = []
-    for site in _sites(venv):
-        for file in sorted([*site.glob("*.pth"), *site.glob("*.egg-link")]):
-            found += [Path(line) for line in file.read_text("utf-8", "replace").splitlines() if line.startswith("/")]
-        for file in sorted(site.glob("__editable__*finder.py")):
-            mapping = re.search(r"^MAPPING\b.*", file.read_text("utf-8", "replace"), re.MULTILINE)
-            found += [Path(path).parent for path in re.findall(r"': '(/[^']+)'", mapping[0] if mapping else "")]
-    real = (path.resolve() for path in found)
-    return [path.relative_to(root) for path in real if path.is_relative_to(root) and not path.is_relative_to(venv)]
+    def _after(self, set_up: SetUp, made: Made) -> Sandbox:
+        lister = Lister(set_up.files, made.origin, with_secrets=True)
+        listings = self._fitting(set_up.files, {top: lister.listing(top) for top in made.new})
+        replaced = tuple(f"{top}/" for top in listings)
+        kept = {top: listing for top, listing in self._ignored.items() if not f"{top}/".startswith(replaced)}
+        if made.changed:
+            names = ", ".join(made.changed[:_MOST_NAMED])
+            self.notices.append(f"The set-up changed files of the project, and those changes are not kept: {names}")
+        venv = first_usable([*self._venv_places(set_up.files, listings), set_up.prefix])
+        python = self._activated(venv, Path(made.origin)) if venv else self._own_environment()
+        # A virtual environment that the command made in the checkout is where it installed, so its Python comes first.
+        installed = python.over(set_up.environment()) if venv else set_up.environment().over(python)
+        return self._fitted(installed, kept | listings)

@@ -6,7 +6,7 @@ import os
 import secrets
 import shutil
 import sys
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
@@ -18,17 +18,26 @@ from .paths import clean_path, folded
 
 MAX_FILE_BYTES = 2_000_000
 """The most that an agent may write to one file."""
+_MOST_LINKS_FOLLOWED = 40
 
 
 class Tree(Mapping[str, bytes]):
     """Path to content. It never changes, and contents are fetched from the journal when asked for."""
 
-    def __init__(self, journal: Journal, hashes: Mapping[str, str], modes: Mapping[str, int] | None = None) -> None:
+    def __init__(
+        self,
+        journal: Journal,
+        hashes: Mapping[str, str],
+        modes: Mapping[str, int] | None = None,
+        links: Mapping[str, str] | None = None,
+    ) -> None:
         self.journal = journal
         self._hashes, self._modes = {path: hashes[path] for path in sorted(hashes)}, dict(modes or {})
         self.hashes: Mapping[str, str] = MappingProxyType(self._hashes)
         self.modes: Mapping[str, int] = MappingProxyType(self._modes)
         """Permission bits. A file without any gets the usual ones, and is executable if it begins with `#!`."""
+        self.links: Mapping[str, str] = MappingProxyType(dict(links or {}))
+        """Each symbolic link, with its target as it is written. Links are not among the files, and never change."""
 
     def __getitem__(self, path: str) -> bytes:
         return self.journal.get(self.hashes[path])
@@ -41,6 +50,30 @@ class Tree(Mapping[str, bytes]):
 
     def __len__(self) -> int:
         return len(self.hashes)
+
+    def resolve(self, path: str) -> str:
+        """Follow the links in a path. One that leads out of the tree, or in a circle, is returned as it is."""
+        if not self.links:
+            return path
+        real: list[str] = []
+        pending, followed = path.split("/")[::-1], 0
+        while pending:
+            name = pending.pop()
+            if name == "..":
+                if not real:
+                    return path
+                real.pop()
+            elif (target := self.links.get("/".join([*real, name]))) is not None:
+                if (followed := followed + 1) > _MOST_LINKS_FOLLOWED or target.startswith("/"):
+                    return path
+                pending += target.split("/")[::-1]
+            elif name not in ("", "."):
+                real.append(name)
+        return "/".join(real) if followed else path
+
+    def mode(self, path: str, content: bytes) -> int:
+        """Return the permission bits that a checkout gives the file at `path`, if it has this content."""
+        return self.modes.get(path, 0o755 if content.startswith(b"#!") else 0o644) & 0o777
 
     def text(self, path: str) -> str:
         """A file's text, with `\\n` for line ends. Raises `Mistake` if it is missing or binary."""
@@ -56,7 +89,11 @@ class Tree(Mapping[str, bytes]):
 
     def store(self, path: str, text: str) -> str:
         """Journal `text` with the encoding and line ends that `path` has here, and return its hash."""
-        return self.journal.put([self.encoded(path, text)])[0]
+        return self.store_bytes(self.encoded(path, text))
+
+    def store_bytes(self, content: bytes) -> str:
+        """Journal a content as it is, and return its hash."""
+        return self.journal.put([content])[0]
 
     def encoded(self, path: str, text: str) -> bytes:
         """The bytes that `store` would keep. Raises `Mistake` if the file cannot hold the text."""
@@ -79,18 +116,29 @@ class Tree(Mapping[str, bytes]):
                 hashes.pop(path, None)
             else:
                 hashes[path] = digest
-        tree = Tree(self.journal, hashes, self._modes)
+        tree = Tree(self.journal, hashes, self._modes, self.links)
         if added := [path for path in changes if path in hashes and path not in self]:
             # Listing every name costs as much as the repository is large, so a tree hands its list on.
-            none_removed = len(hashes) == len(self) + len(added)
-            names = self._names.copy() if none_removed else _Names(path for path in self if path in hashes)
+            tree._names = self._names_without([path for path in changes if path in self and path not in hashes])
             for path in added:
-                if (clean := clean_path(path)) != path:
-                    raise Mistake(f"Write the path {path!r} as {clean}.")
-                names.require_free(path)
-                names.add(path)
-            tree._names = names
+                tree._names.claim(path)
         return tree
+
+    def refusals(self, added: Collection[str], removed: Collection[str] = ()) -> dict[str, str]:
+        """Return the reason for each new name that `overlay` would refuse."""
+        if not added:
+            return {}
+        names, reasons = self._names_without(removed), {}
+        for path in added:
+            try:
+                names.claim(path)
+            except Mistake as mistake:
+                reasons[path] = str(mistake)
+        return reasons
+
+    def _names_without(self, removed: Collection[str]) -> "_Names":
+        gone = set(removed)
+        return _Names((path for path in self if path not in gone), self.links) if gone else self._names.copy()
 
     def require_room(self, path: str) -> None:
         """Raises `Mistake` if a file at `path` would clash with a file or folder here."""
@@ -99,16 +147,15 @@ class Tree(Mapping[str, bytes]):
 
     @cached_property
     def _names(self) -> "_Names":
-        return _Names(self)
+        return _Names(self, self.links)
 
-    def write(self, folder: Path, present: Container[str] = ()) -> None:
-        """Write the files into a folder that nobody else looks at yet, and that holds only those `present`."""
-        missing = [path for path in self if path not in present]
-        for parent in {path.rpartition("/")[0] for path in missing} | {""}:
+    def write(self, folder: Path) -> None:
+        """Write the files, without the links, into a new folder that nobody else looks at yet."""
+        for parent in {path.rpartition("/")[0] for path in self} | {""}:
             if parent.startswith("/") or ".." in parent.split("/"):
                 raise ValueError(f"{parent} is outside the workspace")
             (folder / parent).mkdir(parents=True, exist_ok=True)
-        for path in missing:
+        for path in self:
             content = self[path]
             usual = 0o777 if content.startswith(b"#!") and path not in self.modes else 0o666
             # Without a file object, which would take most of the time in a large repository.
@@ -137,15 +184,16 @@ class Tree(Mapping[str, bytes]):
 class _Names:
     """Files and folders as a file system that ignores case would see them."""
 
-    def __init__(self, paths: Iterable[str]) -> None:
+    def __init__(self, paths: Iterable[str], links: Mapping[str, str]) -> None:
+        self._links = links
         self._files: dict[str, str] = {}
         self._folders: dict[str, frozenset[str]] = {}
-        for path in paths:
+        for path in (*paths, *links):
             self.add(path)
 
     def copy(self) -> "_Names":
-        twin = _Names(())
-        twin._files, twin._folders = self._files.copy(), self._folders.copy()
+        twin = _Names((), {})
+        twin._files, twin._folders, twin._links = self._files.copy(), self._folders.copy(), self._links
         return twin
 
     def add(self, path: str) -> None:
@@ -156,7 +204,15 @@ class _Names:
                 break
             self._folders[folded(path)] = spellings | {path}
 
+    def claim(self, path: str) -> None:
+        if (clean := clean_path(path)) != path:
+            raise Mistake(f"Write the path {path!r} as {clean}.")
+        self.require_free(path)
+        self.add(path)
+
     def require_free(self, path: str) -> None:
+        if link := next((link for link in self._links if f"{path}/".startswith(f"{link}/")), None):
+            raise Mistake(f"{link} is a symbolic link to {self._links[link]}, so {path} cannot be written.")
         if other := self._files.get(folded(path)):
             raise Mistake(f"{path} differs from {other} only in case. Use that file, or another name.")
         if folded(path) in self._folders:

@@ -1,12 +1,9 @@
-import asyncio
 import os
-import subprocess
-import sys
 
 import pytest
 
-from crewboard.errors import UsageError
-from crewboard.workspace import choose_sandbox, find_test_command, project_environment, repo_map, run_tests, snapshot
+from crewboard.errors import Mistake, UsageError
+from crewboard.workspace import repo_map, snapshot
 
 DUMMY_KEY = "-----BEGIN " + "PRIVATE KEY-----\ndummy\n"
 
@@ -37,7 +34,7 @@ def test_secrets_never_reach_the_journal(folder, journal):
     assert told == dict.fromkeys([*names, "deploy", ".aws"], "it may hold secrets")
 
 
-def test_links_lead_only_to_what_is_in_the_copy(folder, journal, tmp_path):
+def test_links_are_kept_as_links_and_resolve_only_within_the_tree(folder, journal, tmp_path):
     root = folder({"docs/a.md": "inside", ".env": "dummy"})
     (tmp_path / "outside").write_text("dummy")
     links = {
@@ -52,7 +49,12 @@ def test_links_lead_only_to_what_is_in_the_copy(folder, journal, tmp_path):
     for name, target in links.items():
         (root / name).symlink_to(target)
     os.mkfifo(root / "pipe")
-    assert dict(snapshot(root, journal)) == dict.fromkeys(["b.md", "d/a.md", "docs/a.md"], b"inside")
+    tree = snapshot(root, journal)
+    assert (dict(tree), tree.links) == ({"docs/a.md": b"inside"}, links)
+    assert {tree.resolve(path) for path in ("b.md", "d/a.md", "d/loop/loop/a.md", "docs/a.md")} == {"docs/a.md"}
+    assert [tree.resolve(path) for path in ("out", "up/outside", "x")] == ["out", "up/outside", "x"]
+    with pytest.raises(Mistake, match="d is a symbolic link to docs"):
+        tree.overlay({"d/new.md": tree.hashes["docs/a.md"]})
 
 
 def test_bytes_and_modes_survive_the_round_trip(folder, journal, tmp_path):
@@ -91,56 +93,3 @@ def test_the_map_puts_what_the_request_is_about_first(tree):
 def test_the_map_never_outgrows_its_bound(tree, size):
     files = tree(repository(size))
     assert all(len(repo_map(files, "登录", bound)) <= bound for bound in (0, 30, 200, 2000))
-
-
-@pytest.mark.parametrize(
-    ("files", "command"),
-    [
-        ({"tests/test_a.py": "", "Makefile": "test:\n\tpip install ."}, "python -m pytest -q"),
-        ({"manage.py": "", "app/tests.py": ""}, "python manage.py test"),
-        ({"package.json": '{"scripts": {"test": "mocha"}}'}, "npm test"),
-        ({"package.json": '{"scripts": {"test": "echo no test specified"}}', "a.test.js": ""}, "node --test"),
-        ({"a.c": "", "Makefile": "all:\ncheck: all"}, "make check"),
-        ({"a.py": "", "package.json": "{"}, None),
-    ],
-)
-def test_the_test_command_is_found(tree, tmp_path, files, command):
-    assert find_test_command(tree(files), tmp_path) == command
-
-
-@pytest.mark.parametrize(("source", "name"), [("src", "bubblewrap"), ("lib", "landlock"), (".", "none")])
-def test_the_copy_is_tested_with_the_projects_own_environment(folder, journal, monkeypatch, source, name):
-    test = "import dependency, pkg\ndef test_it():\n    assert (pkg.WHICH, dependency.X) == ('copy', 1)"
-    root = folder({f"{source}/pkg/__init__.py": "WHICH = 'original'", "tests/test_a.py": test})
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", root / ".venv"], check=True)
-    (site,) = root.glob(".venv/lib/*/site-packages")
-    (site / "dependency.py").write_text("X = 1")
-    (site / "editable.pth").write_text(f"{root / source}\n")
-    files, path = snapshot(root, journal), os.path.normpath(f"{source}/pkg/__init__.py")
-    files = files.overlay({path: files.store(path, "WHICH = 'copy'")})
-
-    monkeypatch.setenv("CREW_SANDBOX", name)
-    sandbox = asyncio.run(choose_sandbox(allow_none=True)).using(asyncio.run(project_environment(root)))
-    run = asyncio.run(run_tests(sandbox, files, command=find_test_command(files, root)))
-    assert run.passed, run.output
-
-
-@pytest.mark.parametrize("place", ["project/venv", "elsewhere"])
-def test_a_test_command_may_name_its_own_python(folder, sandbox, journal, tmp_path, place):
-    root = folder({"a.py": "import dependency"})
-    subprocess.run([sys.executable, "-m", "venv", "--copies", "--without-pip", tmp_path / place], check=True)
-    (site,) = (tmp_path / place).glob("lib/*/site-packages")
-    (site / "dependency.py").write_text("print('found')")
-    command = f"{'venv' if 'venv' in place else tmp_path / place}/bin/python a.py"
-    sandbox = sandbox.using(asyncio.run(project_environment(root, command)))
-    assert asyncio.run(sandbox.run(command, snapshot(root, journal))).output == "found\n"
-
-
-def test_node_modules_is_there_but_the_original_files_are_not(folder, sandbox, journal):
-    if sandbox.name == "none":
-        pytest.skip("needs a sandbox")
-    root = folder({"node_modules/a/index.js": "installed", ".env": "dummy"})
-    sandbox = sandbox.using(asyncio.run(project_environment(root)))
-    command = f"exec 2>/dev/null; cat node_modules/a/index.js {root}/.env; echo changed > node_modules/a/index.js"
-    assert asyncio.run(sandbox.run(command, snapshot(root, journal))).output == "installed"
-    assert (root / "node_modules/a/index.js").read_text() == "installed"

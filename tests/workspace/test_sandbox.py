@@ -18,8 +18,8 @@ import pytest
 from crewboard.errors import UsageError
 from crewboard.workspace import Environment, choose_sandbox
 from crewboard.workspace.process import Quota
-from crewboard.workspace.sandbox import concurrent_sandboxes
 from crewboard.workspace.tiers import seatbelt_profile
+from crewboard.workspace.workers import concurrent_sandboxes
 
 ATTEMPTS = """
 import json, os, socket, sys

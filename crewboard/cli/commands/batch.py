@@ -35,6 +35,8 @@ def batch(
     seed: flag.Seed = 0,
     repo: flag.Repo = None,
     test_command: flag.TestCommand = None,
+    setup_command: flag.SetupCommand = None,
+    lint_command: flag.LintCommand = None,
     model: flag.Model = None,
     base_url: flag.BaseUrl = None,
     out: Out = None,
@@ -64,7 +66,7 @@ def batch(
 
     options, orders = run_options(given), _read(file)
     total = {"calls": total_calls, "tokens": total_tokens, "cost": total_cost, "time": total_time}
-    work: dict[str, Any] = {name: given[name] for name in ("crew", "arbiter", "seed", "repo", "test_command")}
+    work = {name: given[name] for name in flag.WORK}
     work["inputs"] = read_inputs(inputs)
     if db:
         _submit(orders, work, given)

@@ -1,6 +1,6 @@
 """Starting a run, afresh or from an earlier one."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -24,6 +24,8 @@ def kickoff(
     seed: flag.Seed = 0,
     repo: flag.Repo = None,
     test_command: flag.TestCommand = None,
+    setup_command: flag.SetupCommand = None,
+    lint_command: flag.LintCommand = None,
     model: flag.Model = None,
     base_url: flag.BaseUrl = None,
     out: Out = None,
@@ -47,16 +49,12 @@ def kickoff(
     from ...api import kickoff_async
     from ...api.starting import prepare
 
-    text, values = read_request(request), read_inputs(inputs)
+    text = read_request(request)
+    work: dict[str, Any] = {name: given[name] for name in flag.WORK} | {"inputs": read_inputs(inputs)}
     if db:
-        beginning = prepare(text, crew, values, arbiter, seed, repo, test_command)
+        beginning = prepare(text, **work)
         hand_over(given, lambda client: (client.submit(beginning), 0), create=True)
-    drive(
-        lambda options: kickoff_async(
-            text, crew=crew, inputs=values, arbiter=arbiter, seed=seed, repo=repo, test_command=test_command, **options
-        ),
-        given,
-    )
+    drive(lambda options: kickoff_async(text, **work, **options), given)
 
 
 @app.command()

@@ -1,6 +1,9 @@
 """Runs a command confined, and outlives all that it starts.
 
-    python -I -S launcher.py namespaces|landlock|unconfined [rPATH | wPATH]... -- COMMAND...
+    python -I -S launcher.py namespaces|landlock|unconfined GRANT... -- COMMAND...
+
+A grant is rPATH to read, wPATH to write or n for the machine's network. In namespaces, uUSER:GROUP says who the command
+is, and ePATH puts a file over the one of its name in /etc.
 
 Standard input is a lifeline: when it closes, because crewboard is done waiting or has died, the whole tree is killed.
 """
@@ -25,13 +28,16 @@ else:
 CANNOT_CONFINE = 125
 LINUX = sys.platform == "linux"
 
-_NEW_NAMESPACES = 0x10000000 | 0x20000000 | 0x40000000 | 0x08000000 | 0x00020000  # user, pid, net, ipc, mount
+_NEW_NAMESPACES = 0x10000000 | 0x20000000 | 0x08000000 | 0x00020000  # user, pid, ipc, mount
+_NEW_NETWORK = 0x40000000
 _SET_DEATH_SIGNAL, _SET_SECCOMP, _SET_SUBREAPER, _SET_NO_NEW_PRIVILEGES = 1, 22, 36, 38
 _MOUNT_SETATTR, _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 442, 444, 445, 446
 _BIND, _RECURSIVE, _PRIVATE = 0x1000, 0x4000, 0x40000
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_FOLDER, _TRUNCATE, _IOCTL = 1, 2, 4, 8, 1 << 14, 1 << 15
 _RIGHTS_BY_VERSION = {1: 13, 2: 14, 3: 15, 4: 15}
 _PUBLIC_PROC = ("self", "cpuinfo", "meminfo", "stat", "loadavg", "uptime")
+
+Grants = dict[str, list[str]]
 
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -43,19 +49,22 @@ def call(name: str, *arguments: int | bytes | None) -> int:
     return result
 
 
-def enter_namespaces() -> None:
-    """The next child is the first process of a world with only a loopback network."""
-    user, group = os.getuid(), os.getgid()
-    call("unshare", _NEW_NAMESPACES)
-    for name, text in (("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1")):
+def enter_namespaces(grants: Grants) -> None:
+    """The next child is the first process of a world that, unless it is granted more, has only a loopback network."""
+    user, group = grants["u"][0].split(":")
+    maps = (("setgroups", "deny"), ("uid_map", f"{user} {os.getuid()} 1"), ("gid_map", f"{group} {os.getgid()} 1"))
+    call("unshare", _NEW_NAMESPACES | (0 if grants["n"] else _NEW_NETWORK))
+    for name, text in maps:
         os.write(descriptor := os.open(f"/proc/self/{name}", os.O_WRONLY), text.encode())
         os.close(descriptor)
+    if grants["n"]:
+        return
     descriptor = call("socket", syscalls.INET, 2, 0)
     call("ioctl", descriptor, 0x8914, struct.pack("16sH22x", b"lo", 1))  # SIOCSIFFLAGS: up
     os.close(descriptor)
 
 
-def mount_privately(readable: list[str], writable: list[str]) -> None:
+def mount_privately(readable: list[str], writable: list[str], covers: list[str]) -> None:
     """Landlock does not govern chmod or utime, but a read-only mount does."""
 
     def set_read_only(path: str, on: bool) -> None:
@@ -66,6 +75,10 @@ def mount_privately(readable: list[str], writable: list[str]) -> None:
     folders = [path for path in writable if os.path.isdir(path)]
     for folder in folders:
         call("mount", os.fsencode(folder), os.fsencode(folder), None, _BIND, None)
+    for path in covers:
+        covered = f"/etc/{path.rpartition('/')[2]}"
+        if libc.mount(os.fsencode(path), os.fsencode(covered), None, ctypes.c_long(_BIND), None) == 0:
+            readable.append(covered)
     set_read_only("/", True)
     for folder in folders:
         set_read_only(folder, False)
@@ -100,16 +113,14 @@ def restrict_files(readable: list[str], writable: list[str]) -> int:
     return version
 
 
-def confine(private: bool, readable: list[str], writable: list[str], guardians: tuple[int, ...]) -> None:
+def confine(private: bool, grants: Grants, guardians: tuple[int, ...]) -> None:
     call("prctl", _SET_NO_NEW_PRIVILEGES, 1, 0, 0, 0)
-    version = restrict_files([*readable, *(f"/proc/{name}" for name in _PUBLIC_PROC)], writable)
+    version = restrict_files([*grants["r"], *(f"/proc/{name}" for name in _PUBLIC_PROC)], grants["w"])
     # With no new privileges, not even root gets its capabilities back at exec.
     call("capset", struct.pack("Ii", 0x20080522, 0), bytes(24))
     refused = syscalls.NEVER | ({} if private else syscalls.SHARED_IPC) | (syscalls.TRUNCATE if version < 3 else {})
-    if private:
-        code = syscalls.program((syscalls.INET, syscalls.INET6, syscalls.NETLINK), refused)
-    else:
-        code = syscalls.program((), refused, (-1, *guardians) if version < 6 else ())
+    families = syscalls.INTERNET if private or grants["n"] else ()
+    code = syscalls.program(families, refused, (-1, *guardians) if version < 6 and not private else ())
     held = ctypes.create_string_buffer(code)
     call("prctl", _SET_SECCOMP, 2, struct.pack("HP", len(code) // 8, ctypes.addressof(held)), 0, 0)
 
@@ -119,19 +130,19 @@ def exit_code(status: int) -> int:
     return code if code >= 0 else 128 - code
 
 
-def start(mode: str, readable: list[str], writable: list[str], command: list[str], guardians: tuple[int, ...]) -> None:
+def start(mode: str, grants: Grants, command: list[str], guardians: tuple[int, ...]) -> None:
     os.setsid()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     if mode == "namespaces":
         call("prctl", _SET_DEATH_SIGNAL, signal.SIGKILL, 0, 0, 0)
-        mount_privately(readable, writable)
+        mount_privately(grants["r"], grants["w"], grants["e"])
         # Process 1 ignores signals and must reap orphans, so the command cannot be it.
         if child := os.fork():
             while (ended := os.wait())[0] != child:
                 pass
             os._exit(exit_code(ended[1]))
     if mode != "unconfined":
-        confine(mode == "namespaces", readable, writable, guardians)
+        confine(mode == "namespaces", grants, guardians)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     os.execv(command[0], command)
@@ -184,15 +195,15 @@ def kill_tree(child: int) -> None:
 
 def main(mode: str, *arguments: str) -> None:
     end = arguments.index("--")
-    readable, writable = ([grant[1:] for grant in arguments[:end] if grant[0] == kind] for kind in "rw")
+    grants = {kind: [grant[1:] for grant in arguments[:end] if grant[0] == kind] for kind in "rwnue"}
     guardians = (os.getpid(), -os.getpid(), os.getppid(), -os.getpgid(os.getppid()))
     try:
         if LINUX:
             call("prctl", _SET_SUBREAPER, 1, 0, 0, 0)
         if mode == "namespaces":
-            enter_namespaces()
+            enter_namespaces(grants)
         if not (child := os.fork()):
-            start(mode, readable, writable, list(arguments[end + 1 :]), guardians)
+            start(mode, grants, list(arguments[end + 1 :]), guardians)
     except (OSError, KeyError) as error:
         os.write(2, f"cannot confine the command: {error}\n".encode())
         os._exit(CANNOT_CONFINE)

@@ -5,6 +5,7 @@ import os
 import struct
 
 UNIX, INET, INET6, NETLINK = 1, 2, 10, 16
+INTERNET = (INET, INET6, NETLINK)
 
 _MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
 # Each call's number on x86-64 and on arm64.

@@ -1,0 +1,61 @@
+"""Finding the strongest sandbox that works on this machine."""
+
+import asyncio
+import os
+import tempfile
+from collections.abc import Mapping
+
+from ..board import SqliteJournal
+from ..errors import UsageError
+from .environment import default_environment
+from .sandbox import Sandbox
+from .tiers import TIERS, UNCONFINED, Tier
+from .tree import Tree
+
+_faults: dict[str, str] = {}
+
+
+async def choose_sandbox(allow_none: bool = False) -> Sandbox:
+    """The strongest sandbox that works here, or the one that CREW_SANDBOX names.
+
+    If there is none: `UsageError`, or with `allow_none` one called `none` that confines nothing.
+    """
+    tiers: Mapping[str, Tier] = {tier.name: tier for tier in (*TIERS, UNCONFINED)}
+    forced = os.environ.get("CREW_SANDBOX", "")
+    if forced and forced not in tiers:
+        raise UsageError(f"CREW_SANDBOX names no sandbox: {forced}", f"use one of {', '.join(tiers)}")
+    if os.name != "posix":
+        raise UsageError("there is no sandbox for this system", "on Windows, run crewboard in WSL 2")
+    environment = await asyncio.to_thread(default_environment)
+    wanted = [tier for tier in TIERS if tier.name == forced or (not forced and tier.offered())]
+    for tier in wanted:
+        if tier.name not in _faults:
+            _faults[tier.name] = await _probe(Sandbox(tier, environment))
+        if not _faults[tier.name]:
+            return Sandbox(tier, environment)
+    if allow_none:
+        return Sandbox(UNCONFINED, environment)
+    causes = "; ".join(f"{tier.name}: {_faults[tier.name]}" for tier in wanted)
+    remedy = "unset CREW_SANDBOX" if forced else "install bubblewrap"
+    raise UsageError(
+        "there is no sandbox to run model-written code in" + (f" ({causes})" if causes else ""),
+        f"{remedy}, or pass --no-sandbox to run that code with your own rights",
+    )
+
+
+async def _probe(sandbox: Sandbox) -> str:
+    """Why this sandbox is of no use, if it is not: Python must run in it, and a file outside be out of its reach."""
+    if not sandbox.tier.offered():
+        return "not available on this machine"
+    script = "python -S -c \"open('made', 'w')\" && ! cat \"$0\" 2>/dev/null && echo confined"
+    journal = SqliteJournal(":memory:", create=True)
+    try:
+        with tempfile.NamedTemporaryFile(prefix="crew-probe-") as outside:
+            ran = await sandbox.run(["/bin/sh", "-c", script, outside.name], Tree(journal, {}), timeout=30)
+    except OSError as error:
+        return str(error)
+    finally:
+        journal.close()
+    if ran.exit_code == 0 and ran.output.endswith("confined\n"):
+        return ""
+    return ran.output.strip().rpartition("\n")[2] or "it did not confine the probe"

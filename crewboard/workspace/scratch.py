@@ -1,0 +1,152 @@
+"""One checkout on disk: a workspace and the folders beside it, brought into the state that the next command needs."""
+
+import fcntl
+import os
+import tempfile
+import weakref
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from ..board import digest
+from .effects import Effects, loose_files, read_effects
+from .extras import Extras, relocated
+from .ignoring import Untracked
+from .mirror import Link, Mirror
+from .nofollow import Folder, remove_folder
+from .tiers import FOLDERS
+from .tree import Tree
+
+_PREFIX = "crew-checkout-"
+_VISIBLE = "scratch"
+_PROJECT_FILES = ("pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg", "setup.py", "package.json")
+_MAX_REPORT_BYTES = 64 * 1024**2
+_MOST_CACHES = 8
+
+
+class Scratch:
+    """Only one thread uses it at a time."""
+
+    def __init__(self) -> None:
+        ground = _neutral_ground()
+        _sweep(ground, os.getpid())
+        home = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=ground))
+        self._home = Folder.open(home)
+        """Holds the scratch folder and, out of any command's sight, the caches of other users."""
+        self.remove = weakref.finalize(self, _remove, home, self._home, os.getpid())
+        with suppress(OSError):  # Where there are no locks, nothing is swept either.
+            fcntl.flock(self._home.descriptor, fcntl.LOCK_EX)
+        self.path = home / _VISIBLE
+        self.warm: list[str] = []
+        """Whose caches it has, the latest last."""
+        self._user: str | None = None
+        self._mirror = Mirror()
+
+    def reset(self, tree: Tree, extras: Extras, links: Mapping[str, Path], warm: str | None, *, verify: bool) -> None:
+        """Leave nothing of any earlier command, but the cache of one with the same `warm`."""
+        with self._home.make(_VISIBLE) as scratch:
+            self._swap_cache(scratch, warm)
+            for name in set(scratch.names()) - set(FOLDERS):
+                scratch.remove(name)
+            for name in ("tmp", "report"):
+                with scratch.make(name) as folder:
+                    folder.empty()
+            inner = {}
+            for name, target in links.items():
+                if name.startswith("workspace/"):
+                    inner[name.removeprefix("workspace/")] = Link(str(target))
+                else:
+                    (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+                    (self.path / name).symlink_to(target)
+            with scratch.make("workspace") as workspace:
+                for path in self._mirror.strays(workspace):
+                    workspace.remove(path)
+                entries = {**inner, **extras.entries} if inner else extras.entries
+                self._mirror.sync(workspace, _placed(tree, extras), entries, restore=True, verify=verify)
+        self._mirror.settle(self._home)
+
+    def update(self, tree: Tree, extras: Extras, *, verify: bool) -> None:
+        """Bring the journalled files in line with `tree`, and leave the ignored ones, `.git` and `tmp` as they are."""
+        with self._home.make(_VISIBLE) as scratch:
+            scratch.remove("report")
+            for name in FOLDERS:
+                with scratch.make(name):
+                    pass
+            with scratch.enter("workspace") as workspace:
+                strays = self._mirror.strays(workspace)
+                for path, _ in loose_files(workspace, strays, Untracked(tree, extras.tops)):
+                    workspace.remove(path)
+                self._mirror.sync(workspace, _placed(tree, extras), extras.entries, restore=False, verify=verify)
+        self._mirror.settle(self._home)
+
+    def _swap_cache(self, scratch: Folder, warm: str | None) -> None:
+        # A cache stays with its checkout, because compilers go by the times that the files have in this one.
+        here, there = scratch.descriptor, self._home.descriptor
+        if warm is None or warm != self._user:
+            if self._user is not None and scratch.mode("cache"):
+                os.rename("cache", digest(self._user), src_dir_fd=here, dst_dir_fd=there)
+            scratch.remove("cache")
+            if warm is not None and self._home.mode(digest(warm)):
+                os.rename(digest(warm), "cache", src_dir_fd=there, dst_dir_fd=here)
+        self._user = warm
+        if warm is not None:
+            self.warm = [*(each for each in self.warm if each != warm), warm]
+        if len(self.warm) > _MOST_CACHES:
+            self._home.remove(digest(self.warm.pop(0)))
+        with scratch.make("cache"):
+            pass
+
+    def effects(self, tree: Tree, extras: Extras) -> Effects:
+        with self._workspace() as workspace:
+            loose = loose_files(workspace, self._mirror.strays(workspace), Untracked(tree, extras.tops))
+            return read_effects(workspace, loose, _placed(tree, extras), self._mirror.intact)
+
+    def strays(self) -> list[str]:
+        """List the top-most entries of the workspace that a command made or changed."""
+        with self._workspace() as workspace:
+            return self._mirror.strays(workspace)
+
+    def _workspace(self) -> Folder:
+        with self._home.make(_VISIBLE) as scratch:
+            return scratch.make("workspace")
+
+    def reports(self) -> dict[str, bytes]:
+        """Read the regular files that the command left in `report`."""
+        with suppress(OSError), self._home.enter(f"{_VISIBLE}/report") as folder:
+            found = {name: folder.read(name, _MAX_REPORT_BYTES) for name in sorted(folder.names())[:64]}
+            return {name: content for name, content in found.items() if content is not None}
+        return {}
+
+
+def _placed(tree: Tree, extras: Extras) -> Tree:
+    """Turn the links that name the user's folder towards the checkout."""
+    links = {path: relocated(path, target, extras.origin) for path, target in tree.links.items()}
+    return tree if links == tree.links else Tree(tree.journal, tree.hashes, tree.modes, links)
+
+
+def _remove(path: Path, home: Folder, owner: int) -> None:
+    with home:
+        if os.getpid() == owner:  # A forked process must not remove its parent's.
+            remove_folder(path)
+
+
+@cache
+def _sweep(ground: Path, _pid: int) -> None:
+    """Remove the checkouts of processes that were killed. A living process holds a lock on each of its own."""
+    for path in ground.glob(f"{_PREFIX}*"):
+        with suppress(OSError), Folder.open(path) as home:
+            # An empty one may be so new that its lock is yet to be taken.
+            if os.fstat(home.descriptor).st_uid == os.getuid() and home.names():
+                fcntl.flock(home.descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                remove_folder(path)
+
+
+def _neutral_ground() -> Path:
+    """A temporary folder outside any project, as test runners look for their settings in the folders above."""
+    candidates = [Path(folder).resolve() for folder in (tempfile.gettempdir(), "/tmp", "/var/tmp")]
+    for folder in candidates:
+        stray = (above / name for above in (folder, *folder.parents) for name in _PROJECT_FILES)
+        if os.access(folder, os.W_OK) and not any(os.access(file, os.F_OK) for file in stray):
+            return folder
+    return candidates[0]
