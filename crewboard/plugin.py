@@ -41,6 +41,7 @@ class TestRun:
     output: str = ""
     cause: Literal["", "no tests", "cut short", "tampered", "other step"] = ""
     """The kind of `problem`. With `other step`, a part of the command failed that is no test, such as a linter."""
+    timed_out: bool = False
     exit_code_only: bool = False
     """Nothing but the exit code could be read, so the whole command stands as one case."""
     selective: bool = True

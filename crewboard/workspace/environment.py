@@ -16,6 +16,8 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
+from ruff import find_ruff_bin
+
 from ..errors import UsageError
 from ..folders import cache_folder
 from .toolchain import toolchains
@@ -64,14 +66,27 @@ def default_environment() -> Environment:
         hidden=tuple(sorted(folder.resolve() for folder in installed if folder.is_dir())),
         path=(home / "bin",),
     )
+    readable: list[Path] = []
+    folders: set[Path] = set()
+    variables: dict[str, str] = {}
     for toolchain in toolchains().values():
-        found = [Path(program) for program in map(shutil.which, toolchain.programs) if program]
         if toolchain.installed:
+            found = [Path(program) for program in map(shutil.which, toolchain.programs) if program]
             prefix = found[0].resolve().parent.parent if found else Path("/")
-            reads = [prefix / Path(folder).expanduser() for folder in toolchain.reads]
-            folders = tuple(program.absolute().parent for program in found)
-            environment = environment.over(Environment((*found, *reads), (), folders, variables=toolchain.variables))
-    return environment
+            homes = {name: Path(os.environ.get(name) or usual).expanduser() for name, usual in toolchain.homes.items()}
+            homes = {name: folder.absolute() for name, folder in homes.items() if os.access(folder, os.R_OK)}
+            readable += [*found, *homes.values(), *(prefix / Path(folder).expanduser() for folder in toolchain.reads)]
+            folders.update(program.absolute().parent for program in found)
+            # The null character is the sandbox's ROOT.
+            own = {name: value.replace("{cache}", "\0/cache") for name, value in toolchain.variables.items()}
+            variables = {**own, **{name: str(folder) for name, folder in homes.items()}, **variables}
+    # In the user's order, so that each name finds the program that it finds outside.
+    path = [folder for entry in os.get_exec_path() if (folder := Path(entry).absolute()) in folders]
+    # A folder of its own, as crewboard's other programs lie beside ruff.
+    ruff = Path(find_ruff_bin())
+    linters = cached("linters", str(ruff), lambda folder: (folder / "ruff").symlink_to(ruff))
+    path += [Path("/usr/local/bin"), Path("/usr/bin"), Path("/bin"), linters]
+    return environment.over(Environment((*readable, ruff, linters), (), tuple(path), variables=variables))
 
 
 def real_python() -> Path:

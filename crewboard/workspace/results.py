@@ -1,154 +1,155 @@
-"""From what the probes in the sandbox recorded to what each test did, and whether the run proves anything."""
+"""From all that a test command left behind to what each test did, and whether the run proves anything."""
 
-import hashlib
-import json
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
-from xml.etree import ElementTree
+from collections import Counter
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
 
 from ..board.messages import TestCase
 from ..plugin import Ran, TestRun
-from .sandbox import steady
+from .records import Tally
+from .reports import JUNIT, junit_cases, printed_junit, tap_cases, tap_is_whole
 
-JUNIT = "junit.xml"
+FOUND_REPORTS = "found"
+"""The file in the sandbox's `report` folder with the JUnit reports from the checkout, each followed by a null byte."""
 
-_WEIGHT = {"passed": 0, "skipped": 1, "error": 2, "failed": 3}
-_TIMING = re.compile(r" in \d+\.\d+s( \(\d+:\d\d:\d\d\))?| \(\d+(\.\d+)?ms\)|^.*duration_ms:? [\d.]+\n", re.MULTILINE)
-_NOISE = re.compile(
-    r"^\s*(\+\s+(where|and) <(function|module|class|bound method|built-in) .*|Use -v to get .*)$\n?", re.M
+_Problem = tuple[Literal["", "no tests", "cut short", "tampered", "other step"], str]
+
+_TIMING = re.compile(
+    r" in \d+\.\d+s( \(\d+:\d\d:\d\d\))?| \(\d+(\.\d+)? ?m?s\)|^.*duration_ms:? [\d.]+\n"
+    r"|^ *(Time:|Start at|Duration) .*\n",
+    re.MULTILINE,
 )
 _NOTHING_RAN = re.compile(r"^(Ran 0 tests|no tests ran|No tests found)", re.MULTILINE)
-_UNITTEST_SKIPS = re.compile(r"^Ran (\d+) tests?.*\n\nOK \(skipped=\1\)", re.MULTILINE)
-_NO_TESTS = "no tests were collected"
-_ALL_SKIPPED = "every test was skipped or expected to fail"
+_LOADING = re.compile(r"""while loading conftest '([^']+)'|^ *File "(?:\./)?([^"]+)", line \d+""", re.MULTILINE)
+_NO_TESTS: _Problem = ("no tests", "no tests were collected")
+_KEPT_OUTPUT = 20_000
 
 
-@dataclass
-class _Tally:
-    cases: dict[str, TestCase] = field(default_factory=dict)
-    expected: set[str] = field(default_factory=set)
-    unfinished: int = 0
-    in_flight: str = ""
-    interrupted: bool = False
-    tampering: str = ""
+@dataclass(frozen=True)
+class Execution:
+    """One run of a test command."""
 
-    def add(self, name: str, outcome: Any, message: str = "", seconds: float = 0.0) -> None:
-        """Of several reports on one test (set-up, subtests, a second run), the worst stands."""
-        case = TestCase(id=name, outcome=outcome, message=_short(message), seconds=seconds)
-        if name not in self.cases or _WEIGHT[outcome] > _WEIGHT[self.cases[name].outcome]:
-            self.cases[name] = case
-
-    def read(self, content: bytes, key: str) -> None:
-        """Take in one process's records."""
-        unfinished, in_flight = self.unfinished, self.in_flight
-        # What follows the last line end is a record that a kill cut short.
-        for line in content.split(b"\n")[:-1]:
-            signature, _, body = line.partition(b" ")
-            if signature != hashlib.sha256(key.encode() + body).hexdigest().encode():
-                self.tampering = "something else wrote to the runner's results"
-                return
-            self._take(json.loads(body))
-        if self.unfinished == unfinished or not self.in_flight:
-            self.in_flight = in_flight
-
-    def _take(self, record: dict[str, Any]) -> None:
-        match record["event"]:
-            case "start":
-                self.unfinished += 1
-            case "finish":
-                self.unfinished -= 1
-                self.interrupted |= record["status"] in (2, 3)
-            case "collected":
-                self.expected.update(record["ids"])
-            case "importing" | "running" | "imported":
-                self.in_flight = record.get("id", "")
-            case "case":
-                self.add(record["id"], record["outcome"], record["message"], record.get("seconds", 0.0))
-            case "tampered":
-                self.tampering = self.tampering or record["how"]
-
-    def read_junit(self, content: bytes) -> None:
-        try:
-            document = ElementTree.fromstring(content)
-        except ElementTree.ParseError:
-            self.unfinished += 1
-            return
-        for element in document.iter("testcase"):
-            name = "::".join(filter(None, (element.get("classname"), element.get("name"))))
-            self.add(name, "passed")
-            for tag, outcome in (("skipped", "skipped"), ("error", "error"), ("failure", "failed")):
-                for detail in element.iterfind(tag):
-                    self.add(name, outcome, detail.get("message") or detail.text or "")
+    command: str
+    ran: Ran
+    tally: Tally
+    """What the probes recorded."""
+    reports: Mapping[str, bytes]
 
 
-def read_results(
-    command: str, ran: Ran, reports: Mapping[str, bytes], key: str, *, probed: bool, junit: bool
-) -> TestRun:
-    """With `probed`, the command is known to load a probe, so that hearing nothing from it is a problem."""
-    output = _TIMING.sub("", ran.output)
-    if not reports:
-        return _by_exit_code(command, ran, output, probed)
-    tally = _Tally()
-    for name, content in reports.items():
-        if junit and name == JUNIT:
-            tally.read_junit(content)
-        else:
-            tally.read(content, key)
-    if tally.unfinished and tally.in_flight and tally.in_flight not in tally.cases:
+def read_results(execution: Execution, files: Container[str], targets: Sequence[str], *, must_report: bool) -> TestRun:
+    """Read a probe's records, or else JUnit XML, or else TAP, or else the exit code.
+
+    With `must_report`, the command is known to report on each test, so that hearing nothing from it is a problem.
+    """
+    ran, tally = execution.ran, execution.tally
+    probed = bool(tally.runners or tally.tampering) or (tally.unfinished and not _reported(execution, files).cases)
+    tally = tally if probed else _reported(execution, files)
+    if not (probed or tally.cases or tally.interrupted or JUNIT in execution.reports):
+        return _by_exit_code(execution, files, must_report)
+    if tally.in_flight and tally.in_flight not in tally.cases:
         cause = "Timed out: an endless loop or wait?" if ran.timed_out else f"It ended the runner ({_ending(ran)})."
-        tally.add(tally.in_flight, "failed" if "::" in tally.in_flight else "error", cause)
-    return TestRun(tuple(tally.cases.values()), _problem(tally, ran, output), output)
+        tally.add(TestCase(id=tally.in_flight, outcome="failed" if "::" in tally.in_flight else "error", message=cause))
+    cases = list(tally.cases.values())
+    if tally.runners.keys() & {"jest", "vitest", "go"}:  # They run files side by side, so their order varies.
+        cases.sort(key=lambda case: case.id.partition("::")[0])
+    # A probe makes its runner exit with 0 after failed tests, so any other exit code comes from another step.
+    explained = not probed and any(case.outcome in ("failed", "error") for case in cases)
+    if targets:
+        cases = _chosen(cases, targets) or ([] if probed else cases)
+    kind, problem = _problem(tally, ran, explained) or _emptiness(cases)
+    return replace(_run(ran, cases, (kind, problem)), selective=probed)
 
 
-def _problem(tally: _Tally, ran: Ran, output: str) -> str:
-    outcomes = {case.outcome for case in tally.cases.values()}
-    failing = bool(outcomes & {"failed", "error"})
+def _run(ran: Ran, cases: Iterable[TestCase], problem: _Problem = ("", "")) -> TestRun:
+    output, half = ran.output, _KEPT_OUTPUT // 2
+    if len(output) > _KEPT_OUTPUT:
+        output = f"{output[:half]}\n[... output cut ...]\n{output[-half:]}"
+    return TestRun(tuple(cases), problem[1], _TIMING.sub("", output), cause=problem[0], timed_out=ran.timed_out)
+
+
+def _reported(execution: Execution, files: Container[str]) -> Tally:
+    """Gather the tests from JUnit XML or TAP."""
+    reports, output, tally = execution.reports, execution.ran.output, Tally()
+    written = [reports[JUNIT]] if JUNIT in reports else reports.get(FOUND_REPORTS, b"").split(b"\0")[:-1]
+    documents: Sequence[bytes | str] = written or [text for text in [printed_junit(output)] if text]
+    for document in documents:
+        try:
+            for case in junit_cases(document, files):
+                tally.add(case)
+        except ValueError:
+            tally.interrupted = True
+    if not documents and (points := tap_cases(output)):
+        seen: Counter[str] = Counter()
+        for case in points:
+            seen[case.id] += 1
+            tally.add(case if seen[case.id] == 1 else case.model_copy(update={"id": f"{case.id} ({seen[case.id]})"}))
+        tally.interrupted = not tap_is_whole(output)
+    return tally
+
+
+def _chosen(cases: Sequence[TestCase], targets: Sequence[str]) -> list[TestCase]:
+    """Keep the targets' cases. If a target has none, also keep each file that did not load, as it may be the cause."""
+    within: dict[str, set[str]] = {}
+    for case in cases:
+        for divider in re.finditer(r"::|/|\[|$", case.id):
+            within.setdefault(case.id[: divider.start()], set()).add(case.id)
+    whole_files = {case.id for case in cases if "::" not in case.id}
+    unloaded = {case.id for case in cases if case.id in whole_files and case.outcome == "error"}
+    kept: set[str] = set()
+    for target in targets:
+        file, divider, test = target.partition("::")
+        # An id that is not there may have a parameter which varies from run to run.
+        without_parameters = file + divider + test.partition("[")[0]
+        kept |= within.get(target) or within.get(without_parameters) or whole_files & {file} or unloaded
+    return [case for case in cases if case.id in kept]
+
+
+def _problem(tally: Tally, ran: Ran, explained: bool) -> _Problem | None:
     if tally.tampering:
-        return f"the test runner was tampered with: {tally.tampering}"
+        return "tampered", f"the test runner was tampered with: {tally.tampering}"
     if ran.timed_out or tally.unfinished:
-        return f"the tests stopped early ({_ending(ran)})" + (f" in {tally.in_flight}" if tally.in_flight else "")
-    if failing:
-        return ""
+        where = f" in {tally.in_flight}" if tally.in_flight else ""
+        return "cut short", f"the tests stopped early ({_ending(ran)}){where}"
     if missing := tally.expected - tally.cases.keys():
-        return f"the tests stopped early: {len(missing)} of {len(tally.expected)} never ran"
+        return "cut short", f"the tests stopped early: {len(missing)} of {len(tally.expected)} never ran"
     if tally.interrupted:
-        return f"the tests stopped early: {_tail(output)}"
-    if ran.exit_code not in (0, 5) or (ran.exit_code and outcomes - {"skipped"}):
-        return f"no test failed, but the command ended with exit code {ran.exit_code}: {_tail(output)}"
-    return emptiness(tally.cases.values())
+        return "cut short", f"the tests stopped early: {_tail(ran)}"
+    return other_step(ran) if ran.exit_code and not explained else None
 
 
-def emptiness(cases: Iterable[TestCase]) -> str:
-    """Why these cases show nothing, if they do not."""
-    outcomes = {case.outcome for case in cases}
-    return _NO_TESTS if not outcomes else _ALL_SKIPPED if outcomes == {"skipped"} else ""
+def other_step(ran: Ran) -> _Problem:
+    return "other step", f"a step that is no test ended the command with exit code {ran.exit_code}: {_tail(ran)}"
 
 
-def _by_exit_code(command: str, ran: Ran, output: str, probed: bool) -> TestRun:
-    if _NOTHING_RAN.search(output):
-        return TestRun((), _NO_TESTS, output)
+def _emptiness(cases: Collection[TestCase]) -> _Problem:
+    if {case.outcome for case in cases} == {"skipped"}:
+        return "no tests", "every test was skipped or expected to fail"
+    return ("", "") if cases else _NO_TESTS
+
+
+def _by_exit_code(execution: Execution, files: Container[str], must_report: bool) -> TestRun:
+    ran = execution.ran
+    if _NOTHING_RAN.search(ran.output):
+        return _run(ran, (), _NO_TESTS)
+    if must_report and not ran.exit_code:
+        return _run(ran, (), ("cut short", "the tests stopped early (exit code 0): the runner reported nothing"))
+    # A conftest.py, or a Django project's models, are loaded before the runner starts.
+    loading = [file for match in _LOADING.finditer(ran.output) if (file := match[1] or match[2]) in files]
+    if must_report and loading and not ran.timed_out:
+        return _run(ran, [TestCase(id=loading[-1], outcome="error", message=_tail(ran))])
+    case = TestCase(id=execution.command, outcome="passed", seconds=ran.seconds)
     if ran.exit_code:
-        case = TestCase(id=command, outcome="error" if probed else "failed", message=_tail(output), seconds=ran.seconds)
-        return TestRun((case,), f"the tests stopped early ({_ending(ran)})" if ran.timed_out else "", output)
-    if probed or (re.search(r"-m ?unittest", command) and not re.search(r"^Ran \d+ test", output, re.MULTILINE)):
-        return TestRun((), "the tests stopped early (exit code 0): the runner reported nothing", output)
-    if _UNITTEST_SKIPS.search(output):
-        return TestRun((TestCase(id=command, outcome="skipped"),), _ALL_SKIPPED, output)
-    return TestRun((TestCase(id=command, outcome="passed", seconds=ran.seconds),), "", output)
+        case = case.model_copy(update={"outcome": "error" if must_report else "failed", "message": _tail(ran)})
+    problem: _Problem = ("cut short", f"the tests stopped early ({_ending(ran)})") if ran.timed_out else ("", "")
+    return replace(_run(ran, [case], problem), exit_code_only=True, selective=False)
 
 
 def _ending(ran: Ran) -> str:
-    stopped = re.search(r"\[stopped: (.*)\]\Z", ran.output)
+    stopped = re.search(r"\[stopped: (.*)\]\Z", ran.output[-200:])
     return stopped[1] if stopped else f"exit code {ran.exit_code}"
 
 
-def _tail(output: str) -> str:
-    return "\n".join(output.strip().splitlines()[-25:])[-1500:]
-
-
-def _short(message: str) -> str:
-    text = _NOISE.sub("", steady(message)).encode(errors="backslashreplace").decode()
-    lines = [line if len(line) <= 450 else line[:450] + "..." for line in text.splitlines() if line.strip()]
-    return "\n".join(lines if len(lines) <= 14 else [*lines[:11], "...", *lines[-2:]])
+def _tail(ran: Ran) -> str:
+    return "\n".join(_TIMING.sub("", ran.output[-_KEPT_OUTPUT:]).strip().splitlines()[-25:])[-1500:]

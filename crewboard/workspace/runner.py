@@ -1,21 +1,35 @@
-"""Running tests in the sandbox, with a probe in the runner that reports on each."""
+"""Running a project's tests in the sandbox, through its own command."""
 
-import json
+import asyncio
+import posixpath
 import re
 import secrets
 import shlex
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 from ..plugin import TestRun
-from .environment import INSIDE, Environment
-from .results import JUNIT, emptiness, read_results
+from .environment import Environment
+from .probing import probe_environment
+from .records import RECORDS, Tally
+from .reports import JUNIT
+from .results import FOUND_REPORTS, Execution, other_step, read_results
 from .sandbox import ROOT, Sandbox
-from .toolchain import Toolchain, simple_commands, toolchain_for, toolchains
+from .scripts import called_lines
+from .toolchain import Toolchain, starts_with, toolchain_for, toolchains
 from .tree import Tree
 
-_PROBES = INSIDE / "probes"
-_PYTEST = re.compile(r"(\S*/)?(py\.?test|python[\d.]* -m pytest)( |$)")
+_PYTHON_RUNNERS = (r"py\.?test", r"python[\d.]* (-\w+ )*(-m ?(pytest|unittest)|(\S*/)?manage\.py test)")
+_WHOLE_OUTPUT = 8_000_000
+# The pause sets the marker's time apart from that of any report, even by a file system's coarse clock.
+_GATHERING = f"""\
+reports=${{CREW_JUNIT%/*}}
+: >"$TMPDIR/.began"; sleep 0.02
+/bin/sh -c "$0"; status=$?
+[ -s "$reports/{RECORDS}" ] || find . -name node_modules -prune -o -name '*.xml' -type f -newer "$TMPDIR/.began" \
+-exec sh -c 'for file; do grep -q "<testsuite" "$file" && cat "$file" && printf "\\0"; done' sh {{}} + \
+>"$reports/{FOUND_REPORTS}" 2>/dev/null
+exit $status"""
 
 
 async def run_tests(
@@ -23,62 +37,99 @@ async def run_tests(
 ) -> TestRun:
     """Run all tests, or the files and test ids in `targets`. One test may take a quarter of `timeout`.
 
-    Without `command`, the files decide the toolchain. A command that no probe can see into counts as one test.
-    Targets always go to the toolchain's own runner, as a command such as `make test` could not take them.
+    Without `command`, the files decide the toolchain. A target that the command does not collect has no cases.
     """
-    if flags := [target for target in targets if target.startswith(("-", "@"))]:
-        return TestRun((), f"{flags[0]} is not a test file or a test's id")
-    toolchain = _toolchain(tree, command, targets)
-    # Only pytest takes ids. Other runners get whole files, and the other tests in them are dropped afterwards.
-    by_file = toolchain.report != "pytest"
-    if targets or not command:
-        arguments = dict.fromkeys(target.partition("::")[0] if by_file else target for target in targets)
-        command = " ".join([toolchain.test_command, *map(shlex.quote, arguments)])
-    key = secrets.token_hex(16)
-    probing = sandbox.using(_probes(tree, command, key, timeout / 4))
-    # A command that sets the import path would lose the probe, and the run's packages with it.
-    line = re.sub(r"\bPYTHONPATH=", 'PYTHONPATH="$PYTHONPATH":', command)
-    ran, reports = await probing.run_reporting(line, tree, timeout=timeout)
-    junit = toolchain.report == "junit" and toolchain.is_run_by(command)
-    if not reports and "No module named 'crew_probe'" in ran.output:
-        # A script or Makefile has done so. pytest's own report still names each test.
-        plain = sandbox.using(Environment(variables={"PYTEST_ADDOPTS": f"--junitxml='{ROOT}/report/{JUNIT}'"}))
-        (ran, reports), junit = await plain.run_reporting(command, tree, timeout=timeout), True
-    probed = junit or any(_PYTEST.match(" ".join(words)) for words in simple_commands(command))
-    run = read_results(command, ran, reports, key, probed=probed, junit=junit)
-    return _only(run, targets) if toolchain.report == "node" and targets else run
+    if flags := [target for target in targets if target.startswith(("-", "@")) or "\0" in target]:
+        return TestRun((), f"{flags[0]} is not a test file or a test's id", cause="no tests")
+    parts = (target.partition("::") for target in targets)
+    targets = [posixpath.normpath(file) + divider + test for file, divider, test in parts]
+    experiment = _Experiment(sandbox, tree, [] if "." in targets else targets, timeout)
+    run, execution = await experiment.run(command or experiment.toolchain_command())
+    folder = execution.tally.runners.get("pytest")
+    if command and folder is not None and run.cause == "no tests" and not run.cases and experiment.is_for_pytest:
+        line = f"cd {shlex.quote(folder)} && PYTHONPATH=. {experiment.toolchain_command(folder)}"
+        run, _ = await experiment.run(line)
+    return run
 
 
-def _toolchain(tree: Tree, command: str | None, targets: Sequence[str]) -> Toolchain:
-    if files := [file for target in targets if (file := target.partition("::")[0]) in tree]:
-        return toolchain_for(files)
-    named = (each for each in toolchains().values() if command and each.is_run_by(command))
-    return next(named, None) or toolchain_for(tree)
+@dataclass(frozen=True)
+class _Experiment:
+    sandbox: Sandbox
+    tree: Tree
+    targets: Sequence[str]
+    timeout: float
 
+    @property
+    def _paths(self) -> list[str]:
+        """The files and folders of the targets that exist."""
+        named = dict.fromkeys(target.partition("::")[0] for target in self.targets)
+        return [path for path in named if path in self.tree or any(each.startswith(f"{path}/") for each in self.tree)]
 
-def _only(run: TestRun, targets: Sequence[str]) -> TestRun:
-    def wanted(name: str) -> bool:
-        return any(
-            "::" not in target or f"{name}::".startswith(f"{target}::") or target.startswith(f"{name}::")
-            for target in targets
+    @property
+    def _toolchain(self) -> Toolchain:
+        return toolchain_for([path for path in self._paths if path in self.tree] or self.tree)
+
+    @property
+    def is_for_pytest(self) -> bool:
+        return bool(self._paths) and self._toolchain.report == "pytest"
+
+    def toolchain_command(self, folder: str = ".") -> str:
+        """Return the toolchain's own command for the targets, to be run in `folder`."""
+        toolchain = self._toolchain
+        paths = [] if toolchain.report in ("cargo", "go") else self._paths  # These two take no files.
+        return " ".join([toolchain.test_command, *(shlex.quote(posixpath.relpath(path, folder)) for path in paths)])
+
+    async def run(self, command: str) -> tuple[TestRun, Execution]:
+        lines = list(called_lines(command, self.tree))
+        known = {name for toolchain in toolchains().values() for name in toolchain.linters}
+        linters = sorted(name for name in known if any(_calls(line, name) for line in lines))
+        # Some of the tests are an experiment on those alone, and a linter has no say in it.
+        run, execution = await self._attempt(command, lines, linters if self.targets else ())
+        if linters and not self.targets and execution.ran.exit_code and run.exit_code_only and not run.timed_out:
+            # A linter may have ended the command before its tests began.
+            unlinted, second = await self._attempt(command, lines, linters)
+            if not unlinted.exit_code_only:
+                cause, problem = other_step(execution.ran)
+                is_sound = unlinted.cause in ("", "no tests")
+                return replace(
+                    unlinted, cause=cause, problem=problem, output=run.output
+                ) if is_sound else unlinted, second
+        return run, execution
+
+    async def _attempt(self, command: str, lines: Sequence[str], skipped: Collection[str]) -> tuple[TestRun, Execution]:
+        key = secrets.token_hex(16)
+        probes = await asyncio.to_thread(
+            probe_environment,
+            self.sandbox.environment,
+            self.tree,
+            key=key,
+            patience=self.timeout / 4,
+            targets=self.targets,
+            skipped=skipped,
+            has_reporter=any("--test-reporter" in line for line in lines),
         )
+        junit = any(each.report == "junit" and each.is_run_by(command) for each in toolchains().values())
+        is_python = starts_with(command, _PYTHON_RUNNERS)
+        # A command that sets the import path would lose the probe, and the run's packages with it.
+        line = re.sub(r"\bPYTHONPATH=", 'PYTHONPATH="$PYTHONPATH":', command)
+        execution = await self._execute(
+            command, line if is_python else ["/bin/sh", "-c", _GATHERING, line], probes, key
+        )
+        if not execution.tally.runners and "No module named 'crew_probe'" in execution.ran.output:
+            # A script has done so, and called pytest by its path. pytest's own report still names each test.
+            options = f"--junitxml='{ROOT}/report/{JUNIT}' -o junit_family=xunit1 --continue-on-collection-errors"
+            plain = Environment(variables={"PYTEST_ADDOPTS": options})
+            execution, junit = await self._execute(command, command, plain, key), True
+        return read_results(execution, self.tree, self.targets, must_report=junit or is_python), execution
 
-    cases = tuple(case for case in run.cases if wanted(case.id))
-    return TestRun(cases, run.problem or emptiness(cases), run.output)
+    async def _execute(self, command: str, words: str | Sequence[str], environment: Environment, key: str) -> Execution:
+        # TAP is read from the output, so none of it may be cut.
+        sandbox = replace(self.sandbox.using(environment), quota=replace(self.sandbox.quota, kept_output=_WHOLE_OUTPUT))
+        ran, reports = await sandbox.run_reporting(words, self.tree, timeout=self.timeout)
+        tally = Tally()
+        tally.read(reports.get(RECORDS, b""), key)
+        return Execution(command, ran, tally, reports)
 
 
-def _probes(tree: Tree, command: str, key: str, patience: float) -> Environment:
-    """Every probe is offered, as `make test` may call any runner."""
-    orders = {"key": key, "root": "ROOT/workspace", "report": "ROOT/report", "patience": patience}
-    variables = {
-        "CREW_PROBE": json.dumps(orders).replace("ROOT", ROOT),
-        "CREW_JUNIT": f"{ROOT}/report/{JUNIT}",
-        "PYTEST_PLUGINS": "crew_probe",
-    }
-    # Node refuses a second reporter that has no destination, so a project that names its own keeps it.
-    scripts = b"".join([command.encode(), *(tree.get(name, b"") for name in ("package.json", "Makefile"))])
-    if b"--test-reporter" not in scripts:
-        probe = json.dumps(str(_PROBES / "crew_probe.cjs"), ensure_ascii=False)
-        variables["NODE_OPTIONS"] = f"--require={probe} --test-reporter={probe}"
-    src_layout = "src/__init__.py" not in tree and any(path.startswith("src/") for path in tree)
-    return Environment(readable=(_PROBES,), python_path=(_PROBES, *[Path("src")] * src_layout), variables=variables)
+def _calls(line: str, program: str) -> bool:
+    return program in line and starts_with(line, [re.escape(program)])

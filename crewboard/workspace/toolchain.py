@@ -4,21 +4,31 @@ import re
 import shlex
 import shutil
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pathspec import GitIgnoreSpec
 from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
 from ..errors import UsageError
 from ..folders import config_folder
+from .command_rules import CommandRules, Regex, Sign
+
+LANGUAGES = Path(__file__).parent / "languages"
 
 _WRAPPERS = re.compile(
-    r"(\w+=\S* |env |exec |time |timeout \S+ |npx |(uv|poetry|pipenv|pdm|hatch) run |(python\S* -m )?coverage run -m )*"
+    r"(\w+=\S* |env |cross-env |exec |time |timeout \S+ |npx (--\S+ )*|(pnpm|yarn) exec |c8 |nyc "
+    r"|(uv|poetry|pipenv|pdm|hatch) run |(python\S* -m )?coverage run (--\S+ )*(-m )?)*"
 )
 _ANY_LANGUAGE = r"make (\S+ )*(tests?|check)"
+_NO_PROGRAM = (
+    r"(?:sh|: \d+|: line \d+): (?:exec: )?(?P<name>[^\s:]+): (?:command )?not found$",
+    r"zsh:(?:\d+:)? command not found: (?P<name>\S+)$",
+    r"\bg?make(?:\[\d+\])?: (?P<name>[^\s:]+): (?:No such file or directory|Command not found)$",
+    r"\benv: ['‘]?(?P<name>[^\s:'’]+)['’]?: No such file or directory$",
+)
 
 
 class Toolchain(BaseModel):
@@ -40,10 +50,15 @@ class Toolchain(BaseModel):
     """Found on the PATH and made visible in the sandbox. The first is required."""
     reads: tuple[str, ...] = ()
     """Folders that the programs need, absolute or relative to the folder above the first one's."""
+    homes: dict[str, str] = {}
+    """Variables that name a folder which the programs need, each with the folder to use if the user has not set it."""
     variables: dict[str, str] = {}
-    runners: tuple[str, ...] = ()
+    """In a value, `{cache}` is a writable folder that lasts between related runs."""
+    runners: tuple[Regex, ...] = ()
     """Regular expressions for the start of a command that runs tests."""
-    report: Literal["pytest", "node", "junit", "exit-code"] = "exit-code"
+    linters: tuple[str, ...] = ()
+    """Programs, each with at most one argument, that a test command may call but that run no tests."""
+    report: Literal["pytest", "node", "cargo", "go", "junit", "exit-code"] = "exit-code"
     installer: Literal["pip", "npm"] | None = None
     test_file: str = ""
     """Where a new test file goes, with `{name}`."""
@@ -55,16 +70,29 @@ class Toolchain(BaseModel):
     """Patterns of the files that configure or shadow the runner."""
     runner_settings: dict[str, tuple[str, ...]] = {}
     """In files that also serve other ends, the keys or sections that configure the runner."""
+    starts_projects: bool = True
+    """Whether a new project may be written in this language."""
+    expected_data: tuple[str, ...] = ()
+    """Patterns of golden files, snapshots and fixtures."""
+    missing: tuple[Regex, ...] = ()
+    """Regular expressions for the error that a package is not installed, with its name in the group `name`."""
+    install_command: str = ""
+    """What a user runs to install the package `{name}`."""
+    grammar: str = ""
+    """The language's name in ast-grep."""
+    test_attributes: tuple[str, ...] = ()
+    """What marks a block as a test, where tests share a file with code."""
+    commands: CommandRules = CommandRules()
+    needs_packages: tuple[Sign, ...] = ()
+    """Any of these shows that a project cannot run until its packages are installed."""
 
-    @field_validator("runners")
+    @field_validator("missing")
     @classmethod
-    def _compile(cls, runners: tuple[str, ...]) -> tuple[str, ...]:
-        for runner in runners:
-            try:
-                re.compile(runner)
-            except re.error as error:
-                raise ValueError(f"{runner!r} is not a regular expression: {error}") from error
-        return runners
+    def _require_name(cls, missing: tuple[str, ...]) -> tuple[str, ...]:
+        for pattern in missing:
+            if "name" not in re.compile(pattern).groupindex:
+                raise ValueError(f"{pattern!r} has no group (?P<name>...)")
+        return missing
 
     @property
     def installed(self) -> bool:
@@ -74,7 +102,12 @@ class Toolchain(BaseModel):
         return patterns(self.test_files).match_file(path)
 
     def is_run_by(self, command: str) -> bool:
-        return _starts_with(command, (*self.runners, re.escape(self.test_command)))
+        return starts_with(command, (*self.runners, re.escape(self.test_command)))
+
+    def fit(self, paths: Collection[str]) -> tuple[int, bool, int]:
+        """Rank how well these files suit the language: by their tests, then their markers, then their sources."""
+        sources = [path for path in paths if path.endswith(self.extensions)]
+        return sum(map(self.is_test, sources)), any(name in paths for name in self.markers), len(sources)
 
 
 @cache
@@ -84,7 +117,9 @@ def patterns(lines: tuple[str, ...]) -> GitIgnoreSpec:
 
 def toolchains() -> dict[str, Toolchain]:
     """The built-in toolchains, Python first, and the user's own, which may replace them."""
-    built_in = sorted((Path(__file__).parent / "languages").glob("*.toml"), key=lambda file: file.stem != "python")
+    built_in = sorted(
+        LANGUAGES.glob("*.toml"), key=lambda file: (file.stem != "python", file.stem != "javascript", file)
+    )
     files = [*built_in, *sorted((config_folder() / "toolchains").glob("*.toml"))]
     return {file.stem: _load(file, file.stat().st_mtime_ns) for file in files}
 
@@ -93,12 +128,22 @@ def toolchains() -> dict[str, Toolchain]:
 def _load(file: Path, _changed: int) -> Toolchain:
     hint = "mend or remove it; docs/toolchains.md lists the keys"
     try:
-        return Toolchain.model_validate({**tomllib.loads(file.read_text("utf-8")), "name": file.stem})
+        return Toolchain.model_validate({**_keys(file), "name": file.stem})
     except ValidationError as error:
         faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
         raise UsageError(f"{file}: {faults}", hint) from error
     except (OSError, ValueError) as error:
         raise UsageError(f"{file}: {error}", hint) from error
+
+
+def _keys(file: Path) -> dict[str, Any]:
+    """Read a toolchain's keys, laid over those of the built-in toolchain that it `extends`."""
+    keys = tomllib.loads(file.read_text("utf-8"))
+    if (parent := keys.pop("extends", None)) is None:
+        return keys
+    if not (inherited := LANGUAGES / f"{parent}.toml").is_file():
+        raise ValueError(f"extends: there is no built-in toolchain {parent}")
+    return {**_keys(inherited), "aliases": (), **keys}
 
 
 def find_toolchain(language: str) -> Toolchain:
@@ -118,21 +163,33 @@ def find_toolchain(language: str) -> Toolchain:
 
 def toolchain_for(paths: Iterable[str]) -> Toolchain:
     """The toolchain that these files are for: by their tests, then their markers, then their sources."""
-    files = list(paths)
+    files = set(paths)
+    return max(toolchains().values(), key=lambda toolchain: toolchain.fit(files))
 
-    def fit(toolchain: Toolchain) -> tuple[int, bool, int]:
-        sources = [path for path in files if path.endswith(toolchain.extensions)]
-        return sum(map(toolchain.is_test, sources)), any(name in files for name in toolchain.markers), len(sources)
 
-    return max(toolchains().values(), key=fit)
+def missing_packages(text: str) -> list[str]:
+    """List the packages that an error in any language says are not installed. One may be the project's own module."""
+    expressions = dict.fromkeys(pattern for toolchain in toolchains().values() for pattern in toolchain.missing)
+    return _names(expressions, text)
+
+
+def missing_programs(text: str) -> list[str]:
+    """List the programs that a shell, make or `env` says it could not find."""
+    return _names(_NO_PROGRAM, text)
+
+
+def _names(expressions: Iterable[str], text: str) -> list[str]:
+    found = [match for pattern in expressions for match in re.finditer(pattern, text, re.MULTILINE)]
+    return list(dict.fromkeys(match["name"] for match in sorted(found, key=re.Match.start) if match["name"]))
 
 
 def runs_tests(command: str) -> bool:
     """Whether a shell command calls a test runner."""
-    return _starts_with(command, (_ANY_LANGUAGE,)) or any(each.is_run_by(command) for each in toolchains().values())
+    return starts_with(command, (_ANY_LANGUAGE,)) or any(each.is_run_by(command) for each in toolchains().values())
 
 
-def _starts_with(command: str, runners: Iterable[str]) -> bool:
+def starts_with(command: str, runners: Iterable[str]) -> bool:
+    """Say whether any command in a shell line begins with one of these regular expressions."""
     wanted = re.compile(f"({'|'.join(runners)})( |$)")
     for words in simple_commands(command):
         if {"--version", "--help", "--collect-only", "--co"}.isdisjoint(words):

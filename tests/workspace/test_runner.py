@@ -109,7 +109,7 @@ def test_settings_that_lie_above_the_temporary_folder_are_not_the_projects(tree,
 
 def test_targets_choose_files_and_tests(tested):
     files = {"calc.py": CALC, "tests/test_a.py": FAILING + PASSING, "b.py": "def test_b(): pass"}
-    run = tested(files, command="make test", targets=["tests/test_a.py::test_fine", "b.py"])
+    run = tested(files, targets=["tests/test_a.py::test_fine", "b.py"])
     assert (outcomes(run), run.passed) == ({"test_fine": "passed", "test_b": "passed"}, True)
     assert "not a test" in tested(files, targets=["--version"]).problem
 
@@ -189,10 +189,10 @@ def test_a_command_may_set_its_own_import_path(tested, command):
         ("def test_a(self): self.fail()", ["failed"], ""),
         ("pass", [], "no tests"),
         ("def test_a(self): self.skipTest('')", ["skipped"], "every test"),
-        ("def test_a(self): os._exit(0)", [], "stopped early"),
+        ("def test_a(self): os._exit(0)", ["failed"], "stopped early"),
     ],
 )
-def test_a_runner_without_a_probe_counts_as_one_test(tested, body, cases, problem):
+def test_unittest_says_when_a_run_proves_nothing(tested, body, cases, problem):
     run = tested(
         {"test_a.py": f"import os, unittest\nclass A(unittest.TestCase):\n {body}"}, command="python -m unittest"
     )

@@ -52,8 +52,8 @@ def test_the_files_decide_the_toolchain(paths, name):
 
 def test_a_language_without_a_toolchain_or_its_program_is_refused():
     assert find_toolchain(" PY ").name == "python"
-    with pytest.raises(UsageError, match="no toolchain for Rust, only for Python, JavaScript"):
-        find_toolchain("Rust")
+    with pytest.raises(UsageError, match="no toolchain for COBOL, only for Python, JavaScript"):
+        find_toolchain("COBOL")
     describe("shell", SHELL.replace('["sh"]', '["no-such-shell"]'))
     with pytest.raises(UsageError, match="needs `no-such-shell`"):
         find_toolchain("shell")

@@ -1,48 +1,16 @@
-// Tells crewboard what each test did under `node --test`. It is loaded twice: as the runner's reporter, and ahead of
-// each test file, where it watches for an early exit, an endless loop and disarmed assertions.
+// Records what each test did under `node --test`. It is the runner's reporter, and it is also loaded ahead of each test
+// file, where it watches for an early exit, an endless loop and disarmed assertions.
 "use strict";
 
-const fs = require("node:fs");
 const path = require("node:path");
+const records = require("./records.cjs");
 
-const orders = process.env.CREW_PROBE ? JSON.parse(process.env.CREW_PROBE) : null;
-const { stringify } = JSON;
-const { openSync, writeSync } = fs;
-let record;
-
-function send(event, facts = {}) {
-  if (!orders) return;
-  record ??= { file: openSync(`${orders.report}/node-${process.pid}`, "a"), hash: require("node:crypto").createHash };
-  const line = stringify({ event, ...facts }).replaceAll(`${path.dirname(orders.root)}/`, "/");
-  writeSync(record.file, `${record.hash("sha256").update(orders.key + line).digest("hex")} ${line}\n`);
-}
-
-function relative(file) {
-  const plain = String(file).startsWith("file://") ? require("node:url").fileURLToPath(file) : String(file);
-  return path.relative(orders?.root ?? ".", plain);
-}
-
-function sourceOf(file) {
-  try {
-    return fs.readFileSync(path.resolve(orders?.root ?? ".", file), "utf8");
-  } catch {
-    return "";
-  }
-}
-
-/** `file:line: statement` for each step of a stack trace that is in the workspace, innermost first. */
-function steps(stack) {
-  return [...String(stack ?? "").matchAll(/^\s+at .*?\(?((?:file:\/\/)?\/[^()]*?):(\d+):\d+\)?$/gm)]
-    .map(([, file, line]) => [relative(file), line])
-    .filter(([file]) => !file.startsWith("..") && !file.includes("node_modules/"))
-    .map(([file, line]) => `${file}:${line}: ${(sourceOf(file).split("\n")[line - 1] ?? "").trim()}`);
-}
+const { relative, send, sourceOf, steps } = records;
 
 function explain(failure) {
   const error = failure?.cause instanceof Object ? failure.cause : failure;
-  const found = steps(error?.stack);
   const what = error?.code === "ERR_TEST_FAILURE" ? error.message : `${error?.name}: ${error?.message}`;
-  return [found.at(-1), what, found.length > 1 && `raised at ${found[0]}`].filter(Boolean).join("\n");
+  return records.explain(what, error?.stack);
 }
 
 function crash(printed) {
@@ -51,10 +19,11 @@ function crash(printed) {
 }
 
 module.exports = async function* report(events) {
-  send("start");
+  records.start("node");
   const names = [];
   const printed = new Map();
-  const seen = new Map();
+  const idOf = records.numbering();
+  let anyFailed = false;
   for await (const { type, data } of events) {
     if (type === "test:stdout" || type === "test:stderr") {
       const file = relative(data.file);
@@ -70,16 +39,16 @@ module.exports = async function* report(events) {
     if (error?.failureType === "subtestsFailed" || (kind === "suite" && !failed && !data.skip)) continue;
     // Node passes a file that declares no test. It is a test only if it is a plain script of assertions.
     if (wholeFile && !failed && (!/assert[\w.]*\(/.test(sourceOf(file)) || /node:test/.test(sourceOf(file)))) continue;
-    let id = wholeFile ? file : [file, ...names.slice(0, data.nesting), data.name].join("::");
-    seen.set(id, (seen.get(id) ?? 0) + 1);
-    if (seen.get(id) > 1) id += ` (${seen.get(id)})`;
+    if (wholeFile && !records.wants(data.file ?? data.name)) continue;
+    const id = idOf(wholeFile ? [file] : [file, ...names.slice(0, data.nesting), data.name]);
     const skipped = "skip" in data || "todo" in data;
     const outcome = skipped ? "skipped" : !failed ? "passed" : wholeFile ? "error" : "failed";
     const message = !failed || skipped ? "" : (wholeFile && crash(printed.get(file) ?? "")) || explain(error);
+    anyFailed ||= failed && !skipped;
     send("case", { id, outcome, message, seconds: milliseconds / 1000 });
     yield `${outcome} ${id}\n${message && `${message}\n`}`;
   }
-  send("finish", { status: 0 });
+  records.finish(anyFailed);
 };
 
 /** Node's own time-out cannot end a loop that never yields; a script's time-out can. */
@@ -89,9 +58,9 @@ function limitEachTest() {
   const { setTimeout, clearTimeout } = require("node:timers");
   const [script, context] = [new vm.Script("body()"), vm.createContext()];
   const enter = AsyncResource.prototype.runInAsyncScope;
-  let patience = Math.ceil(orders.patience * 1000);
+  let patience = Math.ceil(records.patience * 1000);
   const late = () => {
-    patience = Math.min(patience, Math.max(1000, Math.ceil(orders.patience * 200)));
+    patience = Math.min(patience, Math.max(1000, Math.ceil(records.patience * 200)));
     return new Error("Timed out: an endless loop or wait?");
   };
   function limited(body, self, values) {
@@ -129,8 +98,9 @@ function disarmed() {
   return Object.keys(wrong).filter((name) => both.some((assert) => accepts(assert, name)));
 }
 
-if (orders && process.env.NODE_TEST_CONTEXT) {
-  delete process.env.CREW_PROBE;
+module.exports.watchFile = function () {
+  records.take();
+  if (!records.wants(process.argv[1])) process.exit(0);
   const file = relative(process.argv[1]);
   let drained = process.execArgv.includes("--test-force-exit");
   send("start");
@@ -140,6 +110,6 @@ if (orders && process.env.NODE_TEST_CONTEXT) {
   process.on("exit", (code) => {
     if (!drained && code === 0) return;
     for (const name of disarmed()) send("tampered", { how: `assert.${name} no longer fails when it should` });
-    send("finish", { status: 0 });
+    send("finish");
   });
-}
+};
