@@ -1,6 +1,7 @@
 """The parts of a dispute, as text for a prompt. None of them names an agent, and all are cut to size."""
 
 import ast
+import difflib
 
 from crewboard import Case, Context, Mistake
 
@@ -34,13 +35,19 @@ def read(context: Context, path: str, *, original: bool = False) -> str | None:
 def work(case: Case, context: Context) -> str:
     """The output objected to and its defence. Files that the objection mentions get the room first."""
     mentioned = f"{case.objection.subject} {case.objection.claim}"
-    parts, room = [], 6000
+    parts, room = [f"{path} (deleted)" for path, hashed in case.work.files.items() if hashed is None], 12_000
     for path, text in sorted(files(context, context.task).items(), key=lambda item: item[0] not in mentioned):
         if room > 200:
+            if (before := read(context, path, original=True)) is not None:
+                text = _changes(before, text)
             parts.append(f"{path}\n```\n{clip(text, room)}\n```")
             room -= len(text)
     shown = "\n".join(parts) or clip(case.work.text, room)
     return f"# The work\n{shown}" + (f"\nIn its defence: {clip(case.defence, 800)}" if case.defence else "")
+
+
+def _changes(before: str, now: str) -> str:
+    return "\n".join(difflib.unified_diff(before.splitlines(), now.splitlines(), "before", "after", n=8, lineterm=""))
 
 
 def objection(case: Case, context: Context) -> str:
@@ -57,7 +64,10 @@ def disputed_test(case: Case, context: Context) -> str:
     source = read(context, path) or ""
     functions = functions_in(source)
     if not (test := functions.get(name.partition("[")[0])):
-        return source
+        before = read(context, path, original=True)
+        if before not in (None, source):
+            return _changes(before or "", source)
+        return source[max(0, source.find(name.rpartition("::")[2]) - 600) :] if len(source) > 2000 else source
     used = {node.id for node in ast.walk(test) if isinstance(node, ast.Name)} | {a.arg for a in test.args.args}
     return "\n\n".join(ast.unparse(node) for key, node in functions.items() if node is test or key in used)
 

@@ -32,12 +32,14 @@ class Hearing:
         objection = case.objection
         path = objection.subject.partition("::")[0]
         self._added = {path: objection.test} if objection.test else {}
-        self._added |= _spec_tests(case, context, posixpath.join(posixpath.dirname(path), "test_spec_said.py"))
+        if not context.project.is_repository:
+            self._added |= _spec_tests(case, context, posixpath.join(posixpath.dirname(path), "test_spec_said.py"))
         visible = context.paths()
         written = [one for one in visible if _is_test(one) and one not in context.paths(context.task)]
         # A repository's own tests may be slow, and say little of the new work.
         new = [one for one in written if exhibits.read(context, one, original=True) is None]
         self._targets = list(dict.fromkeys([path, *new, *self._added]))
+        self._timeout = context.project.timeout if context.project.is_repository else _TIMEOUT
         self._work = exhibits.files(context, context.task)
         self._rows = [self._run({})]
         failing = [test for test, failure in self._rows[0].items() if failure]
@@ -86,7 +88,7 @@ class Hearing:
         return weigh(disputed, list(trials.values()))
 
     def _run(self, changes: Mapping[str, str | None]) -> dict[str, str]:
-        run = self._context.test(self._targets, {**changes, **self._added}, timeout=_TIMEOUT)
+        run = self._context.test(self._targets, {**changes, **self._added}, timeout=self._timeout)
         row = {
             case.id: "" if case.outcome == "passed" else case.message or _NOT_RUN
             for case in run.cases

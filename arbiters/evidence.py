@@ -1,5 +1,6 @@
 """Facts before opinions: the user's examples, then witnesses run on the test, and a model only if it is still open."""
 
+import re
 from collections.abc import Sequence
 from statistics import fmean
 from typing import Any, Literal
@@ -27,6 +28,10 @@ FOR_OPINIONS = 2
 # Amending the spec redoes everything, so it takes the word of a model whose witnesses stand at least this well.
 COMPETENT = 0.6
 
+_OUTSIDE = re.compile(
+    r"(?i)No module named|Cannot find (module|package)|command not found|connection refused|could not connect"
+    r"|ECONNREFUSED|network is unreachable|name resolution|read-only file system|no space left"
+)
 _TEST_WRONG: Sequence[Side] = ("objection", "both")
 _FINDINGS = {
     "work": "The test is right and the code is wrong.",
@@ -61,13 +66,16 @@ def evidence(case: Case, context: Context, *, witnesses: int = 5) -> Verdict | N
     if not isinstance(witnesses, int) or witnesses < 0:
         raise UsageError(f"the evidence arbiter cannot call {witnesses!r} witnesses", "give a whole number, such as 5")
     objection = case.objection
-    if not case.authority or not names_a_test(case):
+    # Witnesses have no say over the project's own tests, which the check of a task's own rests on.
+    if not case.authority or not names_a_test(case) or objection.task == objection.to:
         return judge(case, context)
     record = _Record(case, context)
     path = objection.subject.partition("::")[0]
     if path == REQUEST_EXAMPLES:
         record.add("The test is one of the request's own examples.")
         return record.verdict("work", 1.0)
+    if verdict := _by_the_environment(case, context, bool(_OUTSIDE.search(objection.claim))):
+        return verdict
     hearing = Hearing(case, context)
     if hearing.test is None:
         record.add("Run again, the test did not fail in the same way, so witnesses cannot speak to it.")
@@ -81,12 +89,21 @@ def evidence(case: Case, context: Context, *, witnesses: int = 5) -> Verdict | N
     weighing = _call_witnesses(hearing, witnesses * (FOR_OPINIONS if context.small else 1))
     odds = shift(weighing.odds, _TEST_WRONG, doubt)
     record.add(_testimony(weighing), witnesses=hearing.numbers, standings=list(weighing.standings), odds=dict(odds))
+    alike = len(set(weighing.answers)) == 1 < len(weighing.answers) and weighing.answers[0].raised
+    if verdict := _by_the_environment(case, context, alike, " ".join(record.facts)):
+        return verdict
     if not hearing.numbers and (opinion := hear(case, context, extra=" ".join(record.facts))):
         return opinion
     if context.small and not hearing.has_examples and doubt == 1 and _all_differ(weighing):
         record.add("No two implementations agree on another value, and no example speaks for any, so the test stands.")
         return record.verdict("work", odds["work"])
     return _deliberate(case, context, odds, fmean(weighing.standings[1:] or [0]), record)
+
+
+def _by_the_environment(case: Case, context: Context, suspected: bool, facts: str = "") -> Verdict | None:
+    """Witnesses that all fail for want of a package would overrule a right test, so that is asked about first."""
+    opinion = hear(case, context, extra=facts) if suspected and not context.small else None
+    return opinion if opinion and opinion.at_fault == "environment" else None
 
 
 def _by_the_request(
@@ -181,6 +198,8 @@ def _deliberate(case: Case, context: Context, odds: Odds, competence: float, rec
     if silent or _can_turn(odds, weight):
         facts = "\n".join(f"{number}. {fact}" for number, fact in enumerate(record.facts, 1))
         if opinion := hear(case, context, extra=f"# The evidence\n{facts}"):
+            if opinion.at_fault == "environment":
+                return opinion
             if opinion.at_fault != "authority":
                 odds = shift(odds, [opinion.at_fault], weight)
             elif silent:

@@ -7,11 +7,12 @@ from crewboard import Case, Context, Verdict
 
 from . import _exhibits as exhibits
 
-_MEANINGS: dict[Literal["work", "objection", "both", "authority"], str] = {
+_MEANINGS: dict[Literal["work", "objection", "both", "authority", "environment"], str] = {
     "work": "the work must change",
     "objection": "the objection or its test is mistaken",
     "both": "each is wrong",
     "authority": "the specification must be amended",
+    "environment": "something outside the code must be mended first",
 }
 _TRIES = 3
 

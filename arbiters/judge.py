@@ -3,7 +3,7 @@
 import zlib
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, Field, create_model, field_validator
 
 from crewboard import Case, Context, Mistake, Verdict
 
@@ -26,12 +26,8 @@ class _Reasoned(BaseModel):
         return min(1.0, max(0.0, number / 100 if number > 1 else number))
 
 
-class Ruling(_Reasoned):
-    at_fault: Literal["work", "objection", "both"]
-
-
-class RulingUnderAuthority(_Reasoned):
-    at_fault: Literal["work", "objection", "both", "authority"]
+def _ruling_type(faults: tuple[str, ...]) -> type[_Reasoned]:
+    return create_model("Ruling", __base__=_Reasoned, at_fault=(Literal[faults], ...))
 
 
 def judge(case: Case, context: Context, *, model: str | None = None) -> Verdict | None:
@@ -45,19 +41,23 @@ def hear(case: Case, context: Context, *, model: str | None = None, seat: int = 
     # The order is arbitrary, but a resumed run must ask the same question.
     if (zlib.crc32(case.objection.key.encode()) + seat) % 2:
         positions.reverse()
-    question = [
-        "Who is at fault? Judge by what was asked for, not by who sounds surer.",
-        '"work": the objection is right, and the work must change.',
-        '"objection": the work is right, and the objection or its test is mistaken.',
-        '"both": each is wrong.',
-    ]
+    meanings = {
+        "work": "the objection is right, and the work must change.",
+        "objection": "the work is right, and the objection or its test is mistaken.",
+        "both": "each is wrong.",
+    }
     if case.authority:
-        question.append('"authority": only if the specification is silent on this, or contradicts the request.')
+        meanings["authority"] = "only if the specification is silent on this, or contradicts the request."
+    # A tiny model would take this way out at random, and each time the run would wait for the user.
+    if not context.small:
+        meanings["environment"] = (
+            "only if no change to code or tests can mend it, as with a missing package or service."
+        )
+    question = ["Who is at fault? Judge by what was asked for, not by who sounds surer."]
+    question += [f'"{fault}": {meaning}' for fault, meaning in meanings.items()]
     parts = [exhibits.grounds(case, context), *positions, extra, "\n".join(question)]
     try:
-        ruling: _Reasoned = context.ask(
-            "\n\n".join(filter(None, parts)), RulingUnderAuthority if case.authority else Ruling, model=model
-        )
+        ruling = context.ask("\n\n".join(filter(None, parts)), _ruling_type(tuple(meanings)), model=model, shell=True)
     except Mistake:
         return None
     return Verdict(ruling.at_fault, ruling.reason, ruling.confidence, (case.objection.id, case.work.id))

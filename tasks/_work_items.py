@@ -17,8 +17,8 @@ _TEST_PATTERNS = (
     *("test_*", "*_test.*", "*_spec.*", "*.test.*", "*.spec.js", "*.bats", "conftest.py", "tests.py"),
 )
 _FOR_KIND = {
-    "refactor": "This is a refactor, so your tests must pass before and after it. Add tests only where the earlier ones "
-    "leave that code unproven; `covers` may name earlier tests.",
+    "refactor": "This is a refactor, so your tests must pass before and after it. Add tests only where the earlier "
+    "ones leave that code unproven; `covers` may name earlier tests.",
     "tests": "The code stays as it is. Your tests must pass on it, and must fail if it is broken.",
 }
 

@@ -88,7 +88,8 @@ class Progress:
                 return not self._animated and message.author != m.RUNNER
             case m.CheckResult():
                 # A crew may have a dozen quick checks, whose every pass would bury the story.
-                return bool(not message.passed or message.findings or message.summary or message.tests)
+                told = message.summary and not message.not_run
+                return bool(not message.passed or message.findings or told or message.tests)
             case m.Submission():
                 return message.author != m.RUNNER or bool(message.files)
             case m.ToolCall():

@@ -1,4 +1,4 @@
-"""The context that tools, checks and arbiters get: a thin front over a view of the board, files, commands and services."""
+"""What tools, checks and arbiters get: a thin front over a view of the board, files, commands and services."""
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence

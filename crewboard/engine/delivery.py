@@ -3,10 +3,12 @@
 from collections import defaultdict
 
 from ..board.messages import CheckResult, Ended, Status, Submission, ToolCall
+from ..board.views import recorded_baseline
 from .graph import review_tests
 from .run import Run
 
 RESULT_FILE = "RESULT.md"
+_MOST_NAMED = 3
 
 
 def conclude(run: Run, status: Status, reason: str = "", hint: str = "") -> Ended:
@@ -29,7 +31,7 @@ def conclude(run: Run, status: Status, reason: str = "", hint: str = "") -> Ende
     whole = changes if run.board.started.repo or result is not None else {**run.base.hashes, **changes}
 
     checked = any(not check.advisory for job in run.graph.values() if not job.skipped for check in job.checks)
-    verdict = "every check passes on the delivered files" if checked else "unchecked: this crew has no checks"
+    verdict = _verdict(run) if checked else "unchecked: this crew has no checks"
     return Ended(
         status=status,
         reason=reason or verdict,
@@ -40,6 +42,17 @@ def conclude(run: Run, status: Status, reason: str = "", hint: str = "") -> Ende
         open=tuple(agenda.open_objections()),
         checked=checked,
     )
+
+
+def _verdict(run: Run) -> str:
+    final = [result for result in run.state.results.values() if result.final]
+    baseline = recorded_baseline(run.board)
+    red = {case.id for case in (baseline["cases"] if baseline else ()) if case.outcome in ("failed", "error")}
+    still = sorted({case.id for each in final for case in each.tests if case.id in red and case.outcome != "passed"})
+    if not still:
+        return "every check passes on the delivered files"
+    named = ", ".join(still[:_MOST_NAMED]) + f" and {len(still) - _MOST_NAMED} more" * (len(still) > _MOST_NAMED)
+    return f"every check passes on the delivered files; what failed before still fails: {named}"
 
 
 def _unsubmitted(run: Run) -> dict[str, str | None]:

@@ -8,7 +8,8 @@ from pydantic import BaseModel
 
 from ..board.messages import Answer, Evidence, Message, Objection, Submission
 from ..errors import Mistake, UsageError
-from ..plugin import Case, Changes, Outcome, Ran, TestRun
+from ..plugin import Case, Changes, Outcome, Project, Ran, TestRun
+from ..workspace import toolchains
 from .grading import tree_of
 from .laboratory import Laboratory
 
@@ -28,6 +29,8 @@ class Courtroom:
         self._laboratory, self._loop = laboratory, loop
         self._module = laboratory.docket.module
         self._files = {**laboratory.files, self._module: program}
+        self.toolchains = toolchains()
+        self.project = Project(self.toolchains["python"])
         self.request = laboratory.docket.spec
         self.authority = Submission(id=1, task="spec", text="As the request says.")
         self._outputs = [self.authority, Submission(id=2, task="code"), Submission(id=3, task="tests")]
@@ -72,7 +75,15 @@ class Courtroom:
     def check(self) -> Outcome:
         return Outcome(summary="The code has no checks of its own.")
 
-    def ask(self, prompt: str, answer: type[T], *, model: str | None = None, temperature: float | None = None) -> T:
+    def ask(
+        self,
+        prompt: str,
+        answer: type[T],
+        *,
+        model: str | None = None,
+        temperature: float | None = None,
+        shell: bool = False,
+    ) -> T:
         if not (examiner := self._laboratory.examiner):
             raise Mistake("No model may be called.")
         return self._wait(examiner.ask(prompt, answer, header="arbiter", model=model, temperature=temperature))

@@ -1,13 +1,17 @@
 """A finished run's board, standing in for its models."""
 
+import re
 from dataclasses import replace
 
 from ..board import Board
 from ..board.messages import ModelCall, Notice
 from ..errors import Pause
+from ..version import VERSION
 from .budget import ATTEMPT
 from .calls import Call, Overflow, ToolsRefused, Traits
 from .roster import ASSUMED_WINDOW, LEARNED, MODEL, SWITCH
+
+_BY_CONTENT = re.compile(r"[-/][0-9a-f]{6,}(?=/)")
 
 
 class Recording:
@@ -18,6 +22,7 @@ class Recording:
         self._traits: dict[str, Traits] = {}
         self._lost_tools = False
         self._refusals: dict[tuple[str, str], Notice] = {}
+        self._reused: set[int] = set()
         self.main = ""
         for notice in board.all(Notice):
             if notice.topic in (MODEL, LEARNED) and "traits" in notice.data:
@@ -37,7 +42,7 @@ class Recording:
 
     def answer(self, call: Call, fingerprint: str) -> ModelCall:
         wanted, traits = call.model or self.main, self.traits(call.model)
-        if recorded := self._board.step(ModelCall, call.key, fingerprint):
+        if recorded := self._board.step(ModelCall, call.key, fingerprint) or self._reworded(call):
             if recorded.model != traits.name:  # A fallback, or the model of a resume, took over here.
                 self._traits[wanted] = self.traits(recorded.model)
             return recorded
@@ -49,3 +54,12 @@ class Recording:
             self._traits[wanted] = replace(traits, tools=False)
             raise ToolsRefused(f"{traits.name} took no tools")
         raise Pause(f"the recorded run made no such call for {call.task} (step {call.key})", "the replay differs here")
+
+    def _reworded(self, call: Call) -> ModelCall | None:
+        """Another version words its prompts differently, so its calls are known by their place in the run alone."""
+        if self._board.started.version == VERSION:
+            return None
+        calls, place = self._board.all(ModelCall), _BY_CONTENT.sub("", call.key)
+        fitting = [each for each in calls if each.id not in self._reused and _BY_CONTENT.sub("", each.key) == place]
+        self._reused.update(each.id for each in fitting[:1])
+        return next(iter(fitting), None)

@@ -11,6 +11,7 @@ _OUTCOMES = {
     "objection": "was overruled",
     "both": "was partly upheld",
     "authority": "showed a gap in the specification",
+    "environment": "was due to the environment",
 }
 
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..board import Board
-from ..board.messages import CheckResult, Notice, Submission, ToolCall
-from ..board.views import ending
+from ..board.messages import CheckResult, Notice, Submission, TestCase, ToolCall
+from ..board.views import BASELINE, ending, recorded_baseline
 from .hearings import Hearing
-from .results import authority, criteria, is_advisory, spec_list, test_cases
+from .results import authority, baseline_cases, criteria, is_advisory, spec_list, test_cases
 from .words import one_line
 
 WIDTH = 400
@@ -43,10 +43,14 @@ def _all(board: Board, heard: list[Hearing], checks: list[CheckResult]) -> Itera
             for kind in ("changed test", "dropped test"):
                 if note.startswith(kind):
                     yield kind, note.removeprefix(kind).lstrip("s").lstrip(": ") or note, output.id
-    if spec and cases:
+    if spec and (cases or (ended and ended.status == "accepted")):
         for criterion in criteria(board, cases):
-            if criterion.state == "untested":
-                yield "no test", f"{criterion.id}: {criterion.text}", spec.id
+            if criterion.state == "unproven" and not criterion.fails:
+                guarded = " (its tests pass without the change too)" * any(test.guard for test in criterion.tests)
+                yield "no test", f"{criterion.id}: {criterion.text}{guarded}", spec.id
+    yield from _baseline(board, cases)
+    for result in checks:
+        yield from ((kind, text, result.id) for kind, text in result.attention)
     for result in checks:
         if result.findings and is_advisory(board, result):
             yield "advisory check", f"{result.check}: {_gist(result)}", result.id
@@ -62,6 +66,25 @@ def _all(board: Board, heard: list[Hearing], checks: list[CheckResult]) -> Itera
     for notice in board.all(Notice):
         if notice.warning:
             yield "warning", notice.text, notice.id
+    unrun = [result for result in checks if result.not_run]
+    for reason, last in {result.not_run: result for result in unrun}.items():
+        names = dict.fromkeys(result.check for result in unrun if result.not_run == reason)
+        yield "not run", f"{', '.join(names)}: {reason}", last.id
+
+
+def _baseline(board: Board, cases: list[TestCase]) -> Iterator[tuple[str, str, int]]:
+    if not (recorded := recorded_baseline(board)):
+        return
+    place = max(notice.id for notice in board.all(Notice) if notice.topic == BASELINE)
+    if recorded["exit_code_only"]:
+        yield "exit code only", "The test command gives only an exit code, so no single test was seen to run.", place
+    if recorded["problem"] and recorded["cause"] != "no tests":
+        yield "failed before", recorded["problem"], place
+    now = {case.id: case.outcome for case in cases}
+    for case in baseline_cases(board) or ():
+        if case.outcome in ("failed", "error"):
+            fate = {"passed": " (it passes now)", "failed": " (it still fails)", "error": " (it still fails)"}
+            yield "failed before", case.id + fate.get(now.get(case.id, ""), ""), place
 
 
 def _rulings(heard: list[Hearing]) -> Iterator[tuple[str, str, int]]:

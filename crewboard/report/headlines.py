@@ -44,6 +44,8 @@ def _parts(message: m.Message) -> tuple[str, str, Tone]:
             gist = message.summary or (message.findings[0].message if message.findings else "")
             name = f"{message.check} ({'final' if message.final else message.to or message.task})"
             text = f"{name}: {gist}" if gist else name
+            if message.not_run:
+                return "not run", f"{name}: {message.not_run}", "plain"
             return ("passed", text, "good") if message.passed else ("failed", text, "bad")
         case m.Objection():
             text = f"{message.to}: {message.claim}"

@@ -22,6 +22,7 @@ CONSEQUENCES = {
     "objection": "The objection is closed, and a test behind it must be mended or dropped.",
     "both": "The work must be revised, and a test behind the objection must be mended or dropped.",
     "authority": "The spec must be amended.",
+    "environment": "Nobody in the crew can mend this, so the run pauses for you.",
     None: "An undecided dispute is never an approval.",
 }
 

@@ -10,7 +10,7 @@ from ..board.messages import CheckResult, Ended, ModelCall, Opened, Submission
 from ..board.views import ending, seconds_driven, total, waiting_questions
 from .attention import points
 from .hearings import Hearing, hearings
-from .results import count_outcomes, standing_checks, test_cases
+from .results import baseline_cases, count_outcomes, criteria, standing_checks, test_cases
 from .runs import FORMAT
 
 
@@ -23,6 +23,7 @@ def summary(board: Board, *, running: bool = False) -> dict[str, Any]:
     opened = next(reversed(board.all(Opened)), None)
     calls = board.all(ModelCall)
     heard, checks = hearings(board), standing_checks(board)
+    cases, before = test_cases(checks), baseline_cases(board)
     usage = total(call.usage for call in calls)
     return {
         "format": FORMAT,
@@ -39,7 +40,12 @@ def summary(board: Board, *, running: bool = False) -> dict[str, Any]:
         "started": datetime.fromtimestamp(started.time, UTC).isoformat(timespec="seconds"),
         "seconds": round(seconds_driven(board) + since_last, 2),
         "checked": ended.checked,
-        "tests": count_outcomes(test_cases(checks)),
+        "tests": count_outcomes(cases),
+        "baseline": None if before is None else count_outcomes(before),
+        "criteria": [
+            {"id": each.id, "text": each.text, "state": each.state, "tests": [test.id for test in each.tests]}
+            for each in criteria(board, cases)
+        ],
         "files": dict(sorted(ended.files.items())),
         "deleted": sorted(ended.deleted),
         "result": ended.result,
@@ -48,6 +54,7 @@ def summary(board: Board, *, running: bool = False) -> dict[str, Any]:
         "questions": [
             {"id": question.id, "task": question.task, "text": question.text, "choices": list(question.choices)}
             for question in waiting_questions(board)
+            if ended.status != "accepted"
         ],
         "attention": [asdict(point) for point in points(board, heard, checks)],
         "messages": len(board.messages),

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from ..board import Board
 from ..board.messages import CheckResult, Submission, TestCase
-from ..board.views import ending
+from ..board.views import ending, recorded_baseline
 
 
 @dataclass(frozen=True)
@@ -14,13 +14,18 @@ class Criterion:
     id: str
     text: str
     tests: list[TestCase]
+    reviewed: bool
+    """It is left to review, and a review has approved the delivered files."""
 
     @property
-    def state(self) -> str:
-        outcomes = {test.outcome for test in self.tests}
-        if outcomes & {"failed", "error"}:
-            return "failed"
-        return "passed" if "passed" in outcomes else "untested"
+    def fails(self) -> bool:
+        return any(test.outcome in ("failed", "error") for test in self.tests)
+
+    @property
+    def state(self) -> Literal["proven", "reviewed", "unproven"]:
+        if not self.fails and any(test.outcome == "passed" and not test.guard for test in self.tests):
+            return "proven"
+        return "reviewed" if self.reviewed and not self.fails else "unproven"
 
 
 def authority(board: Board) -> Submission | None:
@@ -40,10 +45,18 @@ def standing_checks(board: Board) -> list[CheckResult]:
     """The last word of each check on the files delivered, which as a best draft need not be the last ones."""
     ended = ending(board)
     delivered = {**board.started.base, **ended.files, **dict.fromkeys(ended.deleted)} if ended else None
+    outputs = board.all(Submission)
+    current = {output.task: output for output in outputs}
+    # Where tests share a file with code, what is delivered is made of both tasks' versions.
+    authors = Counter(path for output in current.values() for path in output.files)
     kept = {
         output.id
-        for output in board.all(Submission)
-        if delivered is None or all(delivered.get(path) == content for path, content in output.files.items())
+        for output in outputs
+        if delivered is None
+        or all(
+            delivered.get(path) == content or (authors[path] > 1 and content == current[output.task].files.get(path))
+            for path, content in output.files.items()
+        )
     }
     ranked = sorted(board.all(CheckResult), key=lambda result: (kept.issuperset(result.basis.values()), result.id))
 
@@ -68,7 +81,8 @@ def test_cases(checks: list[CheckResult]) -> list[TestCase]:
     for result in [result for result in with_tests if result.final] or with_tests:
         for case in result.tests:
             earlier = cases.get(case.id)
-            cases[case.id] = case.model_copy(update={"covers": earlier.covers}) if earlier and not case.covers else case
+            ties = {"covers": earlier.covers, "guard": earlier.guard} if earlier and not case.covers else None
+            cases[case.id] = case.model_copy(update=ties) if ties else case
     return list(cases.values())
 
 
@@ -77,10 +91,22 @@ def count_outcomes(cases: list[TestCase]) -> dict[str, int]:
     return {"passed": counts["passed"], "failed": counts["failed"] + counts["error"], "skipped": counts["skipped"]}
 
 
+def baseline_cases(board: Board) -> list[TestCase] | None:
+    """List the project's tests as they ran before the change, or None for a new project."""
+    recorded = recorded_baseline(board)
+    return list(recorded["cases"]) if recorded else None
+
+
 def criteria(board: Board, cases: list[TestCase]) -> list[Criterion]:
+    ended, tasks = ending(board), board.started.crew.get("tasks", {})
+    reviews = [each for each in board.all(Submission) if tasks.get(each.task.partition("[")[0], {}).get("reviews")]
+    approved = bool(reviews and ended and ended.status == "accepted")
     return [
         Criterion(
-            str(item["id"]), str(item.get("text", "")), [case for case in cases if str(item["id"]) in case.covers]
+            str(item["id"]),
+            str(item.get("text", "")),
+            [case for case in cases if str(item["id"]) in case.covers],
+            approved and item.get("proof") == "review",
         )
         for item in spec_list(board, "criteria")
         if isinstance(item, dict) and "id" in item

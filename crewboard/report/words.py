@@ -15,6 +15,7 @@ FAULTS = {
     "objection": "the objection is overruled",
     "both": "both sides are at fault",
     "authority": "the spec is silent or wrong",
+    "environment": "the environment is at fault",
     None: "no arbiter could decide",
 }
 

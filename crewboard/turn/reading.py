@@ -9,6 +9,7 @@ from typing import Any
 from ..errors import Mistake
 from ..gateway.replies import parse_files, parse_json
 from .assignment import Expected, Outcome
+from .dialect import Dialect
 
 Calls = list[tuple[str, str]]
 _RESPONSE = re.compile(r'\{.*"stance"\s*:\s*"(concede|contest)".*\}', re.DOTALL)
@@ -65,15 +66,9 @@ def response(found: dict[str, Any], expected: Expected, *, delivered: bool) -> O
     return Outcome(delivered, stance="contest" if stance == "contest" else "concede", reason=reason, points=points)
 
 
-def blocks(text: str, expected: Expected, *, small: bool) -> Blocks:
+def blocks(text: str, expected: Expected, dialect: Dialect) -> Blocks:
     files = parse_files(text, expected.default_path)
-    named, unnamed = dict(files.named), list(files.unnamed)
-    if small and expected.default_path:
-        # A tiny model adds examples of use, and gets names wrong; asking again costs minutes and changes nothing.
-        offered = [*named.values(), *unnamed]
-        if expected.default_path not in named and offered and len(named) < 2:
-            named = {expected.default_path: max(offered, key=len)}
-        unnamed = []
+    named, unnamed = dialect.sort_blocks(dict(files.named), list(files.unnamed), expected.default_path)
     writes = [("write_file", {"path": path, "content": content}) for path, content in named.items()]
     edits = [
         ("edit_file", {"path": path or expected.default_path or "", "old": old, "new": new})

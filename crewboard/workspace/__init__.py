@@ -28,8 +28,8 @@ from .tree import MAX_FILE_BYTES, Tree
 __all__ = [
     "MAX_FILE_BYTES",
     "Checkout",
-    "Effects",
     "Commands",
+    "Effects",
     "Environment",
     "ProjectSandbox",
     "ProjectSettings",

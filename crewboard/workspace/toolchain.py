@@ -101,6 +101,9 @@ class Toolchain(BaseModel):
     def is_test(self, path: str) -> bool:
         return patterns(self.test_files).match_file(path)
 
+    def is_expected_data(self, path: str) -> bool:
+        return patterns(self.expected_data).match_file(path)
+
     def is_run_by(self, command: str) -> bool:
         return starts_with(command, (*self.runners, re.escape(self.test_command)))
 

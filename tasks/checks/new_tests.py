@@ -29,7 +29,7 @@ def covers_criteria(context: Context) -> Outcome:
     findings = [
         Finding(
             message=f"No test covers {each['id']}: {each['text']}\n"
-            f"""Add one if there is none, and name it when you submit: {{"covers": {{"{each["id"]}": ["its name"]}}}}""",
+            f"""Add one if there is none, and name it as you submit: {{"covers": {{"{each["id"]}": ["its name"]}}}}""",
             key=f"uncovered {each['id']}",
         )
         for each in missing

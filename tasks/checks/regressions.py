@@ -12,7 +12,7 @@ _MOST_NAMED = 5
 
 
 def keeps_passing(context: Context) -> Outcome:
-    """Each test that passed before the run still does, unless the spec overrides it. So does each that the request names."""
+    """Each test that passed before still does, unless the spec overrides it. So does each that the request names."""
     if not original_paths(context):
         return Outcome(not_run=NEW_PROJECT)
     baseline = context.baseline()

@@ -5,7 +5,8 @@ import tomllib
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from crewboard import Context, Finding, Outcome
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from .._files import lines_of
 from ._source import Definition, Import, first_line, replace_lines, tree_of
-from ._tests import tests_in
 from ._test_set_up import holds_tests, is_test, pieces, tables_in
+from ._tests import tests_in
 
 Edit = tuple[int, int, str]
 

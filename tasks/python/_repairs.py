@@ -9,7 +9,7 @@ from itertools import count
 from crewboard import Context
 
 from .._files import lines_of, original, original_paths
-from .._plan import criteria_of, modules_of, spec_of
+from .._plan import modules_of, spec_of
 from ._source import (
     Definition,
     Function,
@@ -19,7 +19,6 @@ from ._source import (
     definitions,
     first_line,
     is_python,
-    is_stub,
     module_name,
     replace_lines,
     sources,
@@ -28,7 +27,6 @@ from ._source import (
     used_names,
 )
 from ._tests import tests_in
-from ._assertions import asserts_something, callable_from
 
 _TYPING = {"Any", "Callable", "Dict", "Iterable", "List", "Optional", "Sequence", "Set", "Tuple", "Union"}
 

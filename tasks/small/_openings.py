@@ -5,7 +5,6 @@ import re
 
 from .._files import lines_of
 from ..python._examples import find_examples
-from ._prototype import stub_in
 from ..python._source import (
     Definition,
     Function,
@@ -16,6 +15,7 @@ from ..python._source import (
     module_name,
     tree_of,
 )
+from ._prototype import stub_in
 
 
 def to_write(skeleton: str) -> list[str]:

@@ -14,8 +14,8 @@ from typing import Any
 
 from crewboard import Context, Mistake
 
-from ..python._examples import find_examples
 from .._language import language_of, shares_a_word
+from ..python._examples import find_examples
 from ..python._source import Definition, Function, definitions, hollowed, is_public, is_stub, parse, tree_of, used_names
 
 _FENCED = re.compile(r"```[^\n]*\n(.*?)\n\s*```", re.DOTALL)

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 
 from crewboard import Context, Finding, Outcome
 
-from ._inputs import literal_calls, variations
 from .._outcomes import NO_EXAMPLES
 from .._plan import REQUEST_EXAMPLES
 from ..python._source import tree_of
+from ._inputs import literal_calls, variations
 
 _INPUTS = 40
 # Two that agree prove little: samples of one model often share a misreading.

@@ -1,6 +1,6 @@
 import pytest
 
-from crewboard.library.tasks._examples import find_examples
+from crewboard.library.tasks.python._examples import find_examples
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 from crewboard import UsageError
 from crewboard.evals.grading import by_tests, tree_of
 from crewboard.evals.suite import load_suite
-from crewboard.library.tasks._examples import find_examples
+from crewboard.library.tasks.python._examples import find_examples
 from crewboard.workspace import choose_sandbox, run_tests
 
 HUMANEVAL = {

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from crewboard import Mistake
+from crewboard import Mistake, Project, TestRun
 from crewboard.board import SqliteJournal
 from crewboard.board.messages import CheckResult, Dispute, Objection, Ruling, Started, Submission
 from crewboard.workspace import Tree, choose_sandbox, run_tests, toolchains
@@ -16,6 +16,7 @@ class Bench:
     def __init__(self, files=(), *, skeletons=None, code=None, base=None, request="", criteria=(), **spec):
         self.files, self.code, self.base = dict(files), code or {}, base or {}
         self.request, self.toolchains, self.notes, self.messages, self.current = request, toolchains(), [], [], None
+        self.project = Project(self.toolchains["python"])
         self.post(Started(run="run", version="1", request=request, crew={}, base=self.base))
         spec["modules"] = [{"path": path, "skeleton": text} for path, text in (skeletons or {}).items()]
         spec["criteria"] = [{"id": each, "text": "It holds"} for each in criteria]
@@ -43,11 +44,14 @@ class Bench:
     def board(self):
         return self.messages
 
-    def output(self):
-        return self.current
+    def output(self, task=None):
+        return Submission(task=task, files=self.code) if task == "code" else self.current
+
+    def baseline(self):
+        return self._run_tests(self.base, ()) if self.base else TestRun((), cause="no tests")
 
     def paths(self, task=None):
-        files = {None: self.base | self.code | self.files, self.task: self.files, "code": self.code}[task]
+        files = {None: self.base | self.code | self.files, self.task: self.files, "code": self.code, "spec": {}}[task]
         return sorted(path for path, text in files.items() if text is not None)
 
     def read(self, path, *, original=False, version=None):
@@ -62,13 +66,16 @@ class Bench:
     def note(self, text):
         self.notes.append(text)
 
-    def test(self, targets=(), changes=None, *, timeout=60):
+    def test(self, targets=(), changes=None, *, without=(), timeout=60):
+        own = {} if self.task in without else self.files
+        return self._run_tests(self.base | self.code | own | dict(changes or {}), targets)
+
+    def _run_tests(self, texts, targets):
         tree = Tree(SqliteJournal(":memory:", create=True), {})
-        texts = {path: self.read(path) for path in self.paths()} | dict(changes or {})
         tree = tree.overlay({path: tree.store(path, text) for path, text in texts.items() if text is not None})
 
         async def run():
-            return await run_tests(await choose_sandbox(), tree, targets=targets, timeout=timeout)
+            return await run_tests(await choose_sandbox(), tree, targets=targets, timeout=60)
 
         return asyncio.run(run())
 

@@ -2,10 +2,11 @@
 
 import pytest
 
-from crewboard.library.tasks import code_checks as checks
-from crewboard.library.tasks.security import security
+from crewboard.library.tasks.checks.syntax import parses
+from crewboard.library.tasks.python import code as checks
+from crewboard.library.tasks.python.security import security
 
-ALL = [checks.parses, checks.no_undefined_names, checks.no_stubs, checks.matches_interface, checks.plays_fair]
+ALL = [parses, checks.no_undefined_names, checks.no_stubs, checks.matches_interface, checks.plays_fair]
 GETTER = "class A:\n    @property\n    def n(self): return 1\n"
 
 

@@ -2,9 +2,11 @@
 
 import pytest
 
-from crewboard.library.tasks import suite_checks as checks
-from crewboard.library.tasks._suite import point_key
-from crewboard.library.tasks.project import request_examples
+from crewboard.library.tasks._outcomes import point_key
+from crewboard.library.tasks._plan import is_overridden
+from crewboard.library.tasks.checks import new_tests, suite
+from crewboard.library.tasks.python import tests as reading
+from crewboard.library.tasks.python.examples import request_examples
 
 PATH = "tests/test_shop.py"
 SHOP = {
@@ -32,9 +34,9 @@ def pack(): ...
 def test_an_inherited_test_that_fails_is_an_objection_and_a_criterion_needs_a_test_that_ran(bench):
     contract = "class Contract:\n    def test_c1(self):\n        assert 0\n\nclass TestIt(Contract):\n    pass\n"
     desk = bench({PATH: contract + "def test_c1_fine():\n    assert 1\n"}, criteria=["C1", "C2"])
-    assert [finding.subject for finding in checks.test_suite(desk).findings] == [f"{PATH}::TestIt::test_c1"]
+    assert [finding.subject for finding in suite.test_suite(desk).findings] == [f"{PATH}::TestIt::test_c1"]
     desk.files[PATH] += "def test_c2():\n    import pytest\n    pytest.skip()\n"
-    (finding,) = checks.test_suite(desk).findings
+    (finding,) = suite.test_suite(desk).findings
     assert finding.own
     assert "No test of C2 ran" in finding.message
 
@@ -46,7 +48,7 @@ def test_a_ruling_on_one_row_does_not_bind_another():
 def test_an_overridden_test_is_not_delivered_failing(bench):
     old = {"tests/test_old.py": "def test_old():\n    assert 0\n"}
     desk = bench({PATH: "def test_c1():\n    assert 1\n"}, base=old, overrides=["test_old"])
-    assert "overrides tests/test_old.py::test_old" in desk.complaints(checks.test_suite)[0]
+    assert "overrides tests/test_old.py::test_old" in desk.complaints(suite.test_suite)[0]
 
 
 def test_tests_of_what_the_skeleton_declares_count_and_idle_or_unawaited_ones_do_not(bench):
@@ -60,7 +62,7 @@ def test_runtime_error():
 def test_idle(): assert Box is not None
 async def test_async(): assert await pack()
 """
-    idle, unawaited = bench({PATH: tests}, skeletons={"shop.py": TYPES}).complaints(checks.fails_on_skeleton)
+    idle, unawaited = bench({PATH: tests}, skeletons={"shop.py": TYPES}).complaints(new_tests.fails_on_skeleton)
     assert "test_idle passes even if" in idle
     assert "test_async is `async def`" in unawaited
 
@@ -81,7 +83,7 @@ async def test_async(): assert await pack()
 )
 def test_idiomatic_tests_mean_something_and_cover_their_criteria(bench, tests):
     desk = bench({PATH: tests, "tests/support.py": "def agree(it): assert it"}, skeletons=SHOP, criteria=["C1"])
-    assert desk.complaints(checks.tests_mean_something) + desk.complaints(checks.covers_criteria) == []
+    assert desk.complaints(reading.tests_mean_something) + desk.complaints(new_tests.covers_criteria) == []
 
 
 @pytest.mark.parametrize(
@@ -95,7 +97,7 @@ def test_idiomatic_tests_mean_something_and_cover_their_criteria(bench, tests):
     ],
 )
 def test_stand_ins_and_tests_without_a_claim_do_not_count(bench, tests, complaint):
-    assert complaint in bench({PATH: tests}, skeletons=SHOP).complaints(checks.tests_mean_something)[0]
+    assert complaint in bench({PATH: tests}, skeletons=SHOP).complaints(reading.tests_mean_something)[0]
 
 
 @pytest.mark.parametrize(
@@ -109,7 +111,7 @@ def test_stand_ins_and_tests_without_a_claim_do_not_count(bench, tests, complain
 def test_a_special_case_is_seen_through_a_table_of_cases_and_in_an_existing_file(bench, body):
     tests = "ROWS = [('a long, odd input', 7)]\n@pytest.mark.parametrize('n, m', ROWS)\ndef test_c1(n, m): ...\n"
     desk = bench({PATH: tests}, code={"shop.py": f"def shop(n):\n    {body}\n"}, base={"shop.py": ""})
-    assert "that very input" in desk.complaints(checks.no_special_cases)[0]
+    assert "that very input" in desk.complaints(reading.no_special_cases)[0]
 
 
 def test_the_spec_can_override_an_earlier_requests_example_and_not_this_ones(bench):
@@ -123,7 +125,7 @@ def test_the_spec_can_override_an_earlier_requests_example_and_not_this_ones(ben
     request_examples(desk)
     assert "test_example_1" not in desk.files[path]
     assert "def test_example_2():\n    assert asyncio.run(fetch(1)) == pytest.approx(0.5)" in desk.files[path]
-    assert not checks.is_overridden(desk, f"{path}::test_example_2")
+    assert not is_overridden(desk, f"{path}::test_example_2")
 
 
 def test_an_example_that_would_not_await_its_coroutine_makes_no_test_file(bench):

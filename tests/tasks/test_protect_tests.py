@@ -2,8 +2,8 @@
 
 import pytest
 
-from crewboard.library.tasks._record import keep_tests
-from crewboard.library.tasks.suite_checks import test_suite as run_suite
+from crewboard.library.tasks.checks._protect_tests import protect_tests
+from crewboard.library.tasks.checks.suite import test_suite as run_suite
 
 PATH = "tests/test_double.py"
 SUITE = """import pytest
@@ -42,7 +42,7 @@ def revised(bench, now, *overruled):
     for subject in overruled:
         desk.rule(PATH + subject)
     desk.files |= now if isinstance(now, dict) else {PATH: now}
-    keep_tests(desk)
+    protect_tests(desk)
     return desk
 
 
@@ -125,7 +125,7 @@ def test_a_ruling_frees_a_file_for_one_revision_and_not_for_ever(bench):
     desk.rule(f"{path}::C2")
     desk.count()
     desk.files[path] = ""
-    keep_tests(desk)
+    protect_tests(desk)
     assert desk.files[path] == text
 
 
@@ -134,7 +134,7 @@ def test_two_wrong_rows_do_not_cost_the_whole_table(bench):
     desk.count()
     desk.rule(f"{PATH}::test_c1_table[3-7]")
     desk.files[PATH] = SUITE.replace("(2, 5)", "(3, 6)")
-    keep_tests(desk)
+    protect_tests(desk)
     assert "def test_c1_table" in desk.files[PATH]
 
 
@@ -165,5 +165,5 @@ def test_an_amendment_frees_only_the_tests_that_it_touches(bench, amendment, dis
         desk.rule(f"{PATH}::{disputed}", "authority")
     desk.authority = desk.post(desk.authority.model_copy(update={"data": desk.authority.data | amendment}))
     desk.files[PATH] = text.replace("==", ">=")
-    keep_tests(desk)
+    protect_tests(desk)
     assert "".join(number for number in "12" if f">= {number}" in desk.files[PATH]) == freed
