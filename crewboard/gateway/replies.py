@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..errors import Mistake
-from .fences import Files, parse_files
+from .fences import Files, json_object, parse_files
 
-__all__ = ["Files", "parse_files", "parse_json", "strip_thinking"]
+__all__ = ["Files", "json_object", "parse_files", "parse_json", "strip_thinking"]
 
 # json5 is written in pure Python, and takes seconds on more.
 _LONGEST_JSON5 = 20_000

@@ -4,10 +4,12 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from ..errors import Mistake
-from ..gateway.replies import parse_files, parse_json
+from ..gateway.replies import json_object, parse_files, parse_json
+from ..plugin import Context
 from .assignment import Expected, Outcome
 
 Calls = list[tuple[str, str]]
@@ -19,14 +21,18 @@ class Blocks:
     """A reply's fenced blocks, as the tool calls that write them."""
 
     calls: Calls
-    unnamed: int
+    faults: list[str]
+    """What to tell the model about the blocks that could not be used."""
+    data: dict[str, Any] | None
+    """The object in an unnamed JSON block beside the files, such as `{"covers": ...}`."""
 
 
 def control(text: str, expected: Expected) -> dict[str, Any]:
     """The reply as a JSON object, if it is a tool call, a response or a wrapped answer rather than work."""
     if not any(key in text for key in ("tool", "stance", "answer")):
         return {}
-    named = list(parse_files(text, None).named.values()) if expected.kind == "files" else []
+    files = parse_files(text if expected.kind == "files" else "")
+    named = [*files.named.values(), *(old + new for _, old, new in files.edits)]
     # A response stays one when its block is captioned like a file.
     if named and not (expected.may_contest and len(named) == 1 and _RESPONSE.fullmatch(named[0].strip())):
         return {}
@@ -65,18 +71,25 @@ def response(found: dict[str, Any], expected: Expected, *, delivered: bool) -> O
     return Outcome(delivered, stance="contest" if stance == "contest" else "concede", reason=reason, points=points)
 
 
-def blocks(text: str, expected: Expected, *, small: bool) -> Blocks:
-    files = parse_files(text, expected.default_path)
+def blocks(text: str, expected: Expected, context: Context, *, small: bool) -> Blocks:
+    default = expected.default_path
+    files = parse_files(text, default, frozenset(context.paths()), partial(_text_of, context))
     named, unnamed = dict(files.named), list(files.unnamed)
-    if small and expected.default_path:
+    if small and default:
         # A tiny model adds examples of use, and gets names wrong; asking again costs minutes and changes nothing.
-        offered = [*named.values(), *unnamed]
-        if expected.default_path not in named and offered and len(named) < 2:
-            named = {expected.default_path: max(offered, key=len)}
+        offered = [*named.values(), *(block for block in unnamed if not json_object(block))]
+        if default not in named and offered and len(named) < 2:
+            named = {default: max(offered, key=len)}
         unnamed = []
     writes = [("write_file", {"path": path, "content": content}) for path, content in named.items()]
-    edits = [
-        ("edit_file", {"path": path or expected.default_path or "", "old": old, "new": new})
-        for path, old, new in files.edits
-    ]
-    return Blocks([(name, json.dumps(arguments)) for name, arguments in writes + edits], len(unnamed))
+    edits = [("edit_file", {"path": path or default or "", "old": old, "new": new}) for path, old, new in files.edits]
+    nameless = f"{len(unnamed)} fenced block(s) had no file name on the line before, and went unwritten."
+    faults = [*files.faults, f"{nameless} Name a file as in: File: `docs/a b.md`."] if unnamed else files.faults
+    return Blocks([(name, json.dumps(arguments)) for name, arguments in writes + edits], faults, files.data)
+
+
+def _text_of(context: Context, path: str) -> str:
+    try:
+        return context.read(path)
+    except Mistake:
+        return ""  # The edit itself will say why the file cannot be read.

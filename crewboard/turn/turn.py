@@ -200,16 +200,16 @@ class _Turn:
     def _write_blocks(self, text: str) -> Outcome:
         """What can be written is kept. The rest is asked about once, and after that left to the checks."""
         asked_before = self._wrote
-        blocks = reading.blocks(text, self._expected, small=self._small)
+        blocks = reading.blocks(text, self._expected, self._assignment.context, small=self._small)
         self._toolbox.forget_repeats()
         faults = [observation for observation in self._run(blocks.calls) if _failed(observation)]
-        if blocks.unnamed:
-            faults.append(f"{blocks.unnamed} fenced block(s) had no file name on the line before, and went unwritten.")
+        faults += blocks.faults
         if not self._wrote and (faults or not self._expected.may_stand):
             raise Mistake(" ".join(faults or ["No file was written."]) + " Send each file's path, then a fenced block.")
         if faults and not (asked_before or self._small or self._mistakes + 1 >= TRIES):
             raise Mistake(" ".join(faults) + ' The rest was written. Send only what is still needed, or say "done".')
-        return Outcome(delivered=True)
+        said = blocks.data if self._expected.schema else None
+        return Outcome(delivered=True, value=self._expected.validate(said) if said else None)
 
     def _run(self, calls: reading.Calls) -> list[str]:
         observations = self._toolbox.run(str(self.talk.calls), calls)
