@@ -24,7 +24,7 @@ _MARKS_OF_INSTALLED = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 
 def paths_with_tokens(tree: Tree) -> tuple[str, ...]:
     """Return the paths of the files that hold a token."""
-    return tuple(path for path in tree if find_tokens(decode(tree[path]) or "", path))
+    return tuple(path for path in tree if find_tokens(_text(tree[path]), path))
 
 
 def learn_tokens(board: Board, started: Started) -> None:
@@ -34,11 +34,16 @@ def learn_tokens(board: Board, started: Started) -> None:
         return
     for path in repo.with_tokens:
         if path in started.base:
-            board.masks.learn(decode(board.journal.get(started.base[path])) or "", path=path)
+            board.masks.learn(_text(board.journal.get(started.base[path])), path=path)
     # Each list has its own allowance, so that build output cannot crowd out a secrets file.
     for listed in (repo.withheld, repo.ignored):
         for path, content in _contents(Path(repo.path).resolve(), listed):
-            board.masks.learn(decode(content) or "", path=path)
+            board.masks.learn(_text(content), path=path)
+
+
+def _text(content: bytes) -> str:
+    """Return a file's text, or nothing if it is binary. Most files are ASCII, which needs no guess at an encoding."""
+    return content.decode() if content.isascii() and b"\0" not in content else decode(content) or ""
 
 
 def _contents(root: Path, listed: Iterable[str]) -> Iterator[tuple[str, bytes]]:

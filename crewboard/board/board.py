@@ -38,14 +38,6 @@ def _has_surrogate(text: str) -> bool:
     return not text.isascii() and text.encode(errors="replace").decode() != text
 
 
-def _contents_of(message: Posted) -> set[str]:
-    """Return the hashes of the files that a message brings into the run."""
-    match message:
-        case Started(base=files) | Submission(files=files) | ToolCall(writes=files):
-            return set(filter(None, files.values()))
-    return set()
-
-
 @functools.cache
 def _kinds() -> dict[str, type[Posted]]:
     return {kind.model_fields["kind"].default: kind for kind in get_args(get_args(Message)[0])}
@@ -156,15 +148,29 @@ class Board:
         if not self.masks:
             return []
         places = {}
-        for hashed in sorted(_contents_of(message)):
+        for hashed in sorted(self._contents_to_search(message)):
             text = self._text(hashed)
             for token in self.masks.found_in(text):
                 if token not in self._placed:
                     places[token] = hashed, text.index(token), text.index(token) + len(token)
         return list(places.values())
 
+    def _contents_to_search(self, message: Posted) -> set[str]:
+        """Return the hashes of the files in which a token was found, or of changed files before and after."""
+        match message:
+            case Started(repo=repo, base=base) if repo:
+                return {base[path] for path in repo.with_tokens if path in base}
+            case Submission(files=files) | ToolCall(writes=files):
+                base = self.started.base if self.all(Started) else {}
+                return set(filter(None, [*files.values(), *map(base.get, files)]))
+        return set()
+
     def _text(self, hashed: str) -> str:
-        return self.journal.get(hashed).decode(errors="replace")
+        """Return a file's text, or nothing in a copy of the journal that has only the entries."""
+        try:
+            return self.journal.get(hashed).decode(errors="replace")
+        except JournalError:
+            return ""
 
     def _take(self, entries: list[str]) -> list[Message]:
         taken = [self._sharing(self._decode(entry)) for entry in entries]
@@ -194,7 +200,7 @@ class Board:
             fields = json.loads(entry)
             message = cast(Message, _kinds()[fields["kind"]].model_validate(fields))
             text_of = functools.cache(self._text) if _PLACES in fields else self._text
-            tokens = [text_of(hashed)[start:end] for hashed, start, end in fields.get(_PLACES, ())]
+            tokens = {text_of(hashed)[start:end] for hashed, start, end in fields.get(_PLACES, ())} - {""}
         except (ValueError, KeyError, TypeError) as error:
             raise JournalError(f"the journal has a damaged entry: {entry[:60]!r}") from error
         if isinstance(message, Started):

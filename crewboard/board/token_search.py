@@ -26,7 +26,10 @@ _FORMATS = re.compile(
 # Each format has twenty of these characters in a row, which little else in source code has.
 _RUN_SHAPE = bytes(ord("a" if chr(code) in f"{string.ascii_letters}{string.digits}_-" else " ") for code in range(256))
 _LONG_RUN = re.compile(b"a" * 20 + b"a*")
-_FORMAT_START = re.compile(rb"gh._|github_|gl[a-z]+-|sk-|A[KS]IA|xox|xapp|AIza|GOCSPX|k_[lt]|whsec|npm_|pypi-|hf_|eyJ")
+_FORMAT_START = re.compile(
+    rb"gh._[^\W_]{36}|github_pat_|gl[a-z]{2,5}-|sk-|A[KS]IA|xox|xapp|AIza|GOCSPX|k_(?:live|test)_[^\W_]{20}|whsec"
+    rb"|npm_|pypi-|hf_[^\W_]{34}|eyJ"
+)
 _SAMPLE = re.compile(r"EXAMPLE|[xX]{10}")
 _AWS_SECRET = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{40}(?![A-Za-z0-9+/=])")
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----((?:(?!-----).){40,20000})", re.DOTALL)
@@ -72,7 +75,7 @@ _NO_TOKEN = re.compile(
     r"^(?:sha\d+|md5|h1)[-:=]|^\$\w{1,8}\$|^pbkdf2"  # Hashes.
     r"|://|^[.~]*/\w+/|^pk_|^0x\w{40}$"  # Addresses, and keys that are meant to be public.
     r"|a-z|0-9|\\[dwsxun]|\(\?|\]\["  # Regular expressions.
-    r"|^[a-z_]{4,}=[^=]|===.|&&.*\(\)|^[A-Z_]+$"  # Code.
+    r"|^[a-z_]{4,}=[^=]|===.|&&.*\(\)|^[A-Z_]+$|^[A-Z]+\d+(?:[A-Z][a-z]{2,})+$"  # Code.
 )
 _WORD = re.compile(
     r"[A-Z]?[a-z]{3,}|[A-Z][a-z]{1,2}(?=[A-Z][a-z]{2}|$)|[A-Z]{3,}(?![a-z])|(?<![^\W_])[a-z]{2}(?![^\W_])"

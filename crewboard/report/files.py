@@ -112,7 +112,7 @@ def _masks_for(board: Board, paths: list[str]) -> Masks:
     """
     masks = Masks()
     masks.include(board.masks)
-    trees = [board.started.base, *(output.files for output in board.all(Submission))]
+    trees: list[Mapping[str, str | None]] = [board.started.base, *(output.files for output in board.all(Submission))]
     for path, hashed in {(path, tree.get(path)) for tree in trees for path in paths}:
         if hashed and len(content := board.journal.get(hashed)) <= LARGEST_SHOWN:
             masks.learn(content.decode(errors="replace"), path=path)

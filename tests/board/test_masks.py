@@ -109,6 +109,7 @@ def test_a_password_in_a_url_is_masked_and_a_weak_one_only_with_its_user():
     "text",
     [
         'password = "hunter2"',
+        "key_type = ExtendedKey, RFC822Name",
         'login(password="correct-horse-battery-staple")',
         "token = self.tokenizer.next_significant_token",
         "secret_key = load_base64_sha256_key_v2(path)",
@@ -207,15 +208,25 @@ def test_a_file_keeps_its_tokens_but_not_our_keys(board):
     assert re.fullmatch(rf"\[redacted\] {MASK}", board.redact(f"a-key-of-ours {GITHUB}"))
 
 
-def test_a_later_reader_of_the_journal_knows_each_token_that_its_files_hold(board):
+def test_a_later_reader_of_the_journal_knows_each_token_in_the_changed_files(board):
     board.masks.learn("A_PASSWORD=winter2019\nB_PASSWORD=summer2020", path=".env")
     old, new = board.journal.put(['é = connect("winter2019")'.encode(), b'connect("summer2020")'])
     start(board, base={"a.py": old})
-    board.post(Submission(files={"b.py": new}))
+    board.post(Submission(files={"a.py": new}))
     hidden = Board(board.journal).masks.hide("winter2019 summer2020")
     assert hidden == board.masks.hide("winter2019 summer2020")
     assert "20" not in re.sub(MASK, "", hidden)
     assert "winter" not in "".join(board.journal.entries())
+
+
+def test_the_entries_alone_can_be_opened_without_the_files_that_hold_tokens(board):
+    board.masks.learn(GITHUB)
+    (hashed,) = board.journal.put([GITHUB.encode()])
+    start(board, base={"a.txt": hashed}, repo=Repository(path=".", with_tokens=("a.txt",)))
+    copy = SqliteJournal(":memory:", create=True)
+    copy.append(1, board.journal.entries())
+    assert Board(copy).redact("Plain words") == "Plain words"
+    assert Board(board.journal).redact(GITHUB) == board.redact(GITHUB) != GITHUB
 
 
 def test_a_token_that_the_model_made_up_is_not_learned_from_output(board):
