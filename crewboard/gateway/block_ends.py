@@ -10,12 +10,13 @@ from ..errors import Mistake
 FENCE = re.compile(r"([ \t]*)(`{3,}(?=[^`]*$)|~{3,})[ \t]*(.*)")
 
 # The strings and comments of common languages. Those of one line are here so that what they hold opens nothing.
+# A fence matches too, so that the search for the next literal never runs through the rest of the reply.
 _LITERAL = re.compile(
     r"""\"{3}(?:\\.|[^\\])*?(?:\"{3}|\Z) | '{3}(?:\\.|[^\\])*?(?:'{3}|\Z) | \br(\#+)".*?(?:"\1|\Z)
     | (?<!\S)/\*.*?(?:\*/|\Z) | <!--.*?(?:-->|\Z) | <(pre|textarea)\b.*?(?:</\2>|\Z)
     | <<[-~<]?['"]?([A-Z]{2,})\b.*?(?:\n[ \t]*\3\b|\Z) | "\\\n(?:\\.|[^"\\])*+"?
-    | "(?:\\.|[^"\\\n])*+" | '(?:\\.|[^'\\\n])*+' | \#[^\n]* | //[^\n]*""",
-    re.DOTALL | re.VERBOSE,
+    | "(?:\\.|[^"\\\n])*+" | '(?:\\.|[^'\\\n])*+' | \#[^\n]* | //[^\n]* | ^[ \t]*[`~]{3}""",
+    re.DOTALL | re.MULTILINE | re.VERBOSE,
 )
 
 
@@ -78,7 +79,7 @@ class BlockEnds:
                 runs_on = None
             if start < fence.offset and runs_on is None:
                 runs_on = end == len(self._text) or self._names_a_file(fence, end)
-            if start > fence.offset or runs_on:
+            if start >= fence.offset or runs_on:
                 yield fence
 
     def _names_a_file(self, after: Fence, end: int) -> bool:
