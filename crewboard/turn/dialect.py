@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..gateway import Reply
+from ..gateway.replies import json_object
 from . import forms
 from .assignment import Expected
 from .block import ask_for_block
@@ -89,7 +90,7 @@ class SmallDialect(Dialect):
         """It adds examples of use and gets names wrong, so its longest block is the one file that was asked for."""
         if not default_path:
             return named, unnamed
-        offered = [*named.values(), *unnamed]
+        offered = [*named.values(), *(block for block in unnamed if not json_object(block))]
         misnamed = default_path not in named and offered and len(named) < 2
         return {default_path: max(offered, key=len)} if misnamed else named, []
 

@@ -4,10 +4,12 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from ..errors import Mistake
 from ..gateway.replies import parse_files, parse_json
+from ..plugin import Context
 from .assignment import Expected, Outcome
 from .dialect import Dialect
 
@@ -20,14 +22,18 @@ class Blocks:
     """A reply's fenced blocks, as the tool calls that write them."""
 
     calls: Calls
-    unnamed: int
+    faults: list[str]
+    """What to tell the model about the blocks that could not be used."""
+    data: dict[str, Any] | None
+    """The object in an unnamed JSON block beside the files, such as `{"covers": ...}`."""
 
 
 def control(text: str, expected: Expected) -> dict[str, Any]:
     """The reply as a JSON object, if it is a tool call, a response or a wrapped answer rather than work."""
     if not any(key in text for key in ("tool", "stance", "answer")):
         return {}
-    named = list(parse_files(text, None).named.values()) if expected.kind == "files" else []
+    files = parse_files(text if expected.kind == "files" else "")
+    named = [*files.named.values(), *(old + new for _, old, new in files.edits)]
     # A response stays one when its block is captioned like a file.
     if named and not (expected.may_contest and len(named) == 1 and _RESPONSE.fullmatch(named[0].strip())):
         return {}
@@ -66,12 +72,19 @@ def response(found: dict[str, Any], expected: Expected, *, delivered: bool) -> O
     return Outcome(delivered, stance="contest" if stance == "contest" else "concede", reason=reason, points=points)
 
 
-def blocks(text: str, expected: Expected, dialect: Dialect) -> Blocks:
-    files = parse_files(text, expected.default_path)
-    named, unnamed = dialect.sort_blocks(dict(files.named), list(files.unnamed), expected.default_path)
+def blocks(text: str, expected: Expected, context: Context, dialect: Dialect) -> Blocks:
+    default = expected.default_path
+    files = parse_files(text, default, frozenset(context.paths()), partial(_text_of, context))
+    named, unnamed = dialect.sort_blocks(dict(files.named), list(files.unnamed), default)
     writes = [("write_file", {"path": path, "content": content}) for path, content in named.items()]
-    edits = [
-        ("edit_file", {"path": path or expected.default_path or "", "old": old, "new": new})
-        for path, old, new in files.edits
-    ]
-    return Blocks([(name, json.dumps(arguments)) for name, arguments in writes + edits], len(unnamed))
+    edits = [("edit_file", {"path": path or default or "", "old": old, "new": new}) for path, old, new in files.edits]
+    nameless = f"{len(unnamed)} fenced block(s) had no file name on the line before, and went unwritten."
+    faults = [*files.faults, f"{nameless} Name a file as in: File: `docs/a b.md`."] if unnamed else files.faults
+    return Blocks([(name, json.dumps(arguments)) for name, arguments in writes + edits], faults, files.data)
+
+
+def _text_of(context: Context, path: str) -> str:
+    try:
+        return context.read(path)
+    except Mistake:
+        return ""  # The edit itself will say why the file cannot be read.

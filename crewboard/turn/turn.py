@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from ..errors import Mistake
 from ..gateway import Reply, ToolsRefused
-from ..gateway.replies import parse_json
+from ..gateway.replies import json_object, parse_json
 from ..workspace import MAX_FILE_BYTES
 from . import forms, planning, reading
 from .assignment import Assignment, Outcome
@@ -66,6 +67,7 @@ class _Turn:
         self.criticised: Outcome | None = None
         """Finished work that its own critique sent back. It stands if nothing better follows."""
         self._pending: list[tuple[str, str, str]] = []
+        self._said: dict[str, Any] | None = None
         self._mistakes = 0
         self._wrote = self._wrote_with_tools = False
         self._reflected = not agent.reflect
@@ -175,7 +177,7 @@ class _Turn:
     def _answer(self, text: str, found: dict[str, object]) -> Outcome:
         expected = self._expected
         if expected.kind == "files" and self._wrote_with_tools:
-            return Outcome(delivered=True)
+            return self._close_in_text(text)
         if not text.strip() and not self._wrote:
             raise Mistake("Your reply was empty.")
         if expected.kind == "files":
@@ -187,19 +189,33 @@ class _Turn:
             raise Mistake(f"A result may have {MAX_FILE_BYTES:,} bytes. Send a shorter one.")
         return Outcome(delivered=True, text=self._dialect.text_answer(text, found))
 
+    def _close_in_text(self, text: str) -> Outcome:
+        """After work with tools, a block may be only a quotation. Without native calls, a named one is a file."""
+        expected = replace(self._expected, default_path=None)
+        blocks = reading.blocks(text, expected, self._assignment.context, self._dialect)
+        if blocks.calls and not self.talk.native:
+            return self._write_blocks(text)
+        return self._submitted(blocks.data or json_object(text))
+
+    def _submitted(self, said: dict[str, Any] | None) -> Outcome:
+        """End the turn on its files, with what was last said of them."""
+        self._said = said or self._said
+        expected = self._expected
+        return Outcome(delivered=True, value=expected.validate(self._said) if self._said and expected.schema else None)
+
     def _write_blocks(self, text: str) -> Outcome:
         """What can be written is kept. The rest is asked about once, and after that left to the checks."""
         asked_before = self._wrote
-        blocks = reading.blocks(text, self._expected, self._dialect)
+        blocks = reading.blocks(text, self._expected, self._assignment.context, self._dialect)
         self._toolbox.forget_repeats()
         faults = [observation for observation in self._run(blocks.calls) if _failed(observation)]
-        if blocks.unnamed:
-            faults.append(f"{blocks.unnamed} fenced block(s) had no file name on the line before, and went unwritten.")
+        faults += blocks.faults
+        self._said = blocks.data or json_object(text) or self._said
         if not self._wrote and (faults or not self._expected.may_stand):
             raise Mistake(" ".join(faults or ["No file was written."]) + " Send each file's path, then a fenced block.")
         if faults and self._dialect.asks_about_unwritten_blocks and not (asked_before or self._mistakes + 1 >= TRIES):
             raise Mistake(" ".join(faults) + ' The rest was written. Send only what is still needed, or say "done".')
-        return Outcome(delivered=True)
+        return self._submitted(None)
 
     def _run(self, calls: reading.Calls) -> list[str]:
         before = self._assignment.own_files()
@@ -226,7 +242,7 @@ class _Turn:
             raise Mistake("Reply with the result itself, as text.")
         if not (self._wrote or expected.may_stand):
             raise Mistake("You have changed no file.")
-        return Outcome(delivered=True, value=expected.validate(given) if expected.schema else None)
+        return self._submitted(given)
 
     def _finish(self, outcome: Outcome) -> None:
         if outcome.delivered and not self._reflected and self.talk.calls + 2 <= self.steps:

@@ -5,10 +5,10 @@ from functools import cache
 
 import pytest
 
-from crewboard import Case, Mistake
+from crewboard import Case, Mistake, Project
 from crewboard.board.messages import Answer, Objection, Submission
 from crewboard.evals.grading import tree_of
-from crewboard.workspace import choose_sandbox, run_tests
+from crewboard.workspace import choose_sandbox, run_tests, toolchains
 
 
 @cache
@@ -25,6 +25,7 @@ class Stage:
 
     task = "code"
     small = False
+    project = Project(toolchains()["python"])
     request = "Write double(n) in double.py."
 
     def __init__(self, files=None, *, witnesses=(), replies=(), answers=(), history=()):
@@ -48,7 +49,7 @@ class Stage:
         files = {path: text for path, text in {**self.files, **(changes or {})}.items() if text is not None}
         return run_once(frozenset(files.items()), tuple(targets))
 
-    def ask(self, prompt, answer, *, model=None, temperature=None):
+    def ask(self, prompt, answer, *, model=None, temperature=None, shell=False):
         self.prompts.append(prompt)
         self.models.append(model)
         try:
