@@ -10,7 +10,7 @@ from pathlib import Path
 
 from .figures import Unmeasurable, table
 
-SPEED = ("commands", "overhead", "latency", "tokens", "planning", "growth", "repository", "batch", "page")
+SPEED = ("commands", "overhead", "latency", "tokens", "planning", "growth", "repository", "checkout", "batch", "page")
 SLOW = ("faults", "recall")
 """Programs with tables and options of their own."""
 _KEPT = ("CREW_CACHE", "CREW_SANDBOX")

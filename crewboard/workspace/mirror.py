@@ -48,6 +48,8 @@ class Mirror:
     def __init__(self) -> None:
         self.intact: dict[str, Entry] = {}
         """The entries that were as written when the folder was last looked at."""
+        self.backdated = False
+        """Whether the last `sync` wrote a file with an old time."""
         self._stamps: Stamps = {}
         self._modes: Mapping[str, int] = {}
         self._written: list[tuple[Stamps, str]] = []
@@ -92,7 +94,7 @@ class Mirror:
             stale.update(path for path, _ in self._modes.items() ^ tree.modes.items() if path in tree)
         if verify:
             stale.update(self._altered(top, self._stamps, ""))
-        self._modes = tree.modes
+        self._modes, self.backdated = tree.modes, False
         self._drop(top, self._stamps, "", _nested(stale & self.intact.keys()))
         self._write(top, self._stamps, "", _nested(own.keys() - self.intact.keys()), own, tree)
         if restore:
@@ -147,6 +149,7 @@ class Mirror:
                 status = folder.status(name)
                 stamps[name], self.intact[path] = (status.st_ino, status.st_ctime_ns), entry
                 self._written.append((stamps, name))
+                self.backdated |= isinstance(entry, Copy)
 
     def _prune(self, top: Folder, stamps: Stamps, prefix: str) -> None:
         """Remove the folders that were only there for files that have gone."""

@@ -17,6 +17,7 @@ from .pool import CheckoutPool
 from .programs import named_programs
 from .project_settings import ProjectSettings
 from .sandbox import Sandbox
+from .services import providing
 from .set_up import Made, SetUp
 from .snapshots import ignored_now
 from .toolchain import simple_commands, toolchain_for
@@ -136,9 +137,9 @@ class ProjectSandbox:
         project = Environment(
             readable=tuple(path for each in linked for path in (files_of(each) if first_usable([each]) else [each])),
             python_path=(*declared, *self._source_folders()),
-            services=tuple(Service(name, **each.model_dump()) for name, each in settings.services.items()),
         )
-        environment = project.over(installed).over(self._plain.environment)
+        services = providing(Service(name, **each.model_dump()) for name, each in settings.services.items())
+        environment = project.over(services).over(installed).over(self._plain.environment)
         if self._venv:  # It may have been made to see the packages of the Python that crewboard runs on.
             environment = replace(environment, hidden=())
         return replace(self._plain, environment=environment, extras=self._extras(entries, listings))

@@ -46,7 +46,6 @@ class Scratch:
     def reset(self, tree: Tree, extras: Extras, links: Mapping[str, Path], warm: str | None, *, verify: bool) -> None:
         """Leave nothing of any earlier command, but the cache of one with the same `warm`."""
         with self._home.make(_VISIBLE) as scratch:
-            self._swap_cache(scratch, warm)
             for name in set(scratch.names()) - set(FOLDERS):
                 scratch.remove(name)
             for name in ("tmp", "report"):
@@ -64,6 +63,9 @@ class Scratch:
                     workspace.remove(path)
                 entries = {**inner, **extras.entries} if inner else extras.entries
                 self._mirror.sync(workspace, _placed(tree, extras), entries, restore=True, verify=verify)
+            if self._mirror.backdated:  # A compiler would take that file for the one that it last built from.
+                self._drop_caches(scratch)
+            self._swap_cache(scratch, warm)
         self._mirror.settle(self._home)
 
     def update(self, tree: Tree, extras: Extras, *, verify: bool) -> None:
@@ -79,6 +81,11 @@ class Scratch:
                     workspace.remove(path)
                 self._mirror.sync(workspace, _placed(tree, extras), extras.entries, restore=False, verify=verify)
         self._mirror.settle(self._home)
+
+    def _drop_caches(self, scratch: Folder) -> None:
+        scratch.remove("cache")
+        while self.warm:
+            self._home.remove(digest(self.warm.pop()))
 
     def _swap_cache(self, scratch: Folder, warm: str | None) -> None:
         # A cache stays with its checkout, because compilers go by the times that the files have in this one.

@@ -1,17 +1,23 @@
 """Services that start in the sandbox before each command, such as a database, and die with it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 
 from ..errors import Pause
 from ..plugin import Ran
-from .environment import INSIDE, Service, real_python
+from .environment import INSIDE, Environment, Service, real_python
 from .inside.services import ALL_READY
 from .tiers import Tier
 
-SUPERVISOR = INSIDE / "services.py"
+_SUPERVISOR = INSIDE / "services.py"
 _HINT = "mend [project.services] in crewboard.toml, then resume"
+
+
+def providing(services: Iterable[Service]) -> Environment:
+    """Return an environment in which these services run beside each command."""
+    wanted = tuple(services)
+    return Environment(readable=(_SUPERVISOR,) if wanted else (), services=wanted)
 
 
 def with_services(words: list[str], services: Sequence[Service], tier: Tier) -> list[str]:
@@ -21,7 +27,7 @@ def with_services(words: list[str], services: Sequence[Service], tier: Tier) -> 
             f"the service {services[0].name} cannot start, as the {tier.name} sandbox allows no sockets",
             "services need Linux with user namespaces, as bubblewrap does; or remove them from crewboard.toml",
         )
-    return [str(real_python()), "-I", "-S", str(SUPERVISOR), json.dumps([*map(asdict, services)]), *words]
+    return [str(real_python()), "-I", "-S", str(_SUPERVISOR), json.dumps([*map(asdict, services)]), *words]
 
 
 def patience(services: Sequence[Service]) -> float:

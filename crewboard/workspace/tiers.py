@@ -16,6 +16,7 @@ _SYSTEM_PARTS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "share", "in
 _SYSTEM = (
     *(f"{prefix}/{part}" for prefix in ("/usr", "/usr/local", "") for part in _SYSTEM_PARTS),
     *(f"/etc/{name}" for name in ("alternatives", "ld.so.cache", "mime.types", "os-release", "protocols", "services")),
+    "/etc/debian_version",  # pip fails if this is there and cannot be read.
     *("/etc/ssl/certs", "/etc/ssl/openssl.cnf", "/etc/crypto-policies", "/nix/store", "/sys/devices/system/cpu"),
 )
 _MACOS = (

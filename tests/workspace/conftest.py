@@ -1,9 +1,11 @@
 import asyncio
+import subprocess
 
 import pytest
 
 from crewboard.board import SqliteJournal
-from crewboard.workspace import Tree, choose_sandbox, run_tests
+from crewboard.board.messages import Repository
+from crewboard.workspace import ProjectSandbox, Tree, choose_sandbox, read_project_settings, run_tests, snapshot
 
 
 @pytest.fixture
@@ -47,3 +49,51 @@ def sandbox():
 def tested(sandbox, tree):
     """Runs the tests in some files."""
     return lambda files, **options: asyncio.run(run_tests(sandbox, tree(files), **options))
+
+
+@pytest.fixture
+def git():
+    """Runs git in a folder, and returns its output."""
+
+    def run(root, *arguments):
+        identity = ["-c", "user.name=Owner", "-c", "user.email=owner@example.invalid", "-c", "commit.gpgsign=false"]
+        return subprocess.run(
+            ["git", *identity, *arguments], cwd=root, check=True, capture_output=True, text=True
+        ).stdout
+
+    return run
+
+
+class OpenedProject(ProjectSandbox):
+    """A folder's sandbox, as a run that starts now would get it."""
+
+    def __init__(self, root, journal, command_lines, folder):
+        self.tree = snapshot(root, journal)
+        self.repo = self.tree.describe(Repository(path=str(root)))
+        sandbox, settings = asyncio.run(choose_sandbox(allow_none=True)), read_project_settings(root, self.tree)
+        super().__init__(sandbox, self.repo, self.tree, settings, command_lines, folder)
+
+    def run(self, command, tree=None):
+        return asyncio.run(self.sandbox.run(command, self.tree if tree is None else tree))
+
+    def output(self, command, tree=None):
+        ran = self.run(command, tree)
+        assert ran.exit_code == 0, ran.output
+        return ran.output
+
+    def edited(self, path, text):
+        return self.tree.overlay({path: self.tree.store(path, text)})
+
+
+@pytest.fixture
+def opened(journal):
+    """Opens a project's folder, and closes it after the test."""
+    projects = []
+
+    def open_project(root, *command_lines, folder=""):
+        projects.append(OpenedProject(root, journal, command_lines, folder))
+        return projects[-1]
+
+    yield open_project
+    for project in projects:
+        project.close()
