@@ -8,13 +8,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import filelock
 
 from .. import engine
 from ..board import Board, JournalError
-from ..board.messages import USER, Ended, Message, ModelCall, Opened, Posted, Question, Status
+from ..board.messages import USER, Ended, Message, ModelCall, Opened, Posted, Question, Started, Status
 from ..board.views import ending
 from ..definition import require_trust
 from ..definition.crew import Crew, Limits
@@ -26,10 +26,11 @@ from ..settings import Settings, load_settings
 from ..turn import load_crewai, switch_off_telemetry
 from ..turn.equipment import Equipment
 from ..version import VERSION
-from ..workspace import ProjectSandbox, Sandbox, Tree, choose_sandbox, read_project_settings
+from ..workspace import Sandbox, Tree, choose_sandbox
 from .options import EXIT_CODES, INTERRUPTED, Options, Result, flags, read_limits
 from .runlog import log_fault, log_message, logging_to
 from .starting import Beginning
+from .tokens import learn_tokens
 
 _RESUME = "`crew resume` goes on"
 
@@ -96,7 +97,9 @@ class Driver:
         board.hide(self.settings.secrets())
         if not first and (done := ending(board)) and done.status == "accepted":
             return deliver(board, folder)
-        run_id = getattr(first[0], "run", "") if first else board.started.run
+        started = cast(Started, first[0]) if first else board.started
+        learn_tokens(board, started)
+        run_id = started.run
         board.watch(lambda message: log_message(run_id, message))
         if watcher := self.options.get("on_message"):
             board.watch(lambda message: _tell(watcher, message))
@@ -119,7 +122,7 @@ class Driver:
             board, self.settings, self.crew, self.limits, confirm=confirm, pool=pool, recorded=self.recorded
         )
         equipment = Equipment(self.crew, board, project=self.project, recorded=self.recorded)
-        run = engine.Run(board, self.crew, gateway, self.sandbox, equipment, self.options.get("ask"), self.recorded)
+        run = engine.Run(board, self.crew, gateway, equipment, engine.SERVICES, self.options.get("ask"), self.recorded)
 
         def stopped(status: Status, reason: str, hint: str = "") -> Ended:
             try:
@@ -137,9 +140,8 @@ class Driver:
                 self.settings, self.limits
             ):
                 board.post(opening)
-            if repo := board.started.repo:
-                settings, lines = read_project_settings(repo.path, run.base), [repo.test_command or ""]
-                run.sandbox = ProjectSandbox(run.sandbox, repo, run.base, settings, lines).sandbox
+            run.project = await run.on_thread(engine.OpenProject, board, run.base, self.sandbox)
+            await run.project.open()
             ended = await engine.drive(run)
             equipment.learn()
             return ended
@@ -160,6 +162,8 @@ class Driver:
         finally:
             await asyncio.to_thread(equipment.close) if self.crew.mcp_servers else equipment.close()
             await gateway.close()
+            if run.is_open:
+                run.project.sandboxes.close()
 
     def _opening(self, settings: Settings, limits: Limits) -> Opened:
         own = {

@@ -1,6 +1,7 @@
 """Files by content hash, who may write them, and the sandbox that they run in."""
 
 from .choosing import choose_sandbox
+from .commands import Commands, find_commands
 from .edits import apply_edit
 from .effects import Effects
 from .environment import Environment
@@ -13,13 +14,22 @@ from .runner import run_tests
 from .sandbox import Checkout, Sandbox
 from .scopes import Scopes
 from .snapshots import snapshot
-from .toolchain import Toolchain, find_toolchain, runs_tests, toolchain_for, toolchains
+from .toolchain import (
+    Toolchain,
+    find_toolchain,
+    missing_packages,
+    missing_programs,
+    runs_tests,
+    toolchain_for,
+    toolchains,
+)
 from .tree import MAX_FILE_BYTES, Tree
 
 __all__ = [
     "MAX_FILE_BYTES",
     "Checkout",
     "Effects",
+    "Commands",
     "Environment",
     "ProjectSandbox",
     "ProjectSettings",
@@ -31,7 +41,10 @@ __all__ = [
     "choose_sandbox",
     "clean_path",
     "clean_requirement",
+    "find_commands",
     "find_toolchain",
+    "missing_packages",
+    "missing_programs",
     "package_environment",
     "read_project_settings",
     "repo_map",

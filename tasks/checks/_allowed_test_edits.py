@@ -1,0 +1,132 @@
+"""What the board allows the tests' author to change."""
+
+import ast
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from crewboard import Context
+
+from .._outcomes import rulings
+from .._plan import spec_of
+from .._test_ids import file_of, without_parameters
+from ..python._source import Function, bound_names, tree_of
+from ..python._tests import Test
+
+
+@dataclass(frozen=True)
+class AllowedEdits:
+    counted: Any
+    """The latest submission that was run against the code, if any."""
+    runs: list[Any]
+    """The results of that."""
+    conceded: bool
+    """It must answer an objection to the tests themselves, which may be about any of them."""
+    overruled: set[str]
+    """Ids of that submission's tests, or whole files, that were ruled wrong."""
+    hopeless: set[str]
+    """Those of them that were ruled wrong on the same case in an earlier version too."""
+    faulted: set[str]
+    """Ids of the tests, or whole files, that a check has found fault with since."""
+    unclear: set[str]
+    """Ids of the tests for whose sake the spec was amended."""
+    amended: set[str] | None
+    """The criteria, and the names in the interface, that changed since; None if the change may touch any test."""
+
+    @property
+    def is_general(self) -> bool:
+        return self.conceded or self.amended is None
+
+    def why(self, test_id: str, test: Test | None) -> str:
+        """Why this test may change; empty if it may not. One that is not Python has no `test`."""
+        if {test_id, test_id.partition("::")[0]} & self.overruled:
+            return "the arbiter ruled it wrong"
+        if {test_id, file_of(test_id)} & self.faulted:
+            return "a check found fault with it"
+        if self.amended is None or test_id in self.unclear or (self.amended and _touches(self.amended, test)):
+            return "the spec was amended"
+        return "its author conceded an objection" if self.conceded else ""
+
+
+def allowed_edits(context: Context) -> AllowedEdits:
+    board: dict[int, Any] = {message.id: message for message in context.board()}
+    # A run that found the tests themselves at fault raised no objection, and they must be free to mend.
+    runs = [
+        each
+        for each in board.values()
+        if each.kind == "check" and each.task == context.task and each.to and each.tests
+        if not any(finding.own for finding in each.findings)
+    ]
+    if not runs:
+        return AllowedEdits(None, [], False, set(), set(), set(), set(), set())
+    counted = board[runs[-1].basis[context.task]]
+    faults = rulings(context)
+    fallen = {each.reply_to for each in board.values() if each.kind == "evidence" and each.data.get("falls")}
+    objections = [each for each in board.values() if each.kind == "objection"]
+    raised = [each for each in objections if each.task == context.task]
+    lost = [each for each in raised if faults.get(each.key) in ("objection", "both")]
+    losses = Counter(subject for subject, _ in {(each.subject, each.key) for each in lost})
+    heard = [board.get(each.reply_to) for each in board.values() if each.kind == "ruling" and each.id > counted.id]
+    recent = {each.id for each in raised if each.id > counted.id} | {dispute.reply_to for dispute in heard if dispute}
+    owed = {each.subject for each in lost if each.id in recent}
+    then, now = _spec_behind(counted, board, context), spec_of(context)
+    unclear = {each.subject for each in raised if each.id in recent and faults.get(each.key) == "authority"}
+    return AllowedEdits(
+        counted=counted,
+        runs=[each for each in runs if each.basis[context.task] == counted.id],
+        conceded=any(
+            each.to == context.task and each.blocking and each.submission >= counted.id
+            for each in objections
+            if each.id not in fallen and faults.get(each.key) != "objection"
+        ),
+        overruled=set(map(without_parameters, owed)),
+        hopeless={without_parameters(subject) for subject in owed if losses[subject] > 1},
+        faulted={
+            without_parameters(finding.subject)
+            for each in board.values()
+            if each.kind == "check" and each.task == context.task and each.id > counted.id
+            for finding in each.findings
+            # A file that does not parse is no reason to free the tests that it held.
+            if finding.subject and (finding.own or not each.to) and not finding.waivable and each.check != "parses"
+            if not (each.tests and not each.to)
+        },
+        unclear=set(map(without_parameters, unclear)) if then != now else set(),
+        amended=_amended(then, now, for_a_test=bool(unclear)),
+    )
+
+
+def _spec_behind(submission: Any, board: dict[int, Any], context: Context) -> dict[str, Any]:
+    number = submission.basis.get(context.authority.task) if context.authority else None
+    return (board[number].data if number in board else None) or {}
+
+
+def _touches(amended: set[str], test: Test | None) -> bool:
+    return test is None or bool(amended & {*test.covers, *re.findall(r"\w+", test.claim)})
+
+
+def _amended(then: dict[str, Any], now: dict[str, Any], *, for_a_test: bool) -> set[str] | None:
+    if not then or then == now:
+        return set()
+    old, new = ({each["path"]: each["skeleton"] for each in spec.get("modules", ())} for spec in (then, now))
+    changed = [path for path in old if old[path] != new.get(path)]
+    if any(path not in new or not path.endswith(".py") for path in changed):
+        return None
+    touched = {each["id"] for each in then.get("criteria", ()) if each not in now.get("criteria", ())}
+    for path in changed:
+        touched |= {name for name, _ in _declared(tree_of(old[path])) ^ _declared(tree_of(new[path]))}
+    # An assumption or a constraint may touch any test, unless it was written to settle one.
+    return touched if touched or for_a_test or then.get("criteria") != now.get("criteria") else None
+
+
+def _declared(tree: ast.Module | ast.ClassDef) -> set[tuple[str, str]]:
+    """Each statement, under the name by which a test would use it: for a field or a dunder, its class's."""
+    found: set[tuple[str, str]] = set()
+    for node in tree.body:
+        if isinstance(node, ast.ClassDef):
+            found |= _declared(node) | {(node.name, ast.unparse(each)) for each in (*node.bases, *node.decorator_list)}
+        elif isinstance(tree, ast.ClassDef) and not (isinstance(node, Function) and not node.name.startswith("__")):
+            found.add((tree.name, ast.unparse(node)))
+        else:
+            found |= {(name, ast.unparse(node)) for name in bound_names(ast.Module([node], []))}
+    return found

@@ -1,0 +1,160 @@
+"""A test that has counted is changed or dropped only by concession or ruling. Anything else is put back."""
+
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from crewboard import Context, Mistake
+
+from .._files import original, original_paths, text_of
+from .._plan import is_overridden, spec_of
+from .._test_ids import file_of, without_parameters
+from ..python._merge import Allowed, merged
+from ..python._source import is_python, tree_of
+from ..python._test_set_up import pieces
+from ..python._tests import Test, test_named, tests_in
+from ._allowed_test_edits import AllowedEdits, allowed_edits
+
+
+def protect_tests(context: Context) -> None:
+    leave = allowed_edits(context)
+    deleted = original_paths(context) - set(context.paths())
+    touched = sorted({*context.paths(context.task), *(leave.counted.files if leave.counted else ()), *deleted})
+    versions = {path: (_counted_text(context, path, leave), text_of(context, path)) for path in touched}
+    suites = {path for path, (before, _) in versions.items() if path.endswith(".py") and tests_in(before or "")}
+    shared_mended = False
+    for path, (before, now) in versions.items():
+        if path not in suites and before != now:
+            _keep_whole(context, path, before, now, leave)
+            shared_mended |= not _is_test_file(context, path) and text_of(context, path) != before
+    for path in sorted(suites):
+        before, now = versions[path]
+        # One that does not parse goes back to its author, and is held to the record afterwards.
+        if is_python(now or ""):
+            _keep_each(context, path, before or "", now or "", leave, shared_mended=shared_mended)
+
+
+def silenced(context: Context, cases: Iterable[Any]) -> list[str]:
+    """The counted tests that no longer run in full, though nothing allows that. No reading of source can tell all."""
+    leave, current = allowed_edits(context), context.output()
+    if leave.counted is None or (current and current.id == leave.counted.id):
+        return []
+    then: Counter[str] = Counter()
+    for run in leave.runs:
+        then |= _live(run.tests)
+    lost = []
+    for test_id in then - _live(cases):
+        path, _, name = test_id.partition("::")
+        tests = tests_in(_counted_text(context, path, leave) or "") if path.endswith(".py") else {}
+        written = test_named(name, tests)
+        # Another test's leave may extend to this one, through a table or a base class that they share.
+        ids = {test_id, f"{path}::{written}", *(each for each in leave.overruled if _share(each, path, written, tests))}
+        if not any(leave.why(each, tests.get(written)) for each in ids) and not is_overridden(context, test_id):
+            lost.append(test_id)
+    return lost
+
+
+def _share(overruled: str, path: str, name: str, tests: dict[str, Test]) -> bool:
+    file, _, other = overruled.partition("::")
+    if file != path or not (other := test_named(other, tests)) or not name:
+        return False
+    return other == name or bool(tests[other].rows & tests[name].rows)
+
+
+def _live(cases: Iterable[Any]) -> Counter[str]:
+    return Counter(without_parameters(case.id) for case in cases if "::" in case.id and case.outcome != "skipped")
+
+
+def _keep_whole(context: Context, path: str, before: str | None, now: str | None, leave: AllowedEdits) -> None:
+    """A file that is not Python tests may grow, and lose or override anything only with leave."""
+    if before is None and not (leave.counted and path.rpartition("/")[2] == "conftest.py"):
+        return
+    if _only_grew(path, before or "", now or "", leave):
+        return
+    ruled = set(map(file_of, leave.overruled | leave.unclear | leave.faulted))
+    concerned = path in ruled if _is_test_file(context, path) else bool(ruled)
+    if concerned or leave.is_general or leave.amended or spec_of(context).get("overrides"):
+        context.note(f"{'changed' if now else 'dropped'} test file {path}")
+    else:
+        context.write(path, before)
+        context.note(f"put back {path}: no ruling allows a change to its tests")
+
+
+def _only_grew(path: str, before: str, now: str, leave: AllowedEdits) -> bool:
+    if not path.endswith(".py") or not is_python(now):
+        remaining = iter(now.splitlines())
+        return all(line in remaining for line in before.splitlines())
+    old, new = ({each.text: each for node in tree_of(text).body for each in pieces(node)} for text in (before, now))
+    bound = {name for piece in old.values() for name in piece.binds}
+    added = [piece for text, piece in new.items() if text not in old]
+    return old.keys() <= new.keys() and not any(
+        each.binds & bound or (each.ambient and leave.counted) for each in added
+    )
+
+
+def _keep_each(context: Context, path: str, before: str, now: str, leave: AllowedEdits, *, shared_mended: bool) -> None:
+    old, new = tests_in(before), tests_in(now)
+    users = {test.code for test in tests_in(original(context, path) or "").values()}
+    overruled, hopeless = (_written(path, ids, old) for ids in (leave.overruled, leave.hopeless))
+    whys = {}
+    for name, test in old.items():
+        if name in overruled:
+            whys[name] = "the arbiter ruled it wrong"
+        elif test.code in users:
+            whys[name] = "the spec overrides it" if is_overridden(context, f"{path}::{name}") else ""
+        else:
+            whys[name] = leave.why(f"{path}::{name}", test)
+    shifts = {name: _shift(test, new[name]) for name, test in old.items() if name in new}
+    # Set-up that a test with leave rests on may change under the crew's other tests too, but never under the user's.
+    mended = {each for name, shift in shifts.items() if whys[name] for each in shift}
+    frozen = {
+        each
+        for name, shift in shifts.items()
+        if not whys[name]
+        for each in (shift if old[name].code in users else shift - mended)
+    }
+    changed, dropped, restored = set(), set(), []
+    for name, test in old.items():
+        test_id, why, later = f"{path}::{name}", whys[name], new.get(name)
+        untouched = later is not None and later.claim == test.claim and not shifts[name] and not shared_mended
+        if why and (later is None or name in hopeless or (name in overruled and untouched)):
+            dropped.add(name)
+            context.note(f"dropped test {test_id}: {why}")
+        elif later is None or not (why or _extends(test, later)):
+            restored.append(name)
+        elif later.code != test.code or shifts[name] - frozen:
+            changed.add(name)
+            reason = why or ("set-up that it shares was mended" if shifts[name] else "cases were added")
+            context.note(f"changed test {test_id}: {reason}")
+    if restored or frozen:
+        context.note(f"put back in {path}, as no ruling allows the change: {', '.join(restored) or 'its set-up'}")
+    if restored or frozen or dropped & new.keys():
+        frozen |= {each for name in restored if name not in new for each in old[name].set_up - mended}
+        context.write(path, merged(before, now, Allowed(changed, dropped, frozen)))
+
+
+def _written(path: str, ids: set[str], tests: dict[str, Test]) -> set[str]:
+    return {test_named(each.removeprefix(f"{path}::"), tests) for each in ids if each.startswith(f"{path}::")}
+
+
+def _extends(test: Test, later: Test) -> bool:
+    """It is the same test, with at most more cases."""
+    return test.piece.text == later.piece.text and test.piece.rows <= later.piece.rows
+
+
+def _shift(test: Test, later: Test) -> set[str]:
+    """The set-up that came or went under a test. Rows that came take nothing away."""
+    then, now = ({piece.text for piece in each.support} for each in (test, later))
+    return (then ^ now) | (test.set_up - later.set_up)
+
+
+def _is_test_file(context: Context, path: str) -> bool:
+    return any(toolchain.is_test(path) for toolchain in context.toolchains.values())
+
+
+def _counted_text(context: Context, path: str, leave: AllowedEdits) -> str | None:
+    """As it was when the tests last counted, or else before the run."""
+    with suppress(Mistake):
+        return context.read(path, original=leave.counted is None, version=leave.counted)
+    return None
