@@ -66,7 +66,8 @@ class Tally:
             case "finish":
                 self._open[process] -= 1
                 self._doing.pop(process, None)
-                self.interrupted |= record.get("interrupted", False)
+            case "interrupted":
+                self.interrupted = True
             case "collected":
                 self.expected.update(record["ids"])
             case "importing" | "running" | "imported":

@@ -58,7 +58,7 @@ def tap_cases(output: str) -> list[TestCase]:
             )
             is_explained = inner and (not failed or any(case.outcome == "failed" for case in inner))
             points[first:] = [(len(indent), case) for case in (inner if is_explained else [*inner, own])]
-        elif points and points[-1][1].outcome == "failed" and re.match(r"#(?! Subtest)|\s+(?![\s.-])", line):
+        elif points and points[-1][1].outcome == "failed" and re.match(r"#(?! Subtest)|\s+(?![\s.-]|1\.\.)", line):
             depth, case = points[-1]
             points[-1] = depth, case.model_copy(update={"message": f"{case.message}\n{line.lstrip('# ')}".lstrip()})
     return [case for _, case in points]

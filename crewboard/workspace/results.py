@@ -93,8 +93,8 @@ def _chosen(cases: Sequence[TestCase], targets: Sequence[str]) -> list[TestCase]
     """Keep the targets' cases. If a target has none, also keep each file that did not load, as it may be the cause."""
     within: dict[str, set[str]] = {}
     for case in cases:
-        for divider in re.finditer(r"::|/|\[|$", case.id):
-            within.setdefault(case.id[: divider.start()], set()).add(case.id)
+        for end in re.finditer(r"::|/|\[|$", case.id):
+            within.setdefault(case.id[: end.start()], set()).add(case.id)
     whole_files = {case.id for case in cases if "::" not in case.id}
     unloaded = {case.id for case in cases if case.id in whole_files and case.outcome == "error"}
     kept: set[str] = set()

@@ -148,7 +148,9 @@ class Probe:
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
         codes = pytest.ExitCode
-        self._send("finish", interrupted=exitstatus in (codes.INTERRUPTED, codes.INTERNAL_ERROR))
+        if exitstatus in (codes.INTERRUPTED, codes.INTERNAL_ERROR):
+            self._send("interrupted")
+        self._send("finish")
         # A part of the suite cannot reach the coverage that the project asks of the whole.
         explained = exitstatus == codes.TESTS_FAILED and (self._any_failed or self._recorder.targets)
         if explained or exitstatus == codes.NO_TESTS_COLLECTED:

@@ -95,7 +95,9 @@ class Probe:
             self.running, runner._makeResult = False, make_result
         for how in [*disarmed({}), *([] if _canary_fails() else [CANARY_PASSED])]:
             self._recorder.send("tampered", how=how)
-        self._recorder.send("finish", interrupted=result.shouldStop)
+        if result.shouldStop:
+            self._recorder.send("interrupted")
+        self._recorder.send("finish")
         # The failures are on record, and the caller now exits with 0 so that the rest of the command goes on.
         result.failures, result.errors, result.unexpectedSuccesses = [], [], []
         result.testsRun = result.testsRun or 1
@@ -139,7 +141,7 @@ class Probe:
             "addSuccess": lambda test: self._record(test, "passed"),
             "addFailure": self._fail,
             "addError": self._fail,
-            "addSubTest": lambda test, subtest, err: err and self._fail(subtest, err),
+            "addSubTest": lambda test, subtest, err: self._fail(subtest, err) if err else None,
             "addSkip": self._skip,
             "addExpectedFailure": lambda test, err: self._record(test, "skipped", "expected to fail"),
             "addUnexpectedSuccess": lambda test: self._record(test, "failed", "It was expected to fail, but passed."),

@@ -1,0 +1,71 @@
+import shutil
+
+import pytest
+
+REPORT = (
+    '<testsuite><testcase classname="A" name="a"/><testcase name="b"><failure message="no"/></testcase></testsuite>'
+)
+TAP = """\
+TAP version 13
+# Subtest: sums
+    ok 1 - small
+    not ok 2 - large
+    # got 7
+    1..2
+not ok 1 - sums
+ok 2 - later # SKIP no database
+ok 3 - twice
+ok 4 - twice
+1..4
+"""
+
+
+@pytest.mark.parametrize("ending", ['>"$CREW_JUNIT"', ">'out put.xml'", ""], ids=["variable", "file", "printed"])
+def test_junit_xml_gives_each_test(tested, outcomes, ending):
+    files = {"check.sh": f"echo '{REPORT}' {ending}; exit 1", "old.xml": REPORT.replace('"b"', '"stale"')}
+    run = tested(files, command="sh check.sh", targets=["check.sh"])
+    assert outcomes(run) == {"A::a": "passed", "b": "failed"}
+    assert (run.problem, run.selective, run.exit_code_only) == ("", False, False)
+
+
+def test_tap_gives_each_test(tested, outcomes, message):
+    run = tested({"results": TAP}, command="cat results; exit 1")
+    assert outcomes(run) == {
+        "sums::small": "passed",
+        "sums::large": "failed",
+        "later": "skipped",
+        "twice": "passed",
+        "twice (2)": "passed",
+    }
+    assert (message(run, "sums::large"), run.problem, run.selective) == ("got 7", "", False)
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [("echo 1..2; echo ok 1", "cut short"), ("echo 1..1; echo ok 1; false", "other step")],
+)
+def test_tap_that_does_not_explain_the_end_proves_nothing(tested, command, cause):
+    assert tested({}, command=command).cause == cause
+
+
+def test_long_tap_is_read_whole(tested):
+    run = tested({}, command="echo 1..3000; seq -f 'ok %g - a test with a long name' 3000")
+    assert (len(run.cases), run.passed, len(run.output) < 21_000) == (3000, True, True)
+
+
+@pytest.mark.toolchain
+@pytest.mark.skipif(not shutil.which("prove"), reason="needs Perl")
+def test_perls_prove_gives_each_test(tested, outcomes):
+    run = tested({"t/a.t": "use Test::More; ok(1, 'fine'); is(1, 2, 'wrong'); done_testing;"}, command="prove -v")
+    assert (outcomes(run), run.problem) == ({"fine": "passed", "wrong": "failed"}, "")
+
+
+@pytest.mark.parametrize(("command", "outcome"), [("echo ok", "passed"), ("false", "failed")])
+def test_any_other_command_stands_as_one_case(tested, outcomes, command, outcome):
+    run = tested({"a.c": ""}, command=command, targets=["a.c"])
+    assert (outcomes(run), run.exit_code_only, run.selective, run.cause) == ({command: outcome}, True, False, "")
+
+
+def test_a_command_that_runs_out_of_time_says_so(tested):
+    run = tested({}, command="sleep 9", timeout=0.2)
+    assert (run.timed_out, run.cause) == (True, "cut short")
