@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..gateway import Reply
-from ..gateway.replies import json_object
+from ..gateway.fences import json_object
 from . import forms
 from .assignment import Expected
 from .block import ask_for_block
