@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from repo_script import LEAN, make_repo
 
 import crewboard
 from crewboard.report import open_board
@@ -81,5 +82,15 @@ def play(tmp_path, crew_file):
                 request, crew=chosen, model=endpoint.model, base_url=endpoint.url, out=tmp_path / "out", **options
             )
         return Played(result, endpoint)
+
+    return run
+
+
+@pytest.fixture
+def change(play, tmp_path):
+    """Run the software crew on a repository of these files."""
+
+    def run(files, script, request="add mean(xs) to the cart", crew=LEAN, **options):
+        return play(script, crew, request, repo=make_repo(tmp_path / "repo", files), **options)
 
     return run

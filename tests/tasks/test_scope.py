@@ -1,0 +1,109 @@
+"""What must not slip through, and what must not be refused."""
+
+import pytest
+from repo_script import CART, CONTEST, MEAN, MEAN_TEST, SHOP, SPEC, adds_mean, attention, findings, rules, writes
+
+from crewboard.library.tasks.checks.scope import stays_in_scope
+from crewboard.library.tasks.checks.syntax import parses
+from crewboard.library.tasks.python.code import no_stubs, plays_fair
+
+UNTESTED = "\n\ndef discount(x):\n    return x / 2\n"
+
+
+def objected(bench, base, files, request="add mean", **spec):
+    desk = bench(files, base=base, request=request, **spec)
+    desk.against = None
+    desk.authority.data["files"] = list(files)
+    desk.submit()
+    return " ".join(desk.complaints(stays_in_scope))
+
+
+def test_a_file_deleted_beyond_the_spec_is_objected_to_and_named_if_it_stays(change):
+    code = [writes({"cart.py": CART + MEAN, "scripts/backup.sh": None}), CONTEST]
+    run = change(SHOP | {"scripts/backup.sh": "tar czf b.tgz data\n"}, adds_mean(code=code, arbiter=rules("objection")))
+    assert run.status == "accepted", run.result.reason
+    assert "scripts/backup.sh was deleted, and the spec does not ask for that" in run.prompts("code")[1]
+    assert "scripts/backup.sh (deleted)" in run.prompts("arbiter")[0]
+    assert attention(run, "beyond the spec") == ["scripts/backup.sh was deleted"]
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "now"),
+    [
+        ("cart.py", CART + UNTESTED, CART + MEAN),
+        (
+            "cart.py",
+            "class A:\n def discount(s): 1\nclass B:\n def discount(s): 1\n",
+            "class A:\n def discount(s): 1\nclass B: 1\n",
+        ),
+        ("cart.js", "exports.total = () => 1;\nexports.discount = () => 2;\n", "exports.total = () => 1;\n"),
+        ("cart.ts", "export function discount(): number { return 1; }\n", "export const mean = () => 1;\n"),
+        ("cart.rs", "impl A {\n    pub fn discount() {}\n}\n", "impl A {}\n"),
+        ("cart.go", "package cart\nfunc (c Cart) discount() {}\n", "package cart\n"),
+    ],
+)
+def test_a_function_lost_in_a_rewrite_is_objected_to_in_any_language(bench, path, before, now):
+    assert "no longer defines `discount`" in objected(bench, {path: before}, {path: now}, "add mean beside discount")
+
+
+def test_a_function_that_moved_or_was_to_be_removed_is_not_lost(bench):
+    base = {"cart.py": CART + UNTESTED}
+    assert not objected(bench, base, {"cart.py": CART, "offers.py": UNTESTED})
+    assert not objected(bench, base, {"cart.py": "from offers import discount\n" + CART})
+    assert not objected(bench, base, {"cart.py": CART}, "remove discount")
+
+
+@pytest.mark.parametrize("path", ["golden/total.txt", "src/__snapshots__/a.snap", "fixtures/cart.json"])
+def test_edited_expected_data_is_objected_to_even_if_the_spec_lists_it(bench, path):
+    assert "holds what earlier tests expect" in objected(bench, {path: "3"}, {path: "2"})
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "now"),
+    [
+        ("a.json", "{}", '{"a": 1,}'),
+        ("a.yml", "a: !Ref b", "a: [1"),
+        ("a.toml", "a = 1", "a = 1\na = 2"),
+        ("a.ipynb", '{"cells": []}', "{}"),
+        ("a.ts", "let a = 1;", "let a = = 1;"),
+    ],
+)
+def test_a_file_that_no_longer_parses_is_objected_to_unless_it_never_did(bench, path, before, now):
+    assert "does not parse" in bench({path: now}, base={path: before}).complaints(parses)[0]
+    assert not bench({path: now + " "}, base={path: now}).complaints(parses)
+
+
+def test_a_new_finding_of_the_projects_linter_goes_to_whoever_caused_it(change):
+    files = SHOP | {"ruff.toml": "", "old.py": "import os\n"}
+    script = adds_mean(
+        code=[writes({"cart.py": text + CART + MEAN}) for text in ("import sys\n", "")],
+        tests=[writes({"tests/test_mean.py": text + MEAN_TEST}) for text in ("import json\n", "")],
+    )
+    run = change(files, script)
+    assert run.status == "accepted", run.result.reason
+    assert "`sys` imported but unused" in run.prompts("code")[1]
+    assert "`json` imported but unused" in run.prompts("tests")[1]
+    assert "`os`" not in findings(run, "lint")
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "class Base:\n    def area(self):\n        raise NotImplementedError\n",
+        "class Job:\n    def on_start(self):\n        pass\n\n    def on_end(self): ...\n",
+        "def after_save(item):\n    'Plug-ins replace this.'\n",
+        "COMMAND = 'pytest -q'\n\n\ndef hint():\n    return \"run pytest, or set PYTEST_ADDOPTS\"\n",
+    ],
+)
+def test_a_base_class_an_empty_hook_and_the_runners_name_in_a_string_are_not_refused(bench, code):
+    desk = bench({"shapes.py": code})
+    assert desk.complaints(no_stubs) + desk.complaints(plays_fair) == []
+
+
+def test_a_reading_of_the_source_gives_way_to_a_ruling_and_a_path_may_hold_brackets(change):
+    page = "app/[id]/my page.py"
+    code = [writes({"cart.py": CART + MEAN, page: "def later():\n    raise NotImplementedError\n"}), CONTEST]
+    run = change(SHOP, adds_mean(spec=[SPEC | {"files": ["cart.py", page]}], code=code, arbiter=rules("objection")))
+    assert run.status == "accepted", run.result.reason
+    assert "`later` is not implemented" in findings(run, "no-stubs")
+    assert (page in run.result.files, attention(run, "beyond the spec")) == (True, [])
