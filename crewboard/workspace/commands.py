@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from .command_rules import CommandRules, Files, Rule, command_from
-from .scripts import working_folder
+from .scripts import rewrites_files, working_folder
 from .toolchain import LANGUAGES, Toolchain, toolchain_for, toolchains
 from .tree import Tree
 
@@ -45,12 +45,15 @@ def find_commands(tree: Tree, test_command: str | None = None) -> Commands:
         command = command_from([*(rule for rule in rules if rule.when), *targets, *last_resorts], files)
         return f"cd {shlex.quote(folder)} && {command}" if command and folder else command
 
+    def reading_only(rules: Sequence[Rule]) -> list[Rule]:
+        return [rule for rule in rules if not rewrites_files(rule.command(files) or "", files)]
+
     runner = Rule.model_construct(run=toolchain.test_command)
     return Commands(
         setup=found(own.setup),
         # A runner is preferred to `make test`, which often installs things and so needs the network.
         test=test_command or found([*own.test, runner], () if tests else make.test),
-        lint=found(own.lint, make.lint),
+        lint=found(reading_only(own.lint), reading_only(make.lint)),
         start=found(own.start),
         folder=folder,
         toolchain=toolchain,

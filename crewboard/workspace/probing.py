@@ -31,7 +31,9 @@ def probe_environment(
     One test may take `patience` seconds. The linters in `skipped` succeed without running. With `has_reporter`, the
     command names a reporter for `node --test`.
     """
-    settings = {"key": key, "root": f"{ROOT}/workspace", "report": f"{ROOT}/report", "patience": patience}
+    # JSON would escape ROOT, so the key stands in for it until the settings are written.
+    folders = {"root": f"{key}/workspace", "report": f"{key}/report"}
+    settings = {"key": key, **folders, "patience": patience, "targets": _fitting(targets)}
     node = {"--require": "preload.cjs"} | ({} if has_reporter else {"--test-reporter": "node-test.cjs"})
     node_options = " ".join(
         f"{option}={json.dumps(str(_PROBES / 'crew-node' / name), ensure_ascii=False)}" for option, name in node.items()
@@ -39,7 +41,7 @@ def probe_environment(
     src_layout = "src/__init__.py" not in tree and any(path.startswith("src/") for path in tree)
     imports = (_PROBES, *[Path("src")] * src_layout)
     variables = {
-        "CREW_PROBE": json.dumps({**settings, "targets": _fitting(targets)}).replace(json.dumps(ROOT)[1:-1], ROOT),
+        "CREW_PROBE": json.dumps(settings).replace(f"{key}/", f"{ROOT}/"),
         "CREW_JUNIT": f"{ROOT}/report/{JUNIT}",
         "PYTEST_PLUGINS": "crew_probe.for_pytest",
         "NODE_OPTIONS": f"{node_options} {under.variables.get('NODE_OPTIONS', '')}".strip(),

@@ -73,10 +73,17 @@ class Tally:
             case "importing" | "running" | "imported":
                 self._doing[process] = record.get("id", "")
             case "case":
-                facts = {name: record[name] for name in ("id", "outcome", "message", "seconds") if name in record}
-                self.add(TestCase(**facts | {"message": facts["message"].encode(errors="backslashreplace").decode()}))
+                name, message = _printable(record["id"]).replace("\n", "\\n"), _printable(record["message"])
+                self.add(
+                    TestCase(id=name, outcome=record["outcome"], message=message, seconds=record.get("seconds", 0))
+                )
             case "tampered":
                 self.tampering = self.tampering or record["how"]
+
+
+def _printable(text: str) -> str:
+    """Escape null characters and lone surrogates, which a test's name may hold and a database cannot."""
+    return text.replace("\0", "\\0").encode(errors="backslashreplace").decode()
 
 
 def _short(message: str) -> str:

@@ -14,6 +14,9 @@ from .reports import JUNIT, junit_cases, printed_junit, tap_cases, tap_is_whole
 FOUND_REPORTS = "found"
 """The file in the sandbox's `report` folder with the JUnit reports from the checkout, each followed by a null byte."""
 
+Expected = Literal["report", "runner", "nothing"]
+"""What a command's text promises: a report on each test, a call of a runner with a probe in some step, or neither."""
+
 _Problem = tuple[Literal["", "no tests", "cut short", "tampered", "other step"], str]
 
 _TIMING = re.compile(
@@ -38,16 +41,13 @@ class Execution:
     reports: Mapping[str, bytes]
 
 
-def read_results(execution: Execution, files: Container[str], targets: Sequence[str], *, must_report: bool) -> TestRun:
-    """Read a probe's records, or else JUnit XML, or else TAP, or else the exit code.
-
-    With `must_report`, the command is known to report on each test, so that hearing nothing from it is a problem.
-    """
+def read_results(execution: Execution, files: Container[str], targets: Sequence[str], expected: Expected) -> TestRun:
+    """Read a probe's records, or else JUnit XML, or else TAP, or else the exit code."""
     ran, tally = execution.ran, execution.tally
-    probed = bool(tally.runners or tally.tampering) or (tally.unfinished and not _reported(execution, files).cases)
+    probed = bool(tally.runners or tally.tampering or tally.in_flight)
     tally = tally if probed else _reported(execution, files)
     if not (probed or tally.cases or tally.interrupted or JUNIT in execution.reports):
-        return _by_exit_code(execution, files, must_report)
+        return _by_exit_code(execution, files, expected)
     if tally.in_flight and tally.in_flight not in tally.cases:
         cause = "Timed out: an endless loop or wait?" if ran.timed_out else f"It ended the runner ({_ending(ran)})."
         tally.add(TestCase(id=tally.in_flight, outcome="failed" if "::" in tally.in_flight else "error", message=cause))
@@ -93,17 +93,26 @@ def _chosen(cases: Sequence[TestCase], targets: Sequence[str]) -> list[TestCase]
     """Keep the targets' cases. If a target has none, also keep each file that did not load, as it may be the cause."""
     within: dict[str, set[str]] = {}
     for case in cases:
-        for end in re.finditer(r"::|/|\[|$", case.id):
-            within.setdefault(case.id[: end.start()], set()).add(case.id)
+        for holder in _holders(case.id):
+            within.setdefault(holder, set()).add(case.id)
     whole_files = {case.id for case in cases if "::" not in case.id}
     unloaded = {case.id for case in cases if case.id in whole_files and case.outcome == "error"}
     kept: set[str] = set()
     for target in targets:
-        file, divider, test = target.partition("::")
         # An id that is not there may have a parameter which varies from run to run.
-        without_parameters = file + divider + test.partition("[")[0]
-        kept |= within.get(target) or within.get(without_parameters) or whole_files & {file} or unloaded
+        own = within.get(target) or within.get(_without_parameters(target))
+        kept |= own or whole_files & {target.partition("::")[0]} or unloaded
     return [case for case in cases if case.id in kept]
+
+
+def _holders(name: str) -> set[str]:
+    """Return every target that names this test: its folders, its file, its groups and itself."""
+    folders = (name[: end.start()] for end in re.finditer("/", name.partition("::")[0]))
+    return {*folders, *(name[: end.start()] for end in re.finditer("(?=::)", name)), _without_parameters(name), name}
+
+
+def _without_parameters(name: str) -> str:
+    return re.sub(r"(?s)(\.py(::\w+)+)\[.*", r"\1", name)
 
 
 def _problem(tally: Tally, ran: Ran, explained: bool) -> _Problem | None:
@@ -129,19 +138,21 @@ def _emptiness(cases: Collection[TestCase]) -> _Problem:
     return ("", "") if cases else _NO_TESTS
 
 
-def _by_exit_code(execution: Execution, files: Container[str], must_report: bool) -> TestRun:
+def _by_exit_code(execution: Execution, files: Container[str], expected: Expected) -> TestRun:
     ran = execution.ran
     if _NOTHING_RAN.search(ran.output):
         return _run(ran, (), _NO_TESTS)
-    if must_report and not ran.exit_code:
+    if expected == "report" and not ran.exit_code:
         return _run(ran, (), ("cut short", "the tests stopped early (exit code 0): the runner reported nothing"))
-    # A conftest.py, or a Django project's models, are loaded before the runner starts.
-    loading = [file for match in _LOADING.finditer(ran.output) if (file := match[1] or match[2]) in files]
-    if must_report and loading and not ran.timed_out:
-        return _run(ran, [TestCase(id=loading[-1], outcome="error", message=_tail(ran))])
+    if expected != "nothing" and ran.exit_code and not ran.timed_out:
+        # A conftest.py, or a Django project's models, are loaded before the runner starts.
+        if loading := [file for match in _LOADING.finditer(ran.output) if (file := match[1] or match[2]) in files]:
+            return _run(ran, [TestCase(id=loading[-1], outcome="error", message=_tail(ran))])
+        if expected == "runner":
+            return _run(ran, (), other_step(ran))
     case = TestCase(id=execution.command, outcome="passed", seconds=ran.seconds)
     if ran.exit_code:
-        case = case.model_copy(update={"outcome": "error" if must_report else "failed", "message": _tail(ran)})
+        case = case.model_copy(update={"outcome": "error" if expected == "report" else "failed", "message": _tail(ran)})
     problem: _Problem = ("cut short", f"the tests stopped early ({_ending(ran)})") if ran.timed_out else ("", "")
     return replace(_run(ran, [case], problem), exit_code_only=True, selective=False)
 

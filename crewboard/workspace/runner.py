@@ -13,13 +13,15 @@ from .environment import Environment
 from .probing import probe_environment
 from .records import RECORDS, Tally
 from .reports import JUNIT
-from .results import FOUND_REPORTS, Execution, other_step, read_results
+from .results import FOUND_REPORTS, Execution, Expected, other_step, read_results
 from .sandbox import ROOT, Sandbox
 from .scripts import called_lines
 from .toolchain import Toolchain, starts_with, toolchain_for, toolchains
 from .tree import Tree
 
-_PYTHON_RUNNERS = (r"py\.?test", r"python[\d.]* (-\w+ )*(-m ?(pytest|unittest)|(\S*/)?manage\.py test)")
+_PYTEST = (r"py\.?test", r"python[\d.]* (-\w+ )*-m ?pytest")
+_UNITTEST = (r"python[\d.]* (-\w+ )*-m ?unittest", r"(python[\d.]* (-\w+ )*)?(\S*/)?manage\.py test")
+_PROBED = (*_PYTEST, *_UNITTEST, r"node (\S+ )*--test", "jest", "vitest", r"(cargo|go) test")
 _WHOLE_OUTPUT = 8_000_000
 # The pause sets the marker's time apart from that of any report, even by a file system's coarse clock.
 _GATHERING = f"""\
@@ -39,7 +41,7 @@ async def run_tests(
 
     Without `command`, the files decide the toolchain. A target that the command does not collect has no cases.
     """
-    if flags := [target for target in targets if target.startswith(("-", "@")) or "\0" in target]:
+    if flags := [target for target in targets if target.startswith(("-", "@"))]:
         return TestRun((), f"{flags[0]} is not a test file or a test's id", cause="no tests")
     parts = (target.partition("::") for target in targets)
     targets = [posixpath.normpath(file) + divider + test for file, divider, test in parts]
@@ -85,16 +87,16 @@ class _Experiment:
         linters = sorted(name for name in known if any(_calls(line, name) for line in lines))
         # Some of the tests are an experiment on those alone, and a linter has no say in it.
         run, execution = await self._attempt(command, lines, linters if self.targets else ())
-        if linters and not self.targets and execution.ran.exit_code and run.exit_code_only and not run.timed_out:
-            # A linter may have ended the command before its tests began.
-            unlinted, second = await self._attempt(command, lines, linters)
-            if not unlinted.exit_code_only:
-                cause, problem = other_step(execution.ran)
-                is_sound = unlinted.cause in ("", "no tests")
-                return replace(
-                    unlinted, cause=cause, problem=problem, output=run.output
-                ) if is_sound else unlinted, second
-        return run, execution
+        if self.targets or not linters or not execution.ran.exit_code or execution.tally.runners or run.timed_out:
+            return run, execution
+        # A linter may have ended the command before its tests began.
+        unlinted, second = await self._attempt(command, lines, linters)
+        if not second.tally.runners:
+            return run, execution
+        if unlinted.cause in ("", "no tests"):
+            cause, problem = other_step(execution.ran)
+            unlinted = replace(unlinted, cause=cause, problem=problem, output=run.output)
+        return unlinted, second
 
     async def _attempt(self, command: str, lines: Sequence[str], skipped: Collection[str]) -> tuple[TestRun, Execution]:
         key = secrets.token_hex(16)
@@ -108,19 +110,15 @@ class _Experiment:
             skipped=skipped,
             has_reporter=any("--test-reporter" in line for line in lines),
         )
-        junit = any(each.report == "junit" and each.is_run_by(command) for each in toolchains().values())
-        is_python = starts_with(command, _PYTHON_RUNNERS)
         # A command that sets the import path would lose the probe, and the run's packages with it.
         line = re.sub(r"\bPYTHONPATH=", 'PYTHONPATH="$PYTHONPATH":', command)
-        execution = await self._execute(
-            command, line if is_python else ["/bin/sh", "-c", _GATHERING, line], probes, key
-        )
+        words = line if starts_with(command, _PYTEST) else ["/bin/sh", "-c", _GATHERING, line]
+        execution = await self._execute(command, words, probes, key)
         if not execution.tally.runners and "No module named 'crew_probe'" in execution.ran.output:
             # A script has done so, and called pytest by its path. pytest's own report still names each test.
             options = f"--junitxml='{ROOT}/report/{JUNIT}' -o junit_family=xunit1 --continue-on-collection-errors"
-            plain = Environment(variables={"PYTEST_ADDOPTS": options})
-            execution, junit = await self._execute(command, command, plain, key), True
-        return read_results(execution, self.tree, self.targets, must_report=junit or is_python), execution
+            execution = await self._execute(command, command, Environment(variables={"PYTEST_ADDOPTS": options}), key)
+        return read_results(execution, self.tree, self.targets, _expected(execution, lines)), execution
 
     async def _execute(self, command: str, words: str | Sequence[str], environment: Environment, key: str) -> Execution:
         # TAP is read from the output, so none of it may be cut.
@@ -129,6 +127,18 @@ class _Experiment:
         tally = Tally()
         tally.read(reports.get(RECORDS, b""), key)
         return Execution(command, ran, tally, reports)
+
+
+def _expected(execution: Execution, lines: Sequence[str]) -> Expected:
+    command = execution.command
+    writes_junit = any(each.report == "junit" and each.is_run_by(command) for each in toolchains().values())
+    if writes_junit or starts_with(command, _PYTEST):
+        return "report"
+    if re.search(r"^Ran \d+ test", execution.ran.output, re.MULTILINE):
+        return "nothing"  # A project may replace unittest's runner with one that the probe does not know.
+    if starts_with(command, _UNITTEST):
+        return "report"
+    return "runner" if any(starts_with(line, _PROBED) for line in lines) else "nothing"
 
 
 def _calls(line: str, program: str) -> bool:

@@ -5,10 +5,16 @@ import re
 from collections.abc import Iterator, Mapping
 
 from .runner_settings import settings_in
-from .toolchain import simple_commands
+from .toolchain import simple_commands, starts_with
 
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _DEEPEST = 4
+_REWRITING = (
+    r".* (--fix|--fix-only|--write|--apply|--in-place)",
+    r"(prettier|gofmt|goimports)( \S+)* -w",
+    r"(python[\d.]* -m )?(black|isort|ruff format|cargo fmt|go fmt|dprint fmt)(?!.* (--check\S*|--diff|-c)( |$))",
+    r"(pre-commit|prek) run",
+)
 
 
 def working_folder(command: str) -> str:
@@ -42,6 +48,11 @@ def called_lines(command: str, files: Mapping[str, bytes], folder: str = "", dep
             bodies = [_text(files, place, program)] if "/" in program else []
         for body in filter(None, bodies):
             yield from called_lines(body, files, place, depth - 1)
+
+
+def rewrites_files(command: str, files: Mapping[str, bytes]) -> bool:
+    """Tell whether a command calls a formatter, or a linter that mends what it finds."""
+    return any(starts_with(line, _REWRITING) for line in called_lines(command, files))
 
 
 def _folder_option(program: str, arguments: list[str]) -> str:

@@ -28,7 +28,7 @@ mod tests {
 }
 """,
     "src/text/mod.rs": "mod case;\n",
-    "src/text/case.rs": "#[cfg(test)]\nmod tests {\n    #[test]\n    #[should_panic]\n    fn panics() { panic!() }\n}\n",
+    "src/text/case.rs": "#[cfg(test)]\nmod tests {\n    #[test]\n    #[should_panic]\n    fn panics() { panic!() } }",
     "tests/outer.rs": "#[test]\nfn fine() {}\n",
 }
 OUTCOMES = {

@@ -102,3 +102,13 @@ def test_the_tests_are_read_even_if_a_linter_before_them_fails(tested_with, outc
     assert (run.cause, outcomes(run)) == ("other step", {"a.test.js::a": "passed"})
     assert "Code style issues" in run.problem
     assert tested(files, command="npm test", targets=["a.test.js"]).passed
+
+
+def test_a_name_with_a_null_character_is_still_a_target(tested):
+    files = {"a.test.js": r"for (const name of ['\0a', 'b']) require('node:test')(name, () => {})"}
+    assert [case.id for case in tested(files, targets=[r"a.test.js::\0a"]).cases] == [r"a.test.js::\0a"]
+
+
+def test_a_step_that_fails_before_the_runner_is_no_test(tested):
+    run = tested({}, command="echo type error && false && node --test")
+    assert (run.cases, run.cause, run.problem.endswith("type error")) == ((), "other step", True)

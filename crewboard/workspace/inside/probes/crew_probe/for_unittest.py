@@ -8,7 +8,7 @@ import time
 import traceback
 import unittest
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -54,7 +54,7 @@ class Probe:
 
     def load_name(self, load: Callable[..., Any], loader: Any, name: str, module: Any = None) -> Any:
         try:
-            with self._watcher.timed():
+            with self._importing(name if module is None else module.__name__):
                 return load(loader, name, module)
         except KeyboardInterrupt:
             raise
@@ -62,10 +62,15 @@ class Probe:
             return _loader._make_failed_import_test(name, loader.suiteClass)[0]
 
     def load_module(self, load: Callable[..., Any], loader: Any, name: str) -> Any:
+        with self._importing(name):
+            return load(loader, name)
+
+    @contextmanager
+    def _importing(self, name: str) -> Iterator[None]:
         self._recorder.send("importing", id=self._module_file(name))
         try:
             with self._watcher.timed():
-                return load(loader, name)
+                yield
         finally:
             self._recorder.send("imported")
 

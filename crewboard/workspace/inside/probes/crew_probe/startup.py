@@ -14,13 +14,16 @@ _PROBES = __file__.rsplit(os.sep, 2)[0]
 
 
 def install() -> None:
+    for name, hook in _HOOKS.items():
+        if name in sys.modules:  # A .pth file has imported it.
+            hook(sys.modules[name])
     sys.meta_path.insert(0, _AfterImport)
 
 
 class _AfterImport:
     @staticmethod
     def find_spec(name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        hook = {"subprocess": _pass_probe_on, "unittest": _watch_unittest}.get(name)
+        hook = _HOOKS.get(name)
         if not hook or "CREW_PROBE" not in os.environ or not (spec := PathFinder.find_spec(name, path)):
             return None
         loader: Any = spec.loader
@@ -53,3 +56,6 @@ def _pass_probe_on(subprocess: Any) -> None:
         start(self, *arguments, **options)
 
     subprocess.Popen.__init__ = start_with_probe
+
+
+_HOOKS = {"subprocess": _pass_probe_on, "unittest": _watch_unittest}
