@@ -15,7 +15,10 @@ _VARIABLE = re.compile(
     re.IGNORECASE,
 )
 _FOR_PUBLISHING = ("CARGO_REGISTRY_TOKEN",)
-_SYSTEM_FILES = ("/etc/pip.conf", "/etc/xdg/pip/pip.conf", "/etc/uv/uv.toml", "/etc/npmrc", "/usr/etc/npmrc")
+_SYSTEM_FILES = (
+    *("/etc/pip.conf", "/etc/xdg/pip/pip.conf", "/etc/uv/uv.toml", "/etc/npmrc", "/usr/etc/npmrc"),
+    "/etc/gitconfig",  # Build tools call git without our variables, and it then fails if it cannot read this.
+)
 _HOME_FILES = (".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml", ".npmrc", ".yarnrc", ".yarnrc.yml")
 # A value may go on over indented lines.
 _SETTING_WITH_PATHS = re.compile(r"^[\w-]*(?:cert|cafile|links|index.url|constraint)\w* *[=:](.*(?:\n[ \t].*)*)", re.M)

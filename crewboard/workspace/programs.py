@@ -9,7 +9,7 @@ from .environment import Environment
 from .toolchain import simple_commands
 from .virtual_environments import files_of, first_usable
 
-_PARTS = ("bin", "lib", "lib64", "libexec", "include", "share", "pkg", "src", "boot", "conf")
+_PARTS = ("bin", "lib", "lib64", "libexec", "include", "share")
 _SYSTEM = (Path("/"), Path("/usr"), Path("/usr/local"))
 
 
@@ -41,4 +41,6 @@ def _installation(program: Path, project: Path | None) -> tuple[Path, ...]:
     private = [Path.home().resolve() / ".local", *([project] if project else [])]
     if program.parent.name != "bin" or prefix in _SYSTEM or any(each.is_relative_to(prefix) for each in private):
         return ()
+    if project and prefix.is_relative_to(project):
+        return ()  # The checkout has the project's files, without its secrets.
     return files_of(prefix) if first_usable([prefix]) else tuple(prefix / part for part in _PARTS)

@@ -95,6 +95,7 @@ def test_a_request_comes_from_stdin_or_a_file_and_the_result_is_printed(argument
         (["hi", "--max-cost", "1"], "price"),
         (["hi", "--arbiter", "juge"], "judge"),
         (["hi", "--repo", "missing"], "not a folder"),
+        (["hi", "--setup-command", "npm ci"], "--setup-command is for a run on existing code"),
     ],
     ids=lambda value: " ".join(value)[:24] if isinstance(value, list) else "",
 )
