@@ -12,10 +12,10 @@ tasks:
   tests:
     agent: test
     description: |
-      Write tests under tests/ for this request: {request}
+      Write tests for this request, where the project keeps them or else under tests/: {request}
       Take the expected values from the request, never from the code.
     context: [intake, code]
-    writes: ["tests/**"]
+    writes: [tests/, "test/**", __tests__/, tests.py, "test_*", "*_test.*", "*.test.*", "*.spec.*"]
     shell: true
     tidy: tidy-tests
     checks: [parses, no-undefined-names, tests-mean-something, {use: test-suite, against: code}]

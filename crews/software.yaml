@@ -8,8 +8,8 @@ tasks:
     context: [spec]
     writes: [/tests/test_request_examples.py]
   ready: {compute: nothing, context: [spec, examples], checks: [buildable]}
-  code: {use: write-code, agent: dev, context: [spec, ready]}
-  tests: {use: write-tests, agent: test, context: [spec, ready]}
+  code: {use: write-code, agent: dev, context: [spec, ready], when: spec.kind != 'tests'}
+  tests: {use: write-tests, agent: test, context: [spec, ready], when: spec.kind != 'docs'}
   review: {use: review-code, agent: review, context: [spec], reviews: [code, tests]}
   project:
     compute: project-files

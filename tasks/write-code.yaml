@@ -6,7 +6,6 @@ small_brief: |
   ```python
   {item.code_start}
 for_each: spec.parts
-when: spec.kind != 'tests'
 writes: ["{item.code}"]
 shell: true
 tidy: tidy-code

@@ -7,7 +7,6 @@ small_brief: |
   ```python
   {item.test_start}
 for_each: spec.parts
-when: spec.kind != 'docs'
 writes: ["{item.tests}"]
 may_change_nothing: true
 output: coverage

@@ -1,5 +1,6 @@
 """Applies `use:`: what is taken from a library lies underneath, and is overridden key by key."""
 
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -173,6 +174,9 @@ class Layers:
         for name, task in tasks.items():
             if task is None:
                 continue
+            when = task.get("when")
+            if isinstance(when, Text) and when.place.path != remover and removed in re.findall(r"\w+(?=\.)", when):
+                del task["when"]
             if task.get("context") is not None:
                 task["context"] = [other for other in listed(task["context"]) if not stale(other)]
             # A review of nothing is not a review, so its last subject stays to be reported.

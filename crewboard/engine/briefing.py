@@ -86,6 +86,7 @@ def brief(context: TaskContext, task: str, causes: Sequence[Cause], window: int,
         conventions=run.base.text(CONVENTIONS)[: 2 * map_room] if CONVENTIONS in run.base else "",
     )
     results = [result for (name, _), result in sorted(run.state.results.copy().items()) if name in job.reviews]
+    own = None if job.reviews else context.output()
     text = _template("brief").render(
         context=[
             (output, files[name])
@@ -96,8 +97,9 @@ def brief(context: TaskContext, task: str, causes: Sequence[Cause], window: int,
         passed=[each.check for each in results if full and not (each.tests or each.findings or each.summary)],
         earlier=earlier_objections(context),
         rulings=_rulings(context, causes),
-        own=context.output() if not job.reviews else None,
+        own=own,
         own_files=files.get(job.name, []),
+        own_notes=own.notes if full and own else (),
         points=[_point(context, cause, with_reasons=full) for cause in causes],
         extra=[each for each in extra if each],
         task=task,

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from ..board import Board
-from ..board.messages import ModelCall, Notice
+from ..board.messages import ModelCall, Notice, Started
 from ..errors import Pause
 from ..version import VERSION
 from .budget import ATTEMPT
@@ -57,7 +57,7 @@ class Recording:
 
     def _reworded(self, call: Call) -> ModelCall | None:
         """Another version words its prompts differently, so its calls are known by their place in the run alone."""
-        if self._board.started.version == VERSION:
+        if all(started.version == VERSION for started in self._board.all(Started)):
             return None
         calls, place = self._board.all(ModelCall), _BY_CONTENT.sub("", call.key)
         fitting = [each for each in calls if each.id not in self._reused and _BY_CONTENT.sub("", each.key) == place]

@@ -3,9 +3,10 @@
 import difflib
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+from ..workspace.tree import new_file_mode
 from .lineage import Lineage
 
 # difflib is quadratic at worst. A longer file gets one hunk, from its first change to its last.
@@ -21,10 +22,8 @@ class Change:
     mode: int = 0o644
 
     @classmethod
-    def between(
-        cls, content: Callable[[str], bytes], path: str, before: str | None, after: str | None, mode: int = 0o644
-    ) -> "Change":
-        return cls(path, content(before) if before else None, content(after) if after else None, mode)
+    def between(cls, content: Callable[[str], bytes], path: str, before: str | None, after: str | None) -> "Change":
+        return cls(path, content(before) if before else None, content(after) if after else None)
 
     @property
     def kind(self) -> str:
@@ -72,11 +71,12 @@ class Change:
 
 def changes(work: Lineage) -> list[Change]:
     modes = work.boards[0].started.modes
-    return [
-        Change.between(work.content, path, work.before.get(path), after, modes.get(path, 0o644))
+    found = [
+        Change.between(work.content, path, work.before.get(path), after)
         for path, after in sorted(work.after.items())
         if after != work.before.get(path)
     ]
+    return [replace(each, mode=modes.get(each.path, new_file_mode(each.after or b""))) for each in found]
 
 
 def _split(content: bytes | None) -> list[str]:

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from ..board import content_hash
 from ..errors import CrewError
+from ..workspace.tree import new_file_mode
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,9 @@ def _stage(file: Path, content: bytes, wanted: str, swap: Swap) -> None:
         os.fsync(stream.fileno())
     if swap.mode is not None:
         file.chmod(swap.mode & 0o7777)
+    elif new_file_mode(content) & 0o100:
+        readable = file.stat().st_mode & 0o777  # The user's umask has had its say in this.
+        file.chmod(readable | (readable & 0o444) >> 2)
 
 
 def _put(file: Path, staged: Path | None) -> None:

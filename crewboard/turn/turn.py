@@ -91,7 +91,7 @@ class _Turn:
         closing = {tool.name for tool in forms.closing_tools(self._expected)} | {forms.SUBMIT}
         ordinary = [(name, arguments) for _, name, arguments in pending if name not in closing]
         observations = self._run(ordinary)
-        self._wrote_with_tools = self._wrote
+        self._wrote_with_tools |= self._wrote and (self.talk.native or any(name in _WRITERS for name, _ in ordinary))
         failed = any(map(_failed, observations))
         results, ending = iter(observations), None
         # A contest that comes with a submission says more than the submission does.
@@ -190,11 +190,8 @@ class _Turn:
         return Outcome(delivered=True, text=self._dialect.text_answer(text, found))
 
     def _close_in_text(self, text: str) -> Outcome:
-        """After work with tools, a block may be only a quotation. Without native calls, a named one is a file."""
-        expected = replace(self._expected, default_path=None)
-        blocks = reading.blocks(text, expected, self._assignment.context, self._dialect)
-        if blocks.calls and not self.talk.native:
-            return self._write_blocks(text)
+        """Once files have been written with tools, a block is only a quotation."""
+        blocks = reading.blocks(text, self._expected, self._assignment.context, self._dialect)
         return self._submitted(blocks.data or json_object(text))
 
     def _submitted(self, said: dict[str, Any] | None) -> Outcome:

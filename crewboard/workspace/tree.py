@@ -21,6 +21,11 @@ MAX_FILE_BYTES = 2_000_000
 _MOST_LINKS_FOLLOWED = 40
 
 
+def new_file_mode(content: bytes) -> int:
+    """A script is executable, and nothing else is."""
+    return 0o755 if content.startswith(b"#!") else 0o644
+
+
 class Tree(Mapping[str, bytes]):
     """Path to content. It never changes, and contents are fetched from the journal when asked for."""
 
@@ -73,7 +78,7 @@ class Tree(Mapping[str, bytes]):
 
     def mode(self, path: str, content: bytes) -> int:
         """Return the permission bits that a checkout gives the file at `path`, if it has this content."""
-        return self.modes.get(path, 0o755 if content.startswith(b"#!") else 0o644) & 0o777
+        return self.modes.get(path, new_file_mode(content)) & 0o777
 
     def text(self, path: str) -> str:
         """A file's text, with `\\n` for line ends. Raises `Mistake` if it is missing or binary."""

@@ -88,7 +88,7 @@ def allowed_edits(context: Context) -> AllowedEdits:
             if each.kind == "check" and each.task == context.task and each.id > counted.id
             for finding in each.findings
             # A file that does not parse is no reason to free the tests that it held.
-            if finding.subject and (finding.own or not each.to) and not finding.waivable and each.check != "parses"
+            if finding.subject and (finding.own or not each.to) and each.check != "parses"
             if not (each.tests and not each.to)
         },
         unclear=set(map(without_parameters, unclear)) if then != now else set(),

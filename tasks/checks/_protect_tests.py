@@ -15,6 +15,7 @@ from ..python._source import is_python, tree_of
 from ..python._test_set_up import pieces
 from ..python._tests import Test, test_named, tests_in
 from ._allowed_test_edits import AllowedEdits, allowed_edits
+from ._syntax import apart_from_imports, grammar_of
 
 
 def protect_tests(context: Context) -> None:
@@ -70,7 +71,7 @@ def _keep_whole(context: Context, path: str, before: str | None, now: str | None
     """A file that is not Python tests may grow, and lose or override anything only with leave."""
     if before is None and not (leave.counted and path.rpartition("/")[2] == "conftest.py"):
         return
-    if _only_grew(path, before or "", now or "", leave):
+    if only_grew(context, path, before or "", now or "", counted=bool(leave.counted)):
         return
     ruled = set(map(file_of, leave.overruled | leave.unclear | leave.faulted))
     concerned = path in ruled if _is_test_file(context, path) else bool(ruled)
@@ -78,19 +79,24 @@ def _keep_whole(context: Context, path: str, before: str | None, now: str | None
         context.note(f"{'changed' if now else 'dropped'} test file {path}")
     else:
         context.write(path, before)
-        context.note(f"put back {path}: no ruling allows a change to its tests")
+        context.note(f"put back {path}: without a ruling, its tests may only be added to")
 
 
-def _only_grew(path: str, before: str, now: str, leave: AllowedEdits) -> bool:
+def only_grew(context: Context, path: str, before: str, now: str, *, counted: bool = False) -> bool:
+    """Tell whether a file still says all that it said. Imports may be regrouped, and a list may get further items."""
     if not path.endswith(".py") or not is_python(now):
-        remaining = iter(now.splitlines())
-        return all(line in remaining for line in before.splitlines())
+        grammar = grammar_of(context, path)
+        (before, imported), (now, imports) = apart_from_imports(grammar, before), apart_from_imports(grammar, now)
+        remaining = iter(_bare_lines(now))
+        return imported <= imports and all(line in remaining for line in _bare_lines(before))
     old, new = ({each.text: each for node in tree_of(text).body for each in pieces(node)} for text in (before, now))
     bound = {name for piece in old.values() for name in piece.binds}
     added = [piece for text, piece in new.items() if text not in old]
-    return old.keys() <= new.keys() and not any(
-        each.binds & bound or (each.ambient and leave.counted) for each in added
-    )
+    return old.keys() <= new.keys() and not any(each.binds & bound or (each.ambient and counted) for each in added)
+
+
+def _bare_lines(text: str) -> list[str]:
+    return [bare for line in text.splitlines() if (bare := line.strip().removesuffix(","))]
 
 
 def _keep_each(context: Context, path: str, before: str, now: str, leave: AllowedEdits, *, shared_mended: bool) -> None:

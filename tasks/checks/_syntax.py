@@ -7,6 +7,8 @@ from typing import Any
 from crewboard import Context
 
 _FUNCTION = re.compile(r"(generator_)?(function|method)(_(definition|declaration|item|expression))?|arrow_function")
+_IMPORT = re.compile(r"import_(from_)?(statement|declaration)|use_declaration")
+_REQUIRE = re.compile(r"[^=]+=\s*require\([^)]*\);?$")
 _CLASS = re.compile(r"class_(definition|declaration)")
 
 
@@ -34,6 +36,18 @@ def defined_names(grammar: str, source: str) -> list[str]:
     return [name for node in outer if (_is_function(node) or _CLASS.fullmatch(node.kind())) and (name := _name(node))]
 
 
+def apart_from_imports(grammar: str, source: str) -> tuple[str, set[str]]:
+    """Return the source without the imports that stand outside any function, and the words of those imports."""
+    words: set[str] = set()
+    outer = (
+        [node for node, function in walk(grammar, source) if function is None and _is_import(node)] if grammar else []
+    )
+    for node in outer:
+        words.update(re.findall(r"\w+", node.text()))
+        source = source.replace(node.text(), "", 1)
+    return source, words
+
+
 def first_error(grammar: str, source: str) -> int | None:
     """Return the number of the first line that does not parse."""
     return next((line_of(node) for node, _ in walk(grammar, source) if node.kind() == "ERROR"), None)
@@ -41,6 +55,12 @@ def first_error(grammar: str, source: str) -> int | None:
 
 def line_of(node: Any) -> int:
     return int(node.range().start.line) + 1
+
+
+def _is_import(node: Any) -> bool:
+    return bool(
+        _IMPORT.fullmatch(node.kind()) or (node.kind() == "lexical_declaration" and _REQUIRE.match(node.text()))
+    )
 
 
 def _is_function(node: Any) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection
+from pathlib import PurePosixPath
 
 from crewboard import Context, Finding, Outcome, Ran
 
@@ -42,9 +43,15 @@ def lint(context: Context) -> Outcome:
             return Outcome(not_run=f"`{command}` fails without naming a finding: {now.output.strip()[-200:]}")
         return Outcome(summary="no new finding")
     shown = "\n".join(added[:_MOST_LINES]) or now.output[-1200:]
-    key = point_key("lint", "\n".join(sorted(_VOLATILE.sub("", line) for line in added)))
-    finding = Finding(message=f"`{command}` has new findings:\n{shown}", key=key, waivable=True, own=True)
-    return Outcome([finding], "there are new findings")
+    key = "\n".join(sorted(_VOLATILE.sub("", line) for line in added))
+    # Each file is the subject of a finding, because that is what frees the tests in it to be mended.
+    first, *further = [path for path in paths if any(PurePosixPath(path).name in line for line in added)] or [""]
+    told = {first: f"`{command}` has new findings:\n{shown}"} | {path: f"Some are in {path}." for path in further}
+    findings = [
+        Finding(message=text, key=point_key(path, key), subject=path, waivable=True, own=True)
+        for path, text in told.items()
+    ]
+    return Outcome(findings, "there are new findings")
 
 
 def _added_lines(before: str, now: str) -> list[str]:

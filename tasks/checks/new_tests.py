@@ -66,8 +66,9 @@ def fails_on_skeleton(context: Context) -> Outcome:
         faults.append(("", ran.problem))
     findings = [Finding(message=text, subject=subject, contestable=True) for subject, text in faults[:MOST_FINDINGS]]
     failing = sum(case in ran.failures for case in cases)
+    counted = f"{failing} of {len(cases)} new tests fail" if failing else f"all {len(cases)} new tests pass"
     unloaded = any(map(did_not_load, ran.cases))
-    summary = "the new tests do not load" if unloaded else f"{failing} of {len(cases)} new tests fail"
+    summary = "the new tests do not load" if unloaded else counted
     return Outcome(findings, f"without the change, {summary}")
 
 

@@ -11,6 +11,7 @@ from crewboard import Context, Finding, Outcome
 from .._files import deleted, original, original_paths, text_of
 from .._outcomes import MOST_FINDINGS, NEW_PROJECT
 from .._plan import files_of, spec_of, what_was_asked
+from ._protect_tests import only_grew
 from ._syntax import defined_names, grammar_of, walk
 
 _TAKES_AWAY = re.compile(
@@ -47,10 +48,11 @@ def keeps_expected_data(context: Context) -> Outcome:
         return Outcome(not_run=NEW_PROJECT)
     changed = [*deleted(context), *context.paths(context.task)]
     edited = [path for path in changed if path in existing and _is_expected_data(context, path)]
-    if context.against and spec_of(context).get("overrides"):
-        disputed = []
-    else:
-        disputed = [path for path in edited if not _names(context.request, path)]
+    disputed = [path for path in edited if not _names(context.request, path)]
+    if context.against:
+        versions = {path: (original(context, path), text_of(context, path)) for path in disputed}
+        grown = [path for path, (old, new) in versions.items() if old and new and only_grew(context, path, old, new)]
+        disputed = [] if spec_of(context).get("overrides") else [path for path in disputed if path not in grown]
     told = "{} holds what earlier tests expect, so an edit may hide a fault. Put it back, or contest with the reason."
     findings = [
         Finding(message=told.format(path), key=f"expected {path}", subject=path, waivable=True, own=True)

@@ -10,6 +10,7 @@ from crewboard import Context, Finding, Outcome
 from .._outcomes import NO_EXAMPLES
 from .._plan import REQUEST_EXAMPLES
 from ..python._source import tree_of
+from ..python.examples import example_tests
 from ._inputs import literal_calls, variations
 
 _INPUTS = 40
@@ -54,11 +55,11 @@ def corroborated(context: Context, *, witnesses: int = 12) -> Outcome:
     Code that passed at once is not questioned, so that an easy request costs one pass.
     """
     drafts = [each.files for each in context.board() if each.kind == "submission" and each.task == context.task]
-    if REQUEST_EXAMPLES not in context.paths():
+    if not (source := example_tests(context)):
         return Outcome(not_run=NO_EXAMPLES)
     if not context.small or len(drafts) < 2:
         return Outcome(not_run="it is for a tiny model's code that did not pass at once")
-    examples = tree_of(context.read(REQUEST_EXAMPLES))
+    examples = tree_of(source)
     functions = {each.name for node in examples.body if isinstance(node, ast.ImportFrom) for each in node.names}
     calls = variations(literal_calls(examples, functions), _INPUTS)
     own = _behaviour(context, calls, {})
@@ -87,7 +88,8 @@ def corroborated(context: Context, *, witnesses: int = 12) -> Outcome:
 
 
 def _behaviour(context: Context, calls: list[str], files: Mapping[str, str]) -> Behaviour | None:
-    ran = context.run(["python", "-c", _TRY, REQUEST_EXAMPLES], {**files, "calls.json": json.dumps(calls)}, timeout=20)
+    given = {REQUEST_EXAMPLES: example_tests(context), "calls.json": json.dumps(calls)}
+    ran = context.run(["python", "-c", _TRY, REQUEST_EXAMPLES], {**files, **given}, timeout=20)
     try:
         results = json.loads(ran.output.splitlines()[-1])
     except (ValueError, IndexError):

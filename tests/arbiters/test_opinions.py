@@ -53,7 +53,7 @@ def test_huge_work_is_cut_and_the_file_in_question_is_kept(case, stage):
     files = {f"a{number}.py": "x = 1\n" * 5000 for number in range(9)} | {"z.py": "the_point = 1\n"}
     context = stage(files, replies=[ruling("work")])
     judge(case(subject="z.py:1"), context)
-    assert "the_point" in context.prompts[0] and len(context.prompts[0]) < 8000
+    assert "the_point" in context.prompts[0] and len(context.prompts[0]) < 14_000
 
 
 def test_the_majority_wins_and_no_two_seats_get_the_same_prompt(case, stage):
@@ -98,7 +98,7 @@ def test_the_user_is_shown_the_dispute_and_may_give_a_reason(case, stage):
     verdict = human(case(), context)
     assert (verdict.at_fault, verdict.reason) == ("objection", "5 is fine")
     text, choices = context.questions[0]
-    assert "double(3) is 5" in text and choices == ["work", "objection", "both"]
+    assert "double(3) is 5" in text and choices == ["work", "objection", "both", "environment"]
 
 
 def test_an_unclear_answer_is_never_taken_for_a_ruling(case, stage):

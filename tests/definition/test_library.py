@@ -183,3 +183,9 @@ def test_servers_are_named_among_tools_and_keep_their_variables_unexpanded(write
     assert list(crew.mcp_servers) == ["db"]
     assert (crew.mcp_servers["db"].args, crew.mcp_servers["db"].env) == ((str(script), "8"), {"TOKEN": "${DB_TOKEN}"})
     assert any("`idle`" in notice for notice in crew.notices)
+
+
+def test_an_inherited_condition_on_a_removed_task_is_dropped(write, load):
+    write("crews/planned.yaml", "use: base\ntasks: {code: {when: plan.size > 1}, tests: {when: repo}}")
+    crew = load("use: planned\ntasks: {plan: null}")
+    assert (crew.tasks["code"].when, crew.tasks["tests"].when) == (None, "repo")

@@ -49,7 +49,8 @@ def test_a_failed_own_check_means_a_revision_and_no_dispute(play):
 
 
 def test_a_task_that_is_out_of_rounds_is_rejected_with_a_draft(play):
-    run = play({"code": [file("slug.py", "import nowhere")] * 3, "tests": [TEST]}, limits={"rounds": 2})
+    drafts = [file("slug.py", f"import {name}") for name in ("neither", "nor", "nowhere")]
+    run = play({"code": drafts, "tests": [TEST]}, limits={"rounds": 2})
     assert (run.status, run.result.exit_code) == ("rejected", 3)
     assert run.file("slug.py") == "import nowhere\n"
     assert not (run.folder / "artifacts").exists()

@@ -69,7 +69,7 @@ def test_code_that_stands_only_in_prose_is_no_success(play):
 def test_the_same_work_and_the_same_objection_are_escalated_once_and_then_stopped(play):
     review = always({"objections": [{"claim": "The total ignores discounts"}]})
     run = play({"code": always(GOOD), "review": review, "arbiter": [ruling("work")]}, REVIEWED_FILES)
-    assert (run.status, len(run.messages("dispute")), len(run.prompts("code"))) == ("rejected", 1, 1 + 4)
+    assert (run.status, len(run.messages("dispute")), len(run.prompts("code"))) == ("rejected", 1, 4)
 
 
 def test_an_owner_who_only_ever_contests_is_stopped(play):

@@ -1,9 +1,13 @@
 """A turn's checkout, and the record of what each tool did to it."""
 
 import asyncio
+import os
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
+from pathlib import Path
 
 from repo_script import CART, MEAN, MEAN_TEST, SHOP, adds_mean, writes
 from software_script import APPROVE
@@ -92,3 +96,18 @@ def test_an_agent_that_is_blocked_pauses_the_run_and_gets_the_users_answer(chang
     with ScriptedEndpoint(adds_mean(spec=[]), strict=False) as endpoint:
         assert crewboard.resume(run.folder, model=endpoint.model, base_url=endpoint.url).status == "accepted"
     assert any("The user says: Do without it" in request.text for request in endpoint.requests)
+
+
+def test_without_native_tools_a_block_after_a_shell_command_is_a_file(change):
+    steps = [{"tool": "shell", "arguments": {"command": "echo 'X = 2' > a.py"}}, "b.py\n```python\nY = 1\n```"]
+    run = change({"a.py": "X = 1\n"}, {"code": steps}, "set X and Y", EDITOR, tools=False)
+    assert contents(run.folder / "artifacts") == {"a.py": b"X = 2\n", "b.py": b"Y = 1\n"}
+
+
+def test_a_new_script_is_executable_once_applied_and_in_the_diff(change):
+    run = change({"a.py": ""}, {"code": [writes({"go": "#!/bin/sh\n", "b.py": "Y = 1\n"})]}, "add a script", EDITOR)
+    crew = [sys.executable, "-m", "crewboard"]
+    assert subprocess.check_output([*crew, "diff", run.folder]).count(b"new file mode 100755") == 1
+    subprocess.check_output([*crew, "apply", run.folder])
+    repo = Path(run.result.summary["repo"])
+    assert [os.access(repo / name, os.X_OK) for name in ("go", "b.py")] == [True, False]

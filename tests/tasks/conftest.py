@@ -11,7 +11,7 @@ from crewboard.workspace import Tree, choose_sandbox, run_tests, toolchains
 class Bench:
     """A context by hand: one task's files, over those of another and those from before the run."""
 
-    task, against, item = "tests", "code", None
+    task, against, item, small = "tests", "code", None, True
 
     def __init__(self, files=(), *, skeletons=None, code=None, base=None, request="", criteria=(), **spec):
         self.files, self.code, self.base = dict(files), code or {}, base or {}

@@ -69,7 +69,7 @@ def test_a_refactor_may_rest_on_the_earlier_tests_alone(change):
     script = adds_mean(spec=[spec], code=[block("cart.py", CART)], tests=[writes({}, covers={"C1": ["test_total"]})])
     run = change(SHOP | {"cart.py": LOOP}, script, "simplify total in cart.py", "software")
     assert (run.status, criteria(run), list(run.result.files)) == ("accepted", {"C1": "proven"}, ["cart.py"])
-    assert "catch 1 of 1 mutants" in [each.summary for each in run.messages("check") if each.check == "mutants"][0]
+    assert "catch 1 of 1 mutants" in next(each.summary for each in run.messages("check") if each.check == "mutants")
 
 
 def test_a_rename_brings_the_old_tests_up_to_date(change):

@@ -167,3 +167,32 @@ def test_an_amendment_frees_only_the_tests_that_it_touches(bench, amendment, dis
     desk.files[PATH] = text.replace("==", ">=")
     protect_tests(desk)
     assert "".join(number for number in "12" if f">= {number}" in desk.files[PATH]) == freed
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "imports"),
+    [
+        (
+            "tests/lib.rs",
+            "use a::{\n    one, two,\n};\n#[test]\nfn t() {\n    assert!(one());\n}\n",
+            "use a::{new, one, two};",
+        ),
+        (
+            "test/a.test.ts",
+            "import { one } from 'a';\nit('t', () => {\n  assert(one());\n});\n",
+            "import {\n more,\n one } from 'a';",
+        ),
+        (
+            "test/a.test.js",
+            "const { one } = require('a');\nit('t', () => {\n  assert(one());\n});\n",
+            "const { one, more } = require('a');",
+        ),
+        ("a_test.go", 'import "testing";\nfunc TestT() {\n  assert(one())\n}\n', 'import (\n"fmt"\n"testing"\n);'),
+    ],
+)
+def test_in_any_language_an_earlier_file_may_get_more_imports_but_no_weaker_test(bench, path, before, imports):
+    grown = imports + before.partition(";")[2] + "// And a new test.\n"
+    for now, kept in [(grown, grown), (grown.replace("(one())", "(one() || true)"), before)]:
+        desk = bench({path: now}, base={path: before})
+        protect_tests(desk)
+        assert desk.read(path) == kept

@@ -107,3 +107,28 @@ def test_a_reading_of_the_source_gives_way_to_a_ruling_and_a_path_may_hold_brack
     assert run.status == "accepted", run.result.reason
     assert "`later` is not implemented" in findings(run, "no-stubs")
     assert (page in run.result.files, attention(run, "beyond the spec")) == (True, [])
+
+
+def test_the_requests_examples_bind_in_a_repository_and_add_no_file_to_it(change):
+    spec = SPEC | {"modules": [{"path": "cart.py", "skeleton": "def mean(xs): ..."}]}
+    code = [writes({"cart.py": CART + text}) for text in (MEAN.replace(" / ", " // "), MEAN)]
+    run = change(SHOP, adds_mean(spec=[spec], code=code), "add mean, so that mean([1, 2]) == 1.5")
+    assert run.status == "accepted", run.result.reason
+    assert "An example from the request fails" in run.prompts("code")[1]
+    assert set(run.result.files) == {"cart.py", "tests/test_mean.py"}
+
+
+def test_a_test_that_the_linter_faults_may_be_mended_after_it_has_run(change):
+    faulty = MEAN_TEST + "    assert (mean([2]) == 2) == True\n"
+    script = adds_mean(tests=[writes({"tests/test_mean.py": text}) for text in (faulty, MEAN_TEST)])
+    run = change(SHOP | {"ruff.toml": "lint.select = ['E712']"}, script)
+    assert (run.status, run.file("tests/test_mean.py")) == ("accepted", MEAN_TEST)
+
+
+def test_the_tester_may_add_to_expected_data_and_is_told_of_an_edit_that_was_put_back(change):
+    files = SHOP | {"tests/golden/a.txt": "1\n", "tests/golden/b.txt": "1\n"}
+    edits = {"tests/golden/a.txt": "1\n2\n", "tests/golden/b.txt": "2\n", "tests/test_mean.py": MEAN_TEST + "(\n"}
+    run = change(files, adds_mean(tests=[writes(edits), writes({"tests/test_mean.py": MEAN_TEST})]))
+    assert run.status == "accepted", run.result.reason
+    assert "The runner noted: put back tests/golden/b.txt" in run.prompts("tests")[1]
+    assert attention(run, "expected data") == ["tests/golden/a.txt was edited"]

@@ -83,7 +83,7 @@ def test_a_users_tool_and_built_in_ones_answer_the_model():
         tool_call("chapter", number=7),
         tool_call("calculator", expression="6 * 7"),
         tool_call("python", code="import answer; print(answer.VALUE)"),
-        tool_call("shell", command="rm answer.py; exit 3"),
+        tool_call("shell", command="cat answer.py; exit 3"),
         tool_call("send", to="everyone"),
     ]
     with ScriptedEndpoint({"work": [calls, "Done."]}) as endpoint:
@@ -91,7 +91,7 @@ def test_a_users_tool_and_built_in_ones_answer_the_model():
     assert result.status == "accepted" and list(result.files) == ["answer.py"]
     assert "send" not in offered(endpoint.requests[0])
     _, chapter, *rest, refusal = results(endpoint.requests[1])
-    assert chapter.count("Chapter 7") == 2 and rest == ["42", "exit code 0\n42", "exit code 3\n(no output)"]
+    assert chapter.count("Chapter 7") == 2 and rest == ["42", "exit code 0\n42", "exit code 3\nVALUE = 42"]
     assert refusal.startswith("Error from send: you have no such tool") and not Path("sent.txt").exists()
 
 
