@@ -55,6 +55,13 @@ class TestRun:
     def passed(self) -> bool:
         return not self.problem and not self.failures
 
+    @property
+    def summary(self) -> str:
+        """Say in a line what kept the tests from running, or else how many pass."""
+        passed, skipped = (sum(case.outcome == each for case in self.cases) for each in ("passed", "skipped"))
+        counted = f"{passed} of {len(self.cases) - skipped} tests pass"
+        return self.problem or (f"{counted}, and {skipped} skipped" if skipped else counted)
+
 
 @dataclass(frozen=True)
 class Outcome:

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from typing import Any
 
-from crewboard import Context, Finding, Outcome, TestRun
+from crewboard import Context, Finding, Outcome
 
 MOST_FINDINGS = 8
 NEW_PROJECT = "the project is new"
@@ -15,10 +15,6 @@ NO_EXAMPLES = "no example in the request became a test"
 def read_off_source(faults: Iterable[str]) -> Outcome:
     """Fail a check on a reading of the source, which its task may contest."""
     return Outcome([Finding(message=fault, contestable=True) for fault in list(faults)[:MOST_FINDINGS]])
-
-
-def tally(ran: TestRun) -> str:
-    return ran.problem or f"{sum(case.outcome == 'passed' for case in ran.cases)} of {len(ran.cases)} tests pass"
 
 
 def point_key(subject: str, claim: str) -> str:

@@ -7,7 +7,6 @@ from crewboard import Context, Finding, Outcome, UsageError
 
 from ._files import original
 from ._language import language_of
-from ._outcomes import tally
 from ._plan import files_of, spec_of
 from ._spec_text import render_readme
 from .python._examples import find_examples
@@ -26,7 +25,7 @@ def intake(context: Context) -> str:
         return "" if toolchain.name == "python" else f"The language is {toolchain.name}. {toolchain.guidance}"
     baseline = context.baseline()
     failing = ", ".join(case.id for case in baseline.failures[:8])
-    told = [f"The tests run with `{project.test}`. Before any change: {tally(baseline)}."]
+    told = [f"The tests run with `{project.test}`. Before any change: {baseline.summary}."]
     told += [f"Failing already: {failing}"] * bool(failing)
     told += [f"The linter runs with `{project.lint}`."] * bool(project.lint)
     return "\n".join(told)

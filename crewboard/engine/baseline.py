@@ -47,8 +47,7 @@ def _run_suite(context: TaskContext) -> TestRun:
 
 def _record(context: TaskContext, ran: TestRun) -> TestRun:
     board = context.current_run.board
-    passed = sum(case.outcome == "passed" for case in ran.cases)
-    text = f"Before any change: {ran.problem or f'{passed} of {len(ran.cases)} tests pass'}"
+    text = f"Before any change: {ran.summary}"
     if all(notice.text != text for notice in board.all(Notice) if notice.topic == BASELINE):
         data = asdict(ran) | {"cases": [case.model_dump() for case in ran.cases], "output": ""}
         board.post(Notice(topic=BASELINE, text=text, data=data))

@@ -10,7 +10,7 @@ from ..board.messages import CheckResult, Finding, Posted, Submission, Working
 from ..definition import resolve
 from ..definition.crew import Check
 from ..errors import Mistake
-from ..plugin import Outcome, TestRun
+from ..plugin import Outcome
 from ..workspace import runs_tests
 from .agenda import RunCheck
 from .context import TaskContext
@@ -143,7 +143,7 @@ def _command(context: TaskContext, command: str, timeout: float) -> Outcome:
     if runs_tests(command):
         ran = context.commands.test(command, context.files.tree, (), timeout)
         if ran.passed:
-            return Outcome(summary=_tally(ran), tests=ran.cases)
+            return Outcome(summary=ran.summary, tests=ran.cases)
         details = "\n".join([ran.problem, *(f"{case.id}: {case.message}" for case in ran.failures)]).strip()
         point = [case.id for case in ran.failures] or [ran.problem]
         # Missing or skipped tests are their author's to mend. A run that was cut short may be anyone's doing.
@@ -152,7 +152,7 @@ def _command(context: TaskContext, command: str, timeout: float) -> Outcome:
             message=f"`{command}` failed:\n{_cut(details)}", key=digest(command, objector, point), own=idle
         )
         passed = sum(case.outcome == "passed" for case in ran.cases)
-        return Outcome([finding], _tally(ran), ran.cases, passed / (len(ran.cases) + 1))
+        return Outcome([finding], ran.summary, ran.cases, passed / (len(ran.cases) + 1))
     done = context.run(command, timeout=timeout)
     if done.exit_code == 0 and not done.timed_out:
         return Outcome(summary="exit 0")
@@ -166,11 +166,7 @@ def _review_test(context: TaskContext, key: str, timeout: float) -> Outcome:
     objection = next(each for each in review_tests(context.current_run.state, context.task) if each.key == key)
     ran = context.test([objection.subject], timeout=timeout)
     findings = [] if ran.passed else [Finding(message=objection.claim, key=key, subject=objection.subject)]
-    return Outcome(findings, _tally(ran), ran.cases)
-
-
-def _tally(ran: TestRun) -> str:
-    return ran.problem or f"{sum(case.outcome == 'passed' for case in ran.cases)} of {len(ran.cases)} tests pass"
+    return Outcome(findings, ran.summary, ran.cases)
 
 
 def _cut(text: str) -> str:

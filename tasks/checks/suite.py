@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from crewboard import Context, Finding, Outcome, TestCase, TestRun
 
 from .._files import original_paths, text_of
-from .._outcomes import point_key, tally, was_told
+from .._outcomes import point_key, was_told
 from .._plan import REQUEST_EXAMPLES, criteria_of, is_overridden, kind_of
 from .._test_ids import file_of, without_parameters
 from ..python._tests import own_tests, test_named
@@ -43,7 +43,7 @@ def test_suite(context: Context) -> Outcome:
     if not told and not ran.cases:
         return Outcome(not_run="there are no tests")
     passed = sum(case.outcome == "passed" for case in written)
-    summary = tally(TestRun(tuple(cases), ran.problem if told else ""))
+    summary = TestRun(tuple(cases), ran.problem if told else "").summary
     return Outcome(told[:_MOST_OBJECTIONS], summary, cases, passed / (len(written) + 1) if told else 1.0)
 
 
@@ -54,7 +54,7 @@ def integrates(context: Context) -> Outcome:
     failing = [case for case in ran.failures if case.id not in known and not is_overridden(context, case.id)]
     told = "\n".join(f"{case.id}: {case.message}" for case in failing[:_MOST_OBJECTIONS])
     told = told or new_problem(context.baseline(), ran)
-    return Outcome([Finding(message=f"The parts do not work together.\n{told}")] if told else [], tally(ran))
+    return Outcome([Finding(message=f"The parts do not work together.\n{told}")] if told else [], ran.summary)
 
 
 def _objection(context: Context, case: TestCase) -> Finding:

@@ -6,7 +6,7 @@ import re
 from crewboard import Context, Finding, Outcome
 
 from .._files import original, text_of
-from .._outcomes import NO_EXAMPLES, tally
+from .._outcomes import NO_EXAMPLES
 from .._plan import REQUEST_EXAMPLES, is_overridden, spec_of
 from ._examples import find_examples
 from ._source import Function, module_name, replace_lines, tree_of
@@ -28,7 +28,7 @@ def passes_examples(context: Context) -> Outcome:
     findings = [f"An example from the request fails: {case.message}" for case in failures[:3]]
     passed = sum(case.outcome == "passed" for case in ran.cases)
     told = [Finding(message=text) for text in findings or filter(None, [ran.problem])]
-    return Outcome(told, tally(ran), ran.cases, passed / (len(ran.cases) + 1) if told else 1.0)
+    return Outcome(told, ran.summary, ran.cases, passed / (len(ran.cases) + 1) if told else 1.0)
 
 
 def request_examples(context: Context) -> None:
