@@ -163,7 +163,7 @@ class Agenda:
         elif causes and job.task.compute:
             yield Reject(_describe(causes[0]))
         elif causes and ((stuck := self._is_stuck(job, causes)) or used >= self._round_limit(job)):
-            why = "gave the same files again" if stuck and used < self._round_limit(job) else "is out of rounds"
+            why = "gave the same work again" if stuck and used < self._round_limit(job) else "is out of rounds"
             reason = f"{job.name} {why}: {_describe(causes[0])}"
             if job.planner and self._can_revise(self._graph[job.planner]):
                 yield Replan(job, reason)

@@ -122,7 +122,7 @@ def test_a_suite_that_does_not_load_is_never_a_pass(change):
     run = change(SHOP | {"tests/test_cart.py": CART_TEST + "def broken(:\n"}, script)
     assert run.status == "rejected"
     assert "a suite that does not run is no pass" in findings(run, "keeps-passing")
-    assert "gave the same files again" in run.result.reason
+    assert "gave the same work again" in run.result.reason
     assert len(run.prompts("code")) == 2
 
 
