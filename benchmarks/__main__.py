@@ -10,7 +10,19 @@ from pathlib import Path
 
 from .figures import Unmeasurable, table
 
-SPEED = ("commands", "overhead", "latency", "tokens", "planning", "growth", "repository", "checkout", "batch", "page")
+SPEED = (
+    "commands",
+    "overhead",
+    "latency",
+    "tokens",
+    "planning",
+    "growth",
+    "repository",
+    "suite_runs",
+    "checkout",
+    "batch",
+    "page",
+)
 SLOW = ("faults", "recall")
 """Programs with tables and options of their own."""
 _KEPT = ("CREW_CACHE", "CREW_SANDBOX")

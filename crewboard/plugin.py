@@ -58,6 +58,8 @@ class TestRun:
     @property
     def summary(self) -> str:
         """Say in a line what kept the tests from running, or else how many pass."""
+        if self.exit_code_only and not self.problem:
+            return f"the test command {'passes' if self.passed else 'fails'}, and names no single test"
         passed, skipped = (sum(case.outcome == each for case in self.cases) for each in ("passed", "skipped"))
         counted = f"{passed} of {len(self.cases) - skipped} tests pass"
         return self.problem or (f"{counted}, and {skipped} skipped" if skipped else counted)

@@ -93,7 +93,8 @@ def brief(context: TaskContext, task: str, causes: Sequence[Cause], window: int,
             for name, output in shown.items()
             if name != job.name and output is not authority and (output.text or output.files)
         ],
-        results=[result for result in results if result.tests or (full and result.not_run)],
+        results=[result for result in results if result.tests],
+        not_run=[each.check for each in results if full and each.not_run],
         passed=[each.check for each in results if full and not (each.tests or each.findings or each.summary)],
         earlier=earlier_objections(context),
         rulings=_rulings(context, causes),

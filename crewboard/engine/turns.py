@@ -76,7 +76,12 @@ def do_job(context: TaskContext, causes: Sequence[Cause] = (), *, afresh: int = 
     if afresh and expected.opening and not explores:
         # Another attempt costs less than correcting this one.
         agent = agent.model_copy(update={"limits": agent.limits.model_copy(update={"steps": 1})})
-    return _turn(context, agent, told.brief, expected, shared=told.shared, tools=[*tools.values()], explores=explores)
+    rest: dict[str, Any] = {
+        "shared": told.shared,
+        "explores": explores,
+        "shows_every_file": told.complete and task.shell,
+    }
+    return _turn(context, agent, told.brief, expected, tools=[*tools.values()], **rest)
 
 
 def submission_of(context: TaskContext, outcome: Outcome) -> Submission:

@@ -53,6 +53,8 @@ class Assignment:
     tools: Sequence[Tool] = ()
     explores: bool = False
     """The brief does not hold all that is needed, so the text dialect offers tools too."""
+    shows_every_file: bool = False
+    """The text dialect then does not describe the tools that read and write files, though they still work."""
     changes: dict[str, str | None] = field(default_factory=dict)
     """The turn's live map of path to hash, of all that differs from the files `beneath` it."""
     beneath: Mapping[str, str] = field(default_factory=dict)

@@ -123,9 +123,9 @@ class _Turn:
 
     def _begin(self, persona: str) -> None:
         assignment, talk = self._assignment, self.talk
-        how = self._dialect.instructions(
-            self._expected, self._toolbox.offered(), native=talk.native, explores=assignment.explores
-        )
+        needless = "files" if assignment.shows_every_file and not talk.native else None
+        tools = [tool for tool in self._toolbox.offered() if tool.traits.group != needless]
+        how = self._dialect.instructions(self._expected, tools, native=talk.native, explores=assignment.explores)
         talk.history = [
             {"role": "system", "content": f"{assignment.shared}\n\n{persona}".strip()},
             {"role": "user", "content": f"{assignment.brief}\n\n{how}".strip()},

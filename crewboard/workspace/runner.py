@@ -21,7 +21,7 @@ from .tree import Tree
 
 _PYTEST = (r"py\.?test", r"python[\d.]* (-\w+ )*-m ?pytest")
 _UNITTEST = (r"python[\d.]* (-\w+ )*-m ?unittest", r"(python[\d.]* (-\w+ )*)?(\S*/)?manage\.py test")
-_PROBED = (*_PYTEST, *_UNITTEST, r"node (\S+ )*--test", "jest", "vitest", r"(cargo|go) test")
+_PROBED = (*_PYTEST, *_UNITTEST, r"node (\S+ )*--test", "jest", "vitest", "mocha", r"(cargo|go) test")
 _WHOLE_OUTPUT = 8_000_000
 # The pause sets the marker's time apart from that of any report, even by a file system's coarse clock.
 _GATHERING = f"""\

@@ -28,6 +28,9 @@ _NO_PROGRAM = (
     r"zsh:(?:\d+:)? command not found: (?P<name>\S+)$",
     r"\bg?make(?:\[\d+\])?: (?P<name>[^\s:]+): (?:No such file or directory|Command not found)$",
     r"\benv: ['‘]?(?P<name>[^\s:'’]+)['’]?: No such file or directory$",
+    r'exec: "(?P<name>[^"]+)": executable file not found',
+    r"\blinker `(?P<name>[^`]+)` not found",
+    r"\bspawn(?:Sync)? (?P<name>\S+) ENOENT",
 )
 
 
@@ -177,7 +180,7 @@ def missing_packages(text: str) -> list[str]:
 
 
 def missing_programs(text: str) -> list[str]:
-    """List the programs that a shell, make or `env` says it could not find."""
+    """List the programs that a shell, make, `env` or a build tool says it could not find."""
     return _names(_NO_PROGRAM, text)
 
 

@@ -193,3 +193,17 @@ def test_a_red_test_that_is_only_nearby_in_the_request_is_not_demanded(bench, re
     request = {"test_known": "add mean, with tests", "tests/test_cart.py": f"add mean; its tests go in {red}"}[red]
     desk = bench({"cart.py": CART + MEAN}, base=SHOP | {"tests/test_cart.py": CART_TEST + KNOWN}, request=request)
     assert desk.complaints(keeps_passing) == []
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        'cgo: C compiler "cc9" not found: exec: "cc9": executable file not found in $PATH',
+        "error: linker `cc9` not found",
+        "Error: spawn cc9 ENOENT",
+    ],
+)
+def test_a_program_that_a_build_tool_lacks_pauses_the_run_before_any_call(change, error):
+    run = change(SHOP | {"error.txt": error}, {}, test_command="cat error.txt; exit 1")
+    assert run.status == "paused"
+    assert f"cannot run on the untouched code: {error}" in run.result.reason

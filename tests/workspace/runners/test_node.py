@@ -73,6 +73,24 @@ def test_jest_gives_each_test_and_takes_targets(tested_with, outcomes, message, 
 
 
 @pytest.mark.toolchain
+@pytest.mark.parametrize(("version", "options"), [("9", "--exit"), ("11", "--no-deprecation")])
+def test_mocha_gives_each_test_and_takes_targets(tested_with, outcomes, message, version, options):
+    tested = tested_with([f"mocha@{version}"], "javascript")
+    sources = {"calc.js": CALC, "test/a.js": REQUIRES + BODY.replace("test", "it"), "test/0.js": "require('no')"}
+    files = project(f"mocha --bail {options} && echo went on", sources)
+    run = tested(files, command="cd web && npm test")
+    assert outcomes(run) == expected("web/test/a.js") | {"web/test/0.js": "error"}
+    assert (run.problem, run.output.endswith("went on\n")) == ("", True)
+    assert message(run, "web/test/a.js::add::wrong").startswith("web/test/a.js:4: assert.equal(add(1, 2), 3);\n")
+    assert missing_packages(message(run, "web/test/0.js")) == ["no"]
+    target = "web/test/a.js::add::fine"
+    run = tested(files | {"web/test/0.js": EXIT}, command="cd web && npm test", targets=[target])
+    assert (outcomes(run), run.passed) == ({target: "passed"}, True)
+    run = tested(files | {"web/calc.js": "process.exit(0)"}, command="cd web && npm test", targets=[target])
+    assert run.cause == "cut short"
+
+
+@pytest.mark.toolchain
 @pytest.mark.parametrize("version", ["1", "3", "4"])
 def test_vitest_gives_each_test_of_typescript_and_takes_targets(tested_with, outcomes, message, version):
     tested = tested_with([f"vitest@{version}"], "javascript")

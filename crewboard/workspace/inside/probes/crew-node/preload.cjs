@@ -1,12 +1,13 @@
 // Loaded ahead of every Node.js program of a test command. It finds out whether the program is a runner or a linter.
 "use strict";
 
-function programName() {
+/** Return the folder and the name of the package that the running script belongs to. */
+function program() {
   try {
     const file = require("node:fs").realpathSync(process.argv[1]);
-    return /.*\/node_modules\/(?:@[^/]+\/)?([^/]+)\//.exec(file)?.[1];
+    return /.*\/node_modules\/(?:@[^/]+\/)?([^/]+)\//.exec(file) ?? [];
   } catch {
-    return undefined; // There is no script, as with `node --eval`.
+    return []; // There is no script, as with `node --eval`.
   }
 }
 
@@ -19,7 +20,7 @@ function changeOptions(unwanted, added) {
 }
 
 if (process.env.CREW_PROBE && require("node:worker_threads").isMainThread) {
-  const name = programName();
+  const [home, name] = program();
   if (process.env.NODE_TEST_CONTEXT) {
     require("./node-test.cjs").watchFile();
   } else if (process.env.CREW_SKIP?.includes(`|${name}|`)) {
@@ -28,5 +29,7 @@ if (process.env.CREW_PROBE && require("node:worker_threads").isMainThread) {
     changeOptions(/^(-b|--bail|--watch|--watchAll)(=|$)/, require("./jest.cjs").prepare());
   } else if (name === "vitest") {
     changeOptions(/^(--bail|--watch|-w|--run|--passWithNoTests)(=|$)/, require("./vitest.cjs").prepare());
+  } else if (name === "mocha") {
+    require("./mocha.cjs").watch(home);
   }
 }
