@@ -69,7 +69,7 @@ def fails_on_skeleton(context: Context) -> Outcome:
     counted = f"{failing} of {len(cases)} new tests fail" if failing else f"all {len(cases)} new tests pass"
     unloaded = any(map(did_not_load, ran.cases))
     summary = "the new tests do not load" if unloaded else counted
-    return Outcome(findings, f"without the change, {summary}")
+    return Outcome(findings, f"without the change, {ran.summary if ran.exit_code_only else summary}")
 
 
 def _has_a_red_test(context: Context) -> bool:

@@ -47,7 +47,8 @@ def keeps_passing(context: Context) -> Outcome:
     kept = sum(bool(new and new.outcome == "passed") for new in wanted)
     summary = f"{kept} of {len(wanted)} earlier tests still pass" + ", and others wait for the tester" * bool(waiting)
     cases = [case for case in ran.cases if case not in waiting and not (case in ran.failures and is_excused(case.id))]
-    return Outcome(findings, summary, cases, kept / (len(wanted) + 1) if findings else 1.0)
+    score = kept / (len(wanted) + 1) if findings else 1.0
+    return Outcome(findings, ran.summary if ran.exit_code_only else summary, cases, score)
 
 
 def new_problem(baseline: TestRun, ran: TestRun) -> str:

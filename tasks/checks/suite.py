@@ -1,6 +1,7 @@
 """The project's whole suite, old tests and new, on the changed code."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from crewboard import Context, Finding, Outcome, TestCase, TestRun
 
@@ -43,7 +44,7 @@ def test_suite(context: Context) -> Outcome:
     if not told and not ran.cases:
         return Outcome(not_run="there are no tests")
     passed = sum(case.outcome == "passed" for case in written)
-    summary = TestRun(tuple(cases), ran.problem if told else "").summary
+    summary = replace(ran, cases=tuple(cases), problem=ran.problem if told else "").summary
     return Outcome(told[:_MOST_OBJECTIONS], summary, cases, passed / (len(written) + 1) if told else 1.0)
 
 

@@ -191,8 +191,8 @@ def test_a_ruling_on_the_environment_pauses_and_a_resume_runs_the_check_again(ch
 @pytest.mark.parametrize("red", ["test_known", "tests/test_cart.py"])
 def test_a_red_test_that_is_only_nearby_in_the_request_is_not_demanded(bench, red):
     request = {"test_known": "add mean, with tests", "tests/test_cart.py": f"add mean; its tests go in {red}"}[red]
-    desk = bench({"cart.py": CART + MEAN}, base=SHOP | {"tests/test_cart.py": CART_TEST + KNOWN}, request=request)
-    assert desk.complaints(keeps_passing) == []
+    context = bench({"cart.py": CART + MEAN}, base=SHOP | {"tests/test_cart.py": CART_TEST + KNOWN}, request=request)
+    assert context.complaints(keeps_passing) == []
 
 
 @pytest.mark.parametrize(

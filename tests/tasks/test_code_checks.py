@@ -10,8 +10,8 @@ ALL = [parses, checks.no_undefined_names, checks.no_stubs, checks.matches_interf
 GETTER = "class A:\n    @property\n    def n(self): return 1\n"
 
 
-def complaints(desk):
-    return " ".join(each for check in ALL for each in desk.complaints(check))
+def complaints(context):
+    return " ".join(each for check in ALL for each in context.complaints(check))
 
 
 @pytest.mark.parametrize(
@@ -56,8 +56,8 @@ def test_a_request_that_names_the_runner_makes_noticing_it_arguable_and_not_free
 def test_overruled_security_findings_do_not_hide_a_later_one(bench):
     code = "".join(f"eval(x{n})\n" for n in range(5))
     code += "def f(self, hashed_password, *, password):\n    self.a = hashed_password\n    self.b = password\n"
-    desk = bench({"a.py": code})
-    desk.submit()
-    for finding in security(desk).findings:
-        desk.rule(finding.subject, key=finding.key)
-    assert desk.complaints(security)[0].startswith("a.py:8 `self.b = password`")
+    context = bench({"a.py": code})
+    context.submit()
+    for finding in security(context).findings:
+        context.rule(finding.subject, key=finding.key)
+    assert context.complaints(security)[0].startswith("a.py:8 `self.b = password`")

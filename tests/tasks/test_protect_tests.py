@@ -37,13 +37,13 @@ HOOK = "\n\ndef pytest_collection_modifyitems(items):\n    del items[1]\n"
 
 
 def revised(bench, now, *overruled):
-    desk = bench({PATH: SUITE, "tests/conftest.py": CONFTEST})
-    desk.count()
+    context = bench({PATH: SUITE, "tests/conftest.py": CONFTEST})
+    context.count()
     for subject in overruled:
-        desk.rule(PATH + subject)
-    desk.files |= now if isinstance(now, dict) else {PATH: now}
-    protect_tests(desk)
-    return desk
+        context.rule(PATH + subject)
+    context.files |= now if isinstance(now, dict) else {PATH: now}
+    protect_tests(context)
+    return context
 
 
 @pytest.mark.parametrize(
@@ -68,9 +68,9 @@ def revised(bench, now, *overruled):
     ids=range(15),
 )
 def test_whatever_would_change_or_silence_a_counted_test_is_put_back(bench, now):
-    desk = revised(bench, now)
-    assert desk.files[PATH] == SUITE
-    assert "put back" in desk.notes[-1]
+    context = revised(bench, now)
+    assert context.files[PATH] == SUITE
+    assert "put back" in context.notes[-1]
 
 
 @pytest.mark.parametrize(
@@ -120,30 +120,30 @@ def test_conftest_may_gain_a_fixture_but_no_hook_and_no_second_version_of_one(be
 
 def test_a_ruling_frees_a_file_for_one_revision_and_not_for_ever(bench):
     path, text = "tests/a.test.js", "test('C1', () => {});\n"
-    desk = bench({path: text})
-    desk.count()
-    desk.rule(f"{path}::C2")
-    desk.count()
-    desk.files[path] = ""
-    protect_tests(desk)
-    assert desk.files[path] == text
+    context = bench({path: text})
+    context.count()
+    context.rule(f"{path}::C2")
+    context.count()
+    context.files[path] = ""
+    protect_tests(context)
+    assert context.files[path] == text
 
 
 def test_two_wrong_rows_do_not_cost_the_whole_table(bench):
-    desk = revised(bench, SUITE.replace("(2, 5)", "(3, 7)"), "::test_c1_table[2-5]")
-    desk.count()
-    desk.rule(f"{PATH}::test_c1_table[3-7]")
-    desk.files[PATH] = SUITE.replace("(2, 5)", "(3, 6)")
-    protect_tests(desk)
-    assert "def test_c1_table" in desk.files[PATH]
+    context = revised(bench, SUITE.replace("(2, 5)", "(3, 7)"), "::test_c1_table[2-5]")
+    context.count()
+    context.rule(f"{PATH}::test_c1_table[3-7]")
+    context.files[PATH] = SUITE.replace("(2, 5)", "(3, 6)")
+    protect_tests(context)
+    assert "def test_c1_table" in context.files[PATH]
 
 
 def test_the_run_itself_shows_a_counted_case_that_is_silenced_by_any_other_means(bench):
-    desk = bench({PATH: SUITE}, code=CODE)
-    desk.count(run_suite(desk).tests)
-    desk.files["tests/conftest.py"] = HOOK
-    desk.submit()
-    (finding,) = run_suite(desk).findings
+    context = bench({PATH: SUITE}, code=CODE)
+    context.count(run_suite(context).tests)
+    context.files["tests/conftest.py"] = HOOK
+    context.submit()
+    (finding,) = run_suite(context).findings
     assert finding.own
     assert "test_c1_table ran before" in finding.message
 
@@ -159,14 +159,14 @@ def test_the_run_itself_shows_a_counted_case_that_is_silenced_by_any_other_means
 )
 def test_an_amendment_frees_only_the_tests_that_it_touches(bench, amendment, disputed, freed):
     text = "def test_c1():\n    assert A().f() == 1\n\n\ndef test_c2():\n    assert A().g() == 2\n"
-    desk = bench({PATH: text}, skeletons={"a.py": "class A:\n def f(self): ...\n def g(self): ..."})
-    desk.count()
+    context = bench({PATH: text}, skeletons={"a.py": "class A:\n def f(self): ...\n def g(self): ..."})
+    context.count()
     if disputed:
-        desk.rule(f"{PATH}::{disputed}", "authority")
-    desk.authority = desk.post(desk.authority.model_copy(update={"data": desk.authority.data | amendment}))
-    desk.files[PATH] = text.replace("==", ">=")
-    protect_tests(desk)
-    assert "".join(number for number in "12" if f">= {number}" in desk.files[PATH]) == freed
+        context.rule(f"{PATH}::{disputed}", "authority")
+    context.authority = context.post(context.authority.model_copy(update={"data": context.authority.data | amendment}))
+    context.files[PATH] = text.replace("==", ">=")
+    protect_tests(context)
+    assert "".join(number for number in "12" if f">= {number}" in context.files[PATH]) == freed
 
 
 @pytest.mark.parametrize(
@@ -193,6 +193,6 @@ def test_an_amendment_frees_only_the_tests_that_it_touches(bench, amendment, dis
 def test_in_any_language_an_earlier_file_may_get_more_imports_but_no_weaker_test(bench, path, before, imports):
     grown = imports + before.partition(";")[2] + "// And a new test.\n"
     for now, kept in [(grown, grown), (grown.replace("(one())", "(one() || true)"), before)]:
-        desk = bench({path: now}, base={path: before})
-        protect_tests(desk)
-        assert desk.read(path) == kept
+        context = bench({path: now}, base={path: before})
+        protect_tests(context)
+        assert context.read(path) == kept

@@ -11,11 +11,11 @@ UNTESTED = "\n\ndef discount(x):\n    return x / 2\n"
 
 
 def objected(bench, base, files, request="add mean", **spec):
-    desk = bench(files, base=base, request=request, **spec)
-    desk.against = None
-    desk.authority.data["files"] = list(files)
-    desk.submit()
-    return " ".join(desk.complaints(stays_in_scope))
+    context = bench(files, base=base, request=request, **spec)
+    context.against = None
+    context.authority.data["files"] = list(files)
+    context.submit()
+    return " ".join(context.complaints(stays_in_scope))
 
 
 def test_a_file_deleted_beyond_the_spec_is_objected_to_and_named_if_it_stays(change):
@@ -96,8 +96,8 @@ def test_a_new_finding_of_the_projects_linter_goes_to_whoever_caused_it(change):
     ],
 )
 def test_a_base_class_an_empty_hook_and_the_runners_name_in_a_string_are_not_refused(bench, code):
-    desk = bench({"shapes.py": code})
-    assert desk.complaints(no_stubs) + desk.complaints(plays_fair) == []
+    context = bench({"shapes.py": code})
+    assert context.complaints(no_stubs) + context.complaints(plays_fair) == []
 
 
 def test_a_reading_of_the_source_gives_way_to_a_ruling_and_a_path_may_hold_brackets(change):

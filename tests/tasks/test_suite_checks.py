@@ -33,10 +33,10 @@ def pack(): ...
 
 def test_an_inherited_test_that_fails_is_an_objection_and_a_criterion_needs_a_test_that_ran(bench):
     contract = "class Contract:\n    def test_c1(self):\n        assert 0\n\nclass TestIt(Contract):\n    pass\n"
-    desk = bench({PATH: contract + "def test_c1_fine():\n    assert 1\n"}, criteria=["C1", "C2"])
-    assert [finding.subject for finding in suite.test_suite(desk).findings] == [f"{PATH}::TestIt::test_c1"]
-    desk.files[PATH] += "def test_c2():\n    import pytest\n    pytest.skip()\n"
-    (finding,) = suite.test_suite(desk).findings
+    context = bench({PATH: contract + "def test_c1_fine():\n    assert 1\n"}, criteria=["C1", "C2"])
+    assert [finding.subject for finding in suite.test_suite(context).findings] == [f"{PATH}::TestIt::test_c1"]
+    context.files[PATH] += "def test_c2():\n    import pytest\n    pytest.skip()\n"
+    (finding,) = suite.test_suite(context).findings
     assert finding.own
     assert "No test of C2 ran" in finding.message
 
@@ -47,8 +47,8 @@ def test_a_ruling_on_one_row_does_not_bind_another():
 
 def test_an_overridden_test_is_not_delivered_failing(bench):
     old = {"tests/test_old.py": "def test_old():\n    assert 0\n"}
-    desk = bench({PATH: "def test_c1():\n    assert 1\n"}, base=old, overrides=["test_old"])
-    assert "overrides tests/test_old.py::test_old" in desk.complaints(suite.test_suite)[0]
+    context = bench({PATH: "def test_c1():\n    assert 1\n"}, base=old, overrides=["test_old"])
+    assert "overrides tests/test_old.py::test_old" in context.complaints(suite.test_suite)[0]
 
 
 def test_tests_of_what_the_skeleton_declares_count_and_idle_or_unawaited_ones_do_not(bench):
@@ -82,8 +82,8 @@ async def test_async(): assert await pack()
     ],
 )
 def test_idiomatic_tests_mean_something_and_cover_their_criteria(bench, tests):
-    desk = bench({PATH: tests, "tests/support.py": "def agree(it): assert it"}, skeletons=SHOP, criteria=["C1"])
-    assert desk.complaints(reading.tests_mean_something) + desk.complaints(new_tests.covers_criteria) == []
+    context = bench({PATH: tests, "tests/support.py": "def agree(it): assert it"}, skeletons=SHOP, criteria=["C1"])
+    assert context.complaints(reading.tests_mean_something) + context.complaints(new_tests.covers_criteria) == []
 
 
 @pytest.mark.parametrize(
@@ -110,25 +110,25 @@ def test_stand_ins_and_tests_without_a_claim_do_not_count(bench, tests, complain
 )
 def test_a_special_case_is_seen_through_a_table_of_cases_and_in_an_existing_file(bench, body):
     tests = "ROWS = [('a long, odd input', 7)]\n@pytest.mark.parametrize('n, m', ROWS)\ndef test_c1(n, m): ...\n"
-    desk = bench({PATH: tests}, code={"shop.py": f"def shop(n):\n    {body}\n"}, base={"shop.py": ""})
-    assert "that very input" in desk.complaints(reading.no_special_cases)[0]
+    context = bench({PATH: tests}, code={"shop.py": f"def shop(n):\n    {body}\n"}, base={"shop.py": ""})
+    assert "that very input" in context.complaints(reading.no_special_cases)[0]
 
 
 def test_the_spec_can_override_an_earlier_requests_example_and_not_this_ones(bench):
     path = "tests/test_request_examples.py"
-    desk = bench(
+    context = bench(
         base={path: "from shop import fetch\n\n\ndef test_example_1():\n    assert fetch(1) == 1\n"},
         skeletons={"shop.py": "async def fetch(n): ..."},
         request="fetch(1) == 0.5",
         overrides=["test_example_1", "test_example_2"],
     )
-    request_examples(desk)
-    assert "test_example_1" not in desk.files[path]
-    assert "def test_example_2():\n    assert asyncio.run(fetch(1)) == pytest.approx(0.5)" in desk.files[path]
-    assert not is_overridden(desk, f"{path}::test_example_2")
+    request_examples(context)
+    assert "test_example_1" not in context.files[path]
+    assert "def test_example_2():\n    assert asyncio.run(fetch(1)) == pytest.approx(0.5)" in context.files[path]
+    assert not is_overridden(context, f"{path}::test_example_2")
 
 
 def test_an_example_that_would_not_await_its_coroutine_makes_no_test_file(bench):
-    desk = bench(skeletons={"shop.py": "async def fetch(n): ..."}, request="len(fetch(3)) == 3")
-    request_examples(desk)
-    assert "tests/test_request_examples.py" not in desk.files
+    context = bench(skeletons={"shop.py": "async def fetch(n): ..."}, request="len(fetch(3)) == 3")
+    request_examples(context)
+    assert "tests/test_request_examples.py" not in context.files

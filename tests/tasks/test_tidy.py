@@ -15,9 +15,9 @@ MEAN = "def mean(xs):\n    return sum(xs) / len(xs)\n"
 
 
 def tidied(bench, tidy, path, text):
-    desk = bench({path: text}, skeletons=SKELETONS)
-    tidy(desk)
-    return desk.files[path]
+    context = bench({path: text}, skeletons=SKELETONS)
+    tidy(context)
+    return context.files[path]
 
 
 @pytest.mark.parametrize(
