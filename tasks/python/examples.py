@@ -28,7 +28,9 @@ def passes_examples(context: Context) -> Outcome:
     findings = [f"An example from the request fails: {case.message}" for case in failures[:3]]
     passed = sum(case.outcome == "passed" for case in ran.cases)
     told = [Finding(message=text) for text in findings or filter(None, [ran.problem])]
-    return Outcome(told, ran.summary, ran.cases, passed / (len(ran.cases) + 1) if told else 1.0)
+    # The verdict counts the tests of the delivered files.
+    cases = () if undelivered and not told else ran.cases
+    return Outcome(told, ran.summary, cases, passed / (len(ran.cases) + 1) if told else 1.0)
 
 
 def request_examples(context: Context) -> None:

@@ -116,6 +116,7 @@ def test_the_requests_examples_bind_in_a_repository_and_add_no_file_to_it(change
     assert run.status == "accepted", run.result.reason
     assert "An example from the request fails" in run.prompts("code")[1]
     assert set(run.result.files) == {"cart.py", "tests/test_mean.py"}
+    assert run.result.summary["tests"] == {"passed": 2, "failed": 0, "skipped": 0}
 
 
 def test_a_test_that_the_linter_faults_may_be_mended_after_it_has_run(change):

@@ -122,6 +122,15 @@ def test_mutants_that_survive_go_back_to_the_tester_once(play):
     assert "No test notices" in run.prompts("tests")[1]
 
 
+def test_a_weak_test_catches_no_mutant_by_being_slow(play):
+    slow = "import time\nfrom sign import sign\n\n\ndef test_c1():\n    time.sleep(3)\n    assert sign(0) != 9\n"
+    crew = "use: software\ntasks:\n  tests: {checks: [{use: mutants, against: code, advisory: true, with: {most: 2}}]}"
+    replies = {"spec": [SIGN], "code": [SIGN_CODE], "tests": [block("tests/test_sign.py", slow)], "review": [APPROVE]}
+    run = play(replies, crew, "a sign function", limits={"rounds": 0})
+    summaries = [each.summary for each in run.messages("check") if each.check == "mutants"]
+    assert summaries == ["the tests catch 0 of 2 mutants"]
+
+
 def test_the_users_own_examples_become_tests_that_nothing_can_drop(play):
     wrong = block("sign.py", "def sign(n: int) -> int:\n    return int(n > 0)\n")
     replies = {"spec": [SIGN], "code": [wrong, CONTEST, SIGN_CODE], "tests": [block("tests/test_sign.py", SIGN_TEST)]}

@@ -6,6 +6,7 @@ import pytest
 from crewboard.workspace import find_commands, missing_packages, missing_programs
 
 PROJECT = '[project]\nname = "a"\n'
+DISCOVER = "python -m unittest discover"
 PYTHON = {"a.py": "", "tests/test_a.py": ""}
 
 
@@ -18,6 +19,9 @@ def package(**keys):
     [
         (PYTHON, "python", "python -m pytest -q"),
         (PYTHON | {"Makefile": "test: install\n"}, "python", "python -m pytest -q"),
+        (PYTHON | {"tox.ini": "commands = {envpython} -m unittest -v {posargs}"}, "python", "python -m unittest"),
+        (PYTHON | {"Makefile": "t:\n\tpython3 -m unittest discover tests"}, "python", f"{DISCOVER} -s tests"),
+        (PYTHON | {"Makefile": "t:\n\tpython -m unittest", "tox.ini": "deps=pytest"}, "python", "python -m pytest -q"),
         ({"manage.py": "", "shop/tests.py": ""}, "python", "python manage.py test"),
         ({"manage.py": "", "pytest.ini": ""}, "python", "python -m pytest -q"),
         (package(scripts={"test": "jest"}), "javascript", "npm test"),
