@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field, field_validator
 
 
 class Coverage(BaseModel):
-    covers: dict[str, list[str]] = Field({}, description='The names of each criterion\'s tests: {"C1": ["test_x"]}')
+    covers: dict[str, list[str]] = Field({}, description='Tests, new or old, by criterion: {"C1": ["name or title"]}')
 
     @field_validator("covers", mode="before")
     @classmethod

@@ -1,6 +1,6 @@
 description: |
-  Implement {item.paths} to meet {item.criteria}, keeping the spec's interface and docstrings, and update any docs
-  that it names. Someone else writes the tests.
+  Implement {item.paths} to meet {item.criteria}, keeping any interface and docstrings that the spec gives.
+  Someone else writes the tests.
 small_brief: |
   Write {item.paths}: implement every function above, with the same names and parameters. No tests or examples.
   ```python

@@ -6,7 +6,7 @@ from crewboard import Context, Ran, tool
 # The sandbox enforces `timeout`. The tool's own is only a backstop.
 @tool(group="code", timeout=3600, retries=0)
 def shell(command: str, context: Context, *, timeout: float = 60) -> str:
-    """Run a command at the root of your checkout, with no network. Changes to files last for your turn."""
+    """Run a command at the root of your checkout, with no network. What it changes counts as your edit."""
     return _report(context.shell(command, timeout=timeout))
 
 

@@ -3,7 +3,8 @@
 import difflib
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -75,6 +76,12 @@ def brief(context: TaskContext, task: str, causes: Sequence[Cause], window: int,
             )
             room -= len(file.text or "") if fits else 0
 
+    to_change = []
+    for file in _to_change(context, {file.path for listed in files.values() for file in listed}) if full else ():
+        if len(file.text or "") <= min(room, _LONGEST_WHOLE):
+            to_change.append(file)
+            room -= len(file.text or "")
+
     map_room = min(int(window * _MAP_ROOM), _MOST_MAP)
     mentioned = any("{request}" in each.description + each.expected_output for each in run.crew.tasks.values())
     asked = job.task.description + job.task.expected_output
@@ -93,7 +100,8 @@ def brief(context: TaskContext, task: str, causes: Sequence[Cause], window: int,
             for name, output in shown.items()
             if name != job.name and output is not authority and (output.text or output.files)
         ],
-        results=[result for result in results if result.tests],
+        to_change=to_change,
+        results=[result for result in results if result.tests or (full and result.summary and not result.not_run)],
         not_run=[each.check for each in results if full and each.not_run],
         passed=[each.check for each in results if full and not (each.tests or each.findings or each.summary)],
         earlier=earlier_objections(context),
@@ -107,6 +115,14 @@ def brief(context: TaskContext, task: str, causes: Sequence[Cause], window: int,
     )
     complete = not run.base and all(file.text is not None for listed in files.values() for file in listed)
     return Briefing(shared.strip(), text.strip(), complete)
+
+
+def _to_change(context: TaskContext, shown: set[str]) -> Iterator[_File]:
+    """Yield the existing files that the task's `writes` name one by one. It would have to read them first."""
+    for path in dict.fromkeys(pattern.removeprefix("/").replace("\\", "") for pattern in context.job.writes):
+        if path in context.current_run.base and path not in shown:
+            with suppress(Mistake):
+                yield _File(path, context.read(path))
 
 
 @functools.cache

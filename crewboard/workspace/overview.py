@@ -26,7 +26,9 @@ _DEFINITION = re.compile(
     r"|^(?:export )?(const [\w$]+) = (?:async )?(?:\(|function|class)",
     re.MULTILINE,
 )
-_BULK = re.compile(r"(^|/)(vendor|dist|build|fixtures|locales?)/|\.lock$|-lock\.|\.min\.|(^|/)\.|(?i:changelog)")
+_BULK = re.compile(
+    r"(^|/)(vendor|dist|build|fixtures|locales?|migrations?)/|\.lock$|-lock\.|\.min\.|(^|/)\.|(?i:changelog)"
+)
 _SIGNPOST = re.compile(r"(?i:readme.*)|AGENTS\.md|pyproject\.toml|package\.json|Makefile")
 
 
@@ -34,7 +36,7 @@ def repo_map(tree: Tree, request: str, max_chars: int = 4000) -> str:
     """Folders, then files with their definitions, most relevant first. Never longer than `max_chars`."""
     if not tree:
         return "The repository is empty."[: max(0, max_chars)]
-    terms = _terms(request)
+    terms, names = _terms(request), set(re.findall(r"[\w$]+", request))
     ranked = _ranked(tree, request, terms)
     lines = _within([f"{len(tree)} files{_layout(tree, max_chars // 5)}. The most relevant first:"], max_chars)
 
@@ -48,7 +50,7 @@ def repo_map(tree: Tree, request: str, max_chars: int = 4000) -> str:
             break
         lines.append(path)
         if place < _OUTLINED_FILES:
-            lines += _within(_outline(tree, path, terms), room() - kept_for_names)
+            lines += _within(_outline(tree, path, terms, names), room() - kept_for_names)
     return "\n".join(lines)
 
 
@@ -98,16 +100,19 @@ def _layout(tree: Tree, room: int) -> str:
     return ", in" + ",".join(folders) + ", ..." * (len(folders) < len(tops)) if folders else ""
 
 
-def _outline(tree: Tree, path: str, terms: list[str]) -> Iterator[str]:
+def _outline(tree: Tree, path: str, terms: list[str], names: set[str]) -> Iterator[str]:
+    """Yield the definitions that matter most: first those that the request names, then those with its words."""
     text = decode(tree[path]) or ""
     found = [
         (match.start(), match[0][0].isspace(), " ".join((match[1] or match[2]).split()))
         for match in _DEFINITION.finditer(text)
     ]
 
-    def interest(definition: tuple[int, bool, str]) -> tuple[bool, bool, bool]:
+    def interest(definition: tuple[int, bool, str]) -> tuple[bool, bool, bool, bool]:
         _, nested, words = definition
-        return not any(term in words.lower() for term in terms), bool(re.match(r"\w+ _(?!_init)", words)), nested
+        name = re.split(r"[ (]", words)[1]
+        unrelated = not any(term in words.lower() for term in terms)
+        return name not in names, unrelated, name.startswith("_") and name != "__init__", nested
 
     for start, nested, words in sorted(sorted(found, key=interest)[:_DEFINITIONS]):
         line = text.count("\n", 0, start) + 1

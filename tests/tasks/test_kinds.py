@@ -183,3 +183,10 @@ def test_in_rust_the_tester_owns_the_test_blocks_of_the_developers_file(change):
     assert (run.status, criteria(run)) == ("accepted", {"C1": "proven"})
     assert "the test blocks belong to the task `tests`" in run.prompts("code")[1]
     assert run.file("src/lib.rs") == code + mean + module(old + new)
+
+
+def test_a_brief_shows_the_short_files_that_are_its_tasks_to_change(change):
+    run = change(SHOP, adds_mean())
+    assert [CART in run.prompts(task)[0] for task in ("code", "tests")] == [True, False]
+    assert [CART_TEST in run.prompts(task)[0] for task in ("code", "tests")] == [False, True]
+    assert "fails-on-skeleton: without the change" in run.prompts("review")[0]

@@ -93,3 +93,11 @@ def test_the_map_puts_what_the_request_is_about_first(tree):
 def test_the_map_never_outgrows_its_bound(tree, size):
     files = tree(repository(size))
     assert all(len(repo_map(files, "登录", bound)) <= bound for bound in (0, 30, 200, 2000))
+
+
+def test_the_map_outlines_what_the_request_names_and_puts_migrations_last(tree):
+    recipes = "".join(f"def first_{n}(): ...\n" for n in range(30)) + "def first_true(): ...\n"
+    files = {"app/recipes.py": recipes, "app/migrations/0001_first_true.py": "class Migration: first_true\n"}
+    listed = repo_map(tree(files), "Add last_true next to first_true")
+    assert "31: def first_true()" in listed
+    assert listed.index("app/recipes.py") < listed.index("app/migrations/0")
