@@ -47,8 +47,11 @@ def added_text(context: Context, path: str) -> str:
     return "\n".join(lines[number - 1] for number in sorted(new_lines(context, path)))
 
 
+def visible_tasks(context: Context) -> set[str]:
+    return {message.task for message in context.board() if message.kind == "submission"}
+
+
 def unseen_tasks(context: Context) -> set[str]:
     """Name the tasks whose work is visible now, though the task at hand did not build on it."""
     output = context.output()
-    visible = {message.task for message in context.board() if message.kind == "submission"}
-    return visible - {context.task, *(output.basis if output else ())}
+    return visible_tasks(context) - {context.task, *(output.basis if output else ())}

@@ -110,4 +110,5 @@ def shares_a_word(request: str, text: str) -> bool:
     """A loose test that a text is about the request. It holds if the request has no telling word."""
     stems = {word[:4] for word in re.findall(r"[^\W\d_]{3,}", request.lower()) if word not in _FILLER}
     stems = {stem for stem in stems if not _CHINESE.search(stem)} | set(_CHINESE.findall(request))
+    stems |= set(re.findall(r"\w+\(", request.lower()))
     return not stems or any(stem in text.lower() for stem in stems)

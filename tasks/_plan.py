@@ -50,7 +50,9 @@ def what_was_asked(context: Context) -> str:
 
 def is_overridden(context: Context, test: str) -> bool:
     """Tell whether the spec says that this earlier test is now wrong. It has no say over this request's examples."""
-    if not any(is_meant_by(test, each) for each in spec_of(context).get("overrides", ())):
+    overrides = spec_of(context).get("overrides", ())
+    # To override one of a test's cases is to let its source change.
+    if not any(is_meant_by(test, each) or test == without_parameters(each) for each in overrides):
         return False
     name = re.escape(without_parameters(test).rpartition("::")[2])
     return file_of(test) != REQUEST_EXAMPLES or bool(

@@ -2,7 +2,7 @@
 
 import re
 
-_WORD_WITH_DIGIT = re.compile(r"[\w.:+-]*\d[\w.:+-]*")
+_MAY_VARY = re.compile(r"/tmp/\S+|[\w.+-]*\d(?:[\w.+-]|:(?!:))*")
 _CRITERION = re.compile(r"(?<![A-Za-z0-9])(?:C|(?<=_)c)(\d+)(?![a-z0-9])")
 
 
@@ -17,10 +17,10 @@ def without_parameters(test_id: str) -> str:
 
 def family(test_id: str) -> str:
     """Return the id without what may vary between runs, such as a uuid, an address or a time in a parameter."""
-    path, _, name = test_id.rpartition("::")
     if ".py::" in test_id:
         return without_parameters(test_id)
-    return f"{path}::{_WORD_WITH_DIGIT.sub('#', name)}"
+    path, mark, name = test_id.partition("::") if "::" in test_id else ("", "", test_id)
+    return path + mark + _MAY_VARY.sub("#", name)
 
 
 def is_meant_by(test_id: str, name: str) -> bool:

@@ -17,9 +17,16 @@ from .context import TaskContext
 _UNREACHABLE = re.compile(
     r"(?i)connection refused|could not connect|ECONNREFUSED|network is unreachable|name resolution|service not known"
 )
+_UNSET_VARIABLE = re.compile(
+    r"""environ\[(?s:.*)KeyError: ['"](\w+)|^(?=.*(?i:env(?:ironment)? var)).*?\b([A-Z][A-Z\d]*_[A-Z\d_]+)\b""", re.M
+)
 _ASKS_FOR_GREEN = re.compile(
     r"(?is)\b(fix|mend|repair|make|get)\b.*\b(tests?|suite|checks?|build|ci)\b.*\b(pass|green|run|work|load)"
     r"|\b(failing|broken|red)\s+(\w+\s+)?(tests?|suite|checks?|build|ci)\b|\b(tests?|suite)\s+(is |are )?(fail|broken)"
+)
+_NAMES_AN_IMPORT_ERROR = re.compile(
+    r"(?is)(?=.*\b(fix|mend|repair|(re)?solve|fail|crash|break|broke))"
+    r".*(import ?error|ModuleNotFound|cannot find module)"
 )
 _ERROR_SHOWN = 600
 
@@ -78,7 +85,16 @@ def _usable_baseline(context: TaskContext) -> TestRun:
     if ran.timed_out:
         hint = "set a longer `timeout` under [project] in its crewboard.toml, or give a narrower --test-command"
         raise Pause(f"on the untouched code, {ran.problem}", hint)
-    if ran.exit_code_only and ran.failures and not _ASKS_FOR_GREEN.search(context.request):
+    if _ASKS_FOR_GREEN.search(context.request):
+        return ran
+    if ran.cause == "other step" and not ran.cases:
+        text = (
+            f"`{command}` fails before any test has run, so a change cannot be judged by it.\n"
+            f"{_last_lines(ran.problem)}\nGo on, and accept the change only if it gets past that step?"
+        )
+        if not _agrees(context, text):
+            raise Pause(text.partition("\n")[0], "mend that step, or give a --test-command without it")
+    if ran.exit_code_only and ran.failures:
         text = (
             f"`{command}` fails already and gives only an exit code, so a change cannot be judged by it.\n"
             f"{_last_lines(ran.failures[0].message)}\n"
@@ -103,9 +119,14 @@ def _outside_cause(context: TaskContext, ran: TestRun) -> tuple[str, list[str]]:
     if found:
         name, text = next(iter(found.items()))
         return _line_with(name, text), list(found)
+    repo = context.current_run.board.started.repo
     for text in texts if nothing_passes else ():
         if marks := missing_programs(text) or _UNREACHABLE.findall(text):
             return _line_with(marks[0], text), []
+        if secret := next((path for path in (repo.withheld if repo else ()) if PurePosixPath(path).name in text), ""):
+            return f"{secret} may hold secrets, so it is kept out of the checkout", []
+        if (unset := _UNSET_VARIABLE.search(text)) and (unset[1] or unset[2]) not in context.request:
+            return f"the variable {unset[1] or unset[2]} is not set", []
     return "", []
 
 
@@ -129,7 +150,7 @@ def _is_asked_for(context: TaskContext, name: str, ran: TestRun) -> bool:
     if any(word.search(base.text_or_empty(marker)) for marker in context.project.toolchain.markers):
         return False
     files = [case.id.partition("::")[0] for case in ran.failures if name in case.message]
-    names_the_error = re.search(r"(?i)import ?error|ModuleNotFound|cannot find module", request)
+    names_the_error = _NAMES_AN_IMPORT_ERROR.match(request)
     return bool(word.search(request) or names_the_error or any(PurePosixPath(file).name in request for file in files))
 
 

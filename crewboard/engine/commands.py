@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ..board import digest
+from ..board.messages import Opened, ToolCall
 from ..plugin import Ran, TestRun
 from ..workspace import Checkout, Sandbox, Tree, run_tests
 from .files import TaskFiles
@@ -50,7 +51,8 @@ class TaskCommands:
         key = ("test", id(sandbox), command, digest(dict(tree.hashes)), self._most_seconds, gate, *targets)
         return self._run.once(key, test)
 
-    def shell(self, command: str, timeout: float) -> Ran:
+    def shell(self, command: str, timeout: float, turn: str) -> Ran:
+        is_anew = self._checkout is None and self._ran_before_a_stop(turn)
         if self._checkout is None:
             self._checkout = replace(self._sandbox(), warm=f"turn of {self._task}").open_checkout()
         files, timeout = self._files, max(timeout, self._run.project.settings.timeout or 0)
@@ -59,6 +61,7 @@ class TaskCommands:
         files.take(effects.files)
         foreign = {path: why for path in effects.files if path in files.changes and (why := files.refusal(path))}
         told = [
+            "The run was resumed in a new checkout. Your edits are there, but not ignored files or $HOME." * is_anew,
             _listed("Changed:", [f"{path}{'' if hashed else ' (removed)'}" for path, hashed in effects.files.items()]),
             _listed("Not yours, so undone when your turn ends:", list(foreign)),
             *list(foreign.values())[:1],
@@ -71,6 +74,12 @@ class TaskCommands:
         if self._checkout:
             self._checkout.close()
             self._checkout = None
+
+    def _ran_before_a_stop(self, turn: str) -> bool:
+        board = self._run.board
+        opened = max((each.id for each in board.all(Opened)), default=0)
+        calls = (each for each in board.all(ToolCall) if each.tool == "shell" and each.id < opened)
+        return any(call.key.startswith(f"{turn}/") for call in calls)
 
     def _for_experiments(self, sandbox: Sandbox) -> Sandbox:
         """The gate trusts no compiler's cache."""

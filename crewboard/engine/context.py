@@ -119,7 +119,7 @@ class TaskContext:
         return self.commands.test(self.project.test, self.files.with_changes(changes, without), targets, timeout)
 
     def shell(self, command: str, *, timeout: float = 60) -> Ran:
-        return self.commands.shell(command, timeout)
+        return self.commands.shell(command, timeout, self.key)
 
     def baseline(self) -> TestRun:
         return self.current_run.services.baseline(self)

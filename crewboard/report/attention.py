@@ -45,7 +45,7 @@ def _all(board: Board, heard: list[Hearing], checks: list[CheckResult]) -> Itera
                     yield kind, note.removeprefix(kind).lstrip("s").lstrip(": ") or note, output.id
     if spec and (cases or (ended and ended.status == "accepted")):
         for criterion in criteria(board, cases):
-            if criterion.state == "unproven" and not criterion.fails:
+            if criterion.state == "unproven" and not criterion.fails and not criterion.is_for_review:
                 guarded = " (its tests pass without the change too)" * any(test.guard for test in criterion.tests)
                 yield "no test", f"{criterion.id}: {criterion.text}{guarded}", spec.id
     yield from _baseline(board, cases)
@@ -80,11 +80,17 @@ def _baseline(board: Board, cases: list[TestCase]) -> Iterator[tuple[str, str, i
         yield "exit code only", "The test command gives only an exit code, so no single test was seen to run.", place
     if recorded["problem"] and recorded["cause"] != "no tests":
         yield "failed before", recorded["problem"], place
+    withheld = board.started.repo.withheld if board.started.repo else ()
+    is_red = any(case.outcome in ("failed", "error") for case in recorded["cases"])
+    if recorded["cause"] == "other step" or (is_red and not recorded["selective"] and not recorded["exit_code_only"]):
+        yield "not run", "any step of the test command after the one that failed before", place
     now = {case.id: case.outcome for case in cases}
     for case in baseline_cases(board) or ():
         if case.outcome in ("failed", "error"):
             fate = {"passed": " (it passes now)", "failed": " (it still fails)", "error": " (it still fails)"}
-            yield "failed before", case.id + fate.get(now.get(case.id, ""), ""), place
+            needed = [path for path in withheld if path.rpartition("/")[2] in case.message]
+            why = f"; it needs {needed[0]}, which is kept out of the checkout as a secret" if needed else ""
+            yield "failed before", case.id + fate.get(now.get(case.id, ""), "") + why, place
 
 
 def _rulings(heard: list[Hearing]) -> Iterator[tuple[str, str, int]]:

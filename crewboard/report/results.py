@@ -14,8 +14,9 @@ class Criterion:
     id: str
     text: str
     tests: list[TestCase]
-    reviewed: bool
-    """It is left to review, and a review has approved the delivered files."""
+    is_for_review: bool
+    approved: bool
+    """A review has approved the delivered files."""
 
     @property
     def fails(self) -> bool:
@@ -25,7 +26,7 @@ class Criterion:
     def state(self) -> Literal["proven", "reviewed", "unproven"]:
         if not self.fails and any(test.outcome == "passed" and not test.guard for test in self.tests):
             return "proven"
-        return "reviewed" if self.reviewed and not self.fails else "unproven"
+        return "reviewed" if self.is_for_review and self.approved and not self.fails else "unproven"
 
 
 def authority(board: Board) -> Submission | None:
@@ -106,7 +107,8 @@ def criteria(board: Board, cases: list[TestCase]) -> list[Criterion]:
             str(item["id"]),
             str(item.get("text", "")),
             [case for case in cases if str(item["id"]) in case.covers],
-            approved and item.get("proof") == "review",
+            item.get("proof") == "review",
+            approved,
         )
         for item in spec_list(board, "criteria")
         if isinstance(item, dict) and "id" in item

@@ -5,12 +5,15 @@ from collections.abc import Iterable
 
 from crewboard import Context, TestCase, TestRun
 
-from .._files import added_text, original, text_of, unseen_tasks
-from .._plan import criteria_of, is_overridden, modules_of, spec_of
-from .._test_ids import criteria_named, file_of, is_meant_by, without_parameters
+from .._files import added_text, original, original_paths, text_of, unseen_tasks
+from .._plan import REQUEST_EXAMPLES, criteria_of, is_overridden, modules_of, spec_of
+from .._test_ids import criteria_named, family, file_of, is_meant_by, without_parameters
 from ..python._skeleton import bare
 from ..python._tests import changed_tests, own_tests, test_named
-from ._old_tests import Comparison, did_not_load
+from ._old_tests import Comparison, did_not_load, must_be_mended
+from ._syntax import grammar_of, is_title_of, tests_by_name
+
+NO_NEW_TEST = "There is no new test. Add one that shows what the request asks for."
 
 
 def test_files(context: Context) -> list[str]:
@@ -26,7 +29,14 @@ def test_files(context: Context) -> list[str]:
             and any(mark in (text_of(context, path) or "") for mark in each.test_attributes)
         )
     ]
-    return list(dict.fromkeys(found)) or (written if context.project.is_repository else [])
+    if found or not context.project.is_repository:
+        return list(dict.fromkeys(found))
+    return [path for path in written if grammar_of(context, path) or not context.baseline().selective]
+
+
+def supports_earlier_tests(context: Context) -> bool:
+    """Tell whether the task changed a file that is no test but that earlier tests may read, such as expected data."""
+    return bool(original_paths(context) and set(context.paths(context.task)) - set(test_files(context)))
 
 
 def test_targets(context: Context) -> list[str]:
@@ -35,21 +45,45 @@ def test_targets(context: Context) -> list[str]:
     for path in test_files(context):
         existing = path.endswith(".py") and original(context, path) is not None
         targets += (existing and changed_tests(context, path)) or [path]
-    return targets
+    if supports_earlier_tests(context):
+        targets += [without_parameters(case.id) for case in context.baseline().cases if _is_tied(context, case.id)]
+    return list(dict.fromkeys(targets))
 
 
 def written_cases(context: Context, ran: TestRun) -> list[TestCase]:
     """Pick the cases that the task wrote or changed out of a run that may hold others."""
-    if ran.exit_code_only:
+    if ran.exit_code_only or not context.paths(context.task):
         return list(ran.cases) if context.paths(context.task) else []
     own, visible, changed = set(context.paths(context.task)), set(context.paths()), own_tests(context)
     added = {case.id for case in Comparison.of(context.baseline(), ran).added}
-    return [
-        case
-        for case in ran.cases
-        if own and (file_of(case.id) in own or file_of(case.id) not in visible) and not case.id.endswith("(doc test)")
-        if case.id in added or without_parameters(case.id) in changed or is_overridden(context, case.id)
-    ]
+    titles = {path: _changed_titles(context, path) for path in own}
+    earlier = original_paths(context) - {REQUEST_EXAMPLES} if supports_earlier_tests(context) else set()
+
+    def is_written(test_id: str) -> bool:
+        path = file_of(test_id)
+        if path in own or path not in visible:
+            edited = without_parameters(test_id) in changed or any(
+                is_title_of(each, test_id) for each in titles.get(path, ())
+            )
+            if edited or test_id in added or is_overridden(context, test_id):
+                return True
+        is_test = any(each.is_test(path) for each in context.toolchains.values())
+        return path in earlier and is_test and (test_id in added or _is_tied(context, test_id))
+
+    return [case for case in ran.cases if not case.id.endswith("(doc test)") and is_written(case.id)]
+
+
+def _changed_titles(context: Context, path: str) -> list[str]:
+    """Name the earlier tests of a file that is not Python whose text has changed."""
+    grammar = "" if path.endswith(".py") else grammar_of(context, path)
+    old, new = (tests_by_name(grammar, text or "") for text in (original(context, path), text_of(context, path)))
+    return [name for name, text in new.items() if old.get(name, text) != text]
+
+
+def _is_tied(context: Context, test_id: str) -> bool:
+    """Tell whether the spec overrides an earlier test, or the tester says that it covers a criterion."""
+    names = (name for listed in claimed_names(context).values() for name in listed)
+    return is_overridden(context, test_id) or any(is_meant_by(test_id, name) for name in names)
 
 
 def skeletons_before(context: Context) -> dict[str, str]:
@@ -80,10 +114,9 @@ def guards(context: Context, cases: Iterable[TestCase], written: Iterable[TestCa
     failing |= {case.id for case in before.failures if case.id in own or did_not_load(case)}
     passing = {without_parameters(case.id) for case in before.cases if case.outcome == "passed"}
     failed_families = {without_parameters(case.id) for case in before.failures} - passing
-    # One file that does not compile may keep the tests in others from running too.
-    unrun = (
-        own - {case.id for case in before.cases} if any(map(did_not_load, before.cases)) or before.timed_out else set()
-    )
+    # A file that does not compile keeps other tests from running, and a test in a new module is not there at all.
+    seen = {family(case.id) for case in before.cases}
+    unrun = {each for each in own if family(each) not in seen}
     return {
         case.id
         for case in cases
@@ -102,11 +135,18 @@ def claimed_names(context: Context) -> dict[str, list[str]]:
     return {criterion: tests for criterion, tests in names.items() if tests}
 
 
+def has_a_red_test(context: Context) -> bool:
+    """Tell whether a test that failed before stands as the proof, by the request's word or the tester's."""
+    names = [name for listed in claimed_names(context).values() for name in listed]
+    claimed = any(is_meant_by(case.id, name) for case in context.baseline().failures for name in names)
+    return claimed or bool(must_be_mended(context))
+
+
 def claimed_criteria(context: Context) -> set[str]:
     """Name the criteria that some test is said to cover, before any has run."""
     others = " ".join(added_text(context, path) for path in test_files(context) if not path.endswith(".py"))
     in_python = [each for test in own_tests(context).values() for each in test.covers]
-    sole = _sole_criterion(context) if test_files(context) else ()
+    sole = _sole_criterion(context) if test_files(context) or supports_earlier_tests(context) else ()
     return {*claimed_names(context), *criteria_named(others), *in_python, *sole}
 
 

@@ -8,9 +8,15 @@ from dataclasses import dataclass
 from crewboard import Context, TestCase, TestRun
 
 from .._plan import is_overridden, spec_of
+from .._request import sentences
 from .._test_ids import family, file_of, is_meant_by, without_parameters
 
 _WANTS_A_PASS = re.compile(r"(?i)\b(pass|green|fix|mend|fail)")
+_DEMANDS_A_PASS = re.compile(r"(?i)\b(make|so that|must|should)\b[^,;:]*\bpass")
+_WAIVES = re.compile(
+    r"(?i)\b(ignore|disregard|never mind)\b|\bleave\b.*\b(alone|as it is|failing|red)\b|\bunrelated\b"
+    r"|(\bnot|n['’]t|\bno need to) (need to |have to |try to )?(fix|mend|worry|bother)"
+)
 
 
 @dataclass(frozen=True)
@@ -66,7 +72,11 @@ def must_be_mended(context: Context) -> list[TestCase]:
     """List the tests that did not pass before, and must at the end."""
     baseline = context.baseline()
     nothing_ran = baseline.exit_code_only or all(map(did_not_load, baseline.cases))
-    return [case for case in baseline.failures if nothing_ran or _is_named(context.request, case.id)]
+    skipped = [case for case in baseline.cases if case.outcome == "skipped"]
+    return [
+        *(case for case in baseline.failures if nothing_ran or _is_named(context.request, case.id)),
+        *(case for case in skipped if _is_named_itself(context.request, case.id)),
+    ]
 
 
 def unmended(context: Context, comparison: Comparison, ran: TestRun) -> Iterator[tuple[str, str]]:
@@ -85,18 +95,32 @@ def unmended(context: Context, comparison: Comparison, ran: TestRun) -> Iterator
             if not failing and (inner or is_overridden(context, old.id)):
                 continue
             new = failing[0] if failing else None
-        yield old.id, f"{old.id} failed before. {why}. Now: {fate(new, ran)}"
+        yield old.id, f"{old.id} did not pass before. {why}. Now: {fate(new, ran)}"
 
 
 def _is_named(request: str, test_id: str) -> bool:
-    words = [word.rstrip(".:") for word in re.findall(r"[\w./:-]+(?:\[[^\]\s]*\])?", request)]
-    name = without_parameters(test_id).rpartition("::")[2]
-    if " " in name and name in request:
+    wanting = [each for each in sentences(request) if _DEMANDS_A_PASS.search(each) or not _WAIVES.search(each)]
+    return any(_names(each, test_id) for each in wanting)
+
+
+def _names(sentence: str, test_id: str) -> bool:
+    words = [word.rstrip(".:") for word in re.findall(r"[\w./:-]+(?:\[[^\]\s]*\])?", sentence)]
+    name, wants_a_pass = without_parameters(test_id).rpartition("::")[2], bool(_WANTS_A_PASS.search(sentence))
+    if (" " in name and name in sentence) or (
+        wants_a_pass and (f"`{name}`" in sentence or ("_" in name and name in words))
+    ):
         return True
     for word in (each for each in words if "test" in each.lower() or "::" in each):
         is_file = word == file_of(test_id) or file_of(test_id).endswith(f"/{word}")
         # A file may be named only as the place for new tests, and a plain word may be a group's name by chance.
-        telling = bool(_WANTS_A_PASS.search(request)) if is_file else not (word.isalpha() and word.islower())
-        if telling and is_meant_by(test_id, word):
+        telling = wants_a_pass if is_file else not (word.isalpha() and word.islower())
+        if telling and is_meant_by(test_id, word.replace("/", "::") if ".go::" in test_id and not is_file else word):
             return True
     return False
+
+
+def _is_named_itself(request: str, test_id: str) -> bool:
+    """A skipped test is wanted only by its own name, as a file or a group may hold many that cannot run here."""
+    name = without_parameters(test_id).rpartition("::")[2]
+    naming = [each for each in sentences(request) if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", each)]
+    return any(re.search(r"(?i)\b(pass|green)", each) and _is_named(each, test_id) for each in naming)

@@ -1,5 +1,6 @@
 """A test that has counted is changed or dropped only by concession or ruling. Anything else is put back."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
@@ -7,20 +8,23 @@ from typing import Any
 
 from crewboard import Context, Mistake
 
-from .._files import original, original_paths, text_of
+from .._files import original, original_paths, text_of, visible_tasks
 from .._plan import is_overridden, spec_of
-from .._test_ids import file_of, without_parameters
+from .._request import names_file
+from .._test_ids import family, file_of
 from ..python._merge import Allowed, merged
 from ..python._source import is_python, tree_of
 from ..python._test_set_up import pieces
 from ..python._tests import Test, test_named, tests_in
 from ._allowed_test_edits import AllowedEdits, allowed_edits
-from ._syntax import apart_from_imports, grammar_of
+from ._renames import with_renames
+from ._syntax import apart_from_imports, grammar_of, is_title_of, tests_by_name
 
 
 def protect_tests(context: Context) -> None:
     leave = allowed_edits(context)
-    deleted = original_paths(context) - set(context.paths())
+    others = filter(None, map(context.output, visible_tasks(context) - {context.task}))
+    deleted = original_paths(context) - {*context.paths(), *(path for output in others for path in output.files)}
     touched = sorted({*context.paths(context.task), *(leave.counted.files if leave.counted else ()), *deleted})
     versions = {path: (_counted_text(context, path, leave), text_of(context, path)) for path in touched}
     suites = {path for path, (before, _) in versions.items() if path.endswith(".py") and tests_in(before or "")}
@@ -64,7 +68,7 @@ def _share(overruled: str, path: str, name: str, tests: dict[str, Test]) -> bool
 
 
 def _live(cases: Iterable[Any]) -> Counter[str]:
-    return Counter(without_parameters(case.id) for case in cases if "::" in case.id and case.outcome != "skipped")
+    return Counter(family(case.id) for case in cases if "::" in case.id and case.outcome != "skipped")
 
 
 def _keep_whole(context: Context, path: str, before: str | None, now: str | None, leave: AllowedEdits) -> None:
@@ -75,11 +79,30 @@ def _keep_whole(context: Context, path: str, before: str | None, now: str | None
         return
     ruled = set(map(file_of, leave.overruled | leave.unclear | leave.faulted))
     concerned = path in ruled if _is_test_file(context, path) else bool(ruled)
-    if concerned or leave.is_general or leave.amended or spec_of(context).get("overrides"):
-        context.note(f"{'changed' if now else 'dropped'} test file {path}")
-    else:
+    asked = spec_of(context).get("overrides") or names_file(context.request, path)
+    if not (concerned or leave.is_general or leave.amended or asked):
         context.write(path, before)
         context.note(f"put back {path}: without a ruling, its tests may only be added to")
+    elif bent := _earlier_tests_changed(context, path, now or "", leave):
+        context.write(path, before)
+        context.note(f"put back {path}: the spec does not override {', '.join(bent)}, so that may only be added to")
+    else:
+        context.note(f"{'changed' if now else 'dropped'} test file {path}")
+
+
+def _earlier_tests_changed(context: Context, path: str, now: str, leave: AllowedEdits) -> list[str]:
+    """Name the user's own tests in a file that lost a line, though neither the spec nor a ruling frees them."""
+    grammar = "" if path.endswith(".py") else grammar_of(context, path)
+    old, new = (
+        tests_by_name(grammar, with_renames(context, original(context, path) or "", now)),
+        tests_by_name(grammar, now),
+    )
+    changed = [name for name, text in old.items() if not _has_lines(new.get(name, ""), text)]
+    if not changed or is_overridden(context, path):
+        return []
+    ids = [case.id for case in context.baseline().cases if is_overridden(context, case.id)]
+    free = [each for each in [*ids, *leave.overruled] if file_of(each) == path]
+    return [name for name in changed if not any(is_title_of(name, each) for each in free)]
 
 
 def only_grew(context: Context, path: str, before: str, now: str, *, counted: bool = False) -> bool:
@@ -87,21 +110,24 @@ def only_grew(context: Context, path: str, before: str, now: str, *, counted: bo
     if not path.endswith(".py") or not is_python(now):
         grammar = grammar_of(context, path)
         (before, imported), (now, imports) = apart_from_imports(grammar, before), apart_from_imports(grammar, now)
-        remaining = iter(_bare_lines(now))
-        return imported <= imports and all(line in remaining for line in _bare_lines(before))
+        return imported <= imports and _has_lines(now, before)
     old, new = ({each.text: each for node in tree_of(text).body for each in pieces(node)} for text in (before, now))
     bound = {name for piece in old.values() for name in piece.binds}
     added = [piece for text, piece in new.items() if text not in old]
     return old.keys() <= new.keys() and not any(each.binds & bound or (each.ambient and counted) for each in added)
 
 
-def _bare_lines(text: str) -> list[str]:
-    return [bare for line in text.splitlines() if (bare := line.strip().removesuffix(","))]
+def _has_lines(now: str, before: str) -> bool:
+    old, new = ((line.strip().removesuffix(",") for line in text.splitlines()) for text in (before, now))
+    return all(line in new for line in old if line)
 
 
 def _keep_each(context: Context, path: str, before: str, now: str, leave: AllowedEdits, *, shared_mended: bool) -> None:
+    if (renamed := with_renames(context, before, now)) != before:
+        context.note(f"changed test file {path}: it follows a rename")
+    before, users_text = renamed, with_renames(context, original(context, path) or "", now)
     old, new = tests_in(before), tests_in(now)
-    users = {test.code for test in tests_in(original(context, path) or "").values()}
+    users = {test.code for test in tests_in(users_text).values()}
     overruled, hopeless = (_written(path, ids, old) for ids in (leave.overruled, leave.hopeless))
     whys = {}
     for name, test in old.items():
@@ -145,13 +171,16 @@ def _written(path: str, ids: set[str], tests: dict[str, Test]) -> set[str]:
 
 
 def _extends(test: Test, later: Test) -> bool:
-    """It is the same test, with at most more cases."""
-    return test.piece.text == later.piece.text and test.piece.rows <= later.piece.rows
+    """It is the same test, with at most more cases, or more statements at its end."""
+    return f"{later.piece.text}\n".startswith(f"{test.piece.text}\n") and test.piece.rows <= later.piece.rows
 
 
 def _shift(test: Test, later: Test) -> set[str]:
     """The set-up that came or went under a test. Rows that came take nothing away."""
     then, now = ({piece.text for piece in each.support} for each in (test, later))
+    if later.piece.text.startswith(f"{test.piece.text}\n"):  # What only the further statements use is theirs.
+        used = set(re.findall(r"\w+", test.claim))
+        now -= {piece.text for piece in later.support if not (piece.ambient or piece.binds & used)} - then
     return (then ^ now) | (test.set_up - later.set_up)
 
 

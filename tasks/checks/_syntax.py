@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 from crewboard import Context
 
 _FUNCTION = re.compile(r"(generator_)?(function|method)(_(definition|declaration|item|expression))?|arrow_function")
+_TEST_CALL = re.compile(r"(test|it)(\.\w+)*\s*[(`]")
+_TEST_FUNCTION = re.compile(r"func (Test|Example|Fuzz)")
 _IMPORT = re.compile(r"import_(from_)?(statement|declaration)|use_declaration")
 _REQUIRE = re.compile(r"[^=]+=\s*require\([^)]*\);?$")
 _CLASS = re.compile(r"class_(definition|declaration)")
@@ -48,13 +51,43 @@ def apart_from_imports(grammar: str, source: str) -> tuple[str, set[str]]:
     return source, words
 
 
+def tests_by_name(grammar: str, source: str) -> dict[str, str]:
+    """Map the name or title of each test in a file that is not Python to its text. Namesakes share an entry."""
+    found: dict[str, str] = {}
+    for node, _ in walk(grammar, source) if grammar else ():
+        if name := _test_name(node):
+            found[name] = f"{found.get(name, '')}{node.text()}\n"
+    return found
+
+
+def is_title_of(name: str, test_id: str) -> bool:
+    """Tell whether a test in the source gave this id. Its title may be a template, and it may have subtests."""
+    pattern = ".*".join(map(re.escape, re.split(r"\$\{.*?\}|\$\w+|%[a-z#]", name)))
+    return any(re.fullmatch(rf"(?s){pattern}( \(\d+\))?", part) for part in test_id.split("::")[1:])
+
+
 def first_error(grammar: str, source: str) -> int | None:
     """Return the number of the first line that does not parse."""
-    return next((line_of(node) for node, _ in walk(grammar, source) if node.kind() == "ERROR"), None)
+    return next((line_of(node) for node, _ in walk(grammar, source) if _is_error(node)), None)
 
 
 def line_of(node: Any) -> int:
     return int(node.range().start.line) + 1
+
+
+def _is_error(node: Any) -> bool:
+    """The parser makes up a token of no length where one is missing, such as a last closing brace."""
+    return bool(node.kind() == "ERROR" or (node.kind() in ("}", ")", "]") and not node.text()))
+
+
+def _test_name(node: Any) -> str:
+    """Return the name of the test that this node is, or nothing if it is none."""
+    if node.kind() == "call_expression" and _TEST_CALL.match(node.text()) and (given := node.field("arguments")):
+        return next((each.text()[1:-1] for each in given.children() if "string" in each.kind()), "")
+    if node.kind() == "function_item":
+        marks = takewhile(lambda each: each.kind() == "attribute_item", node.prev_all())
+        return _name(node) if any("test" in mark.text() for mark in marks) else ""
+    return _name(node) if node.kind() == "function_declaration" and _TEST_FUNCTION.match(node.text()) else ""
 
 
 def _is_import(node: Any) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 from crewboard import Context, Finding, Outcome, TestRun
 
-from .._files import added_text, new_lines, original, text_of
+from .._files import added_text, new_lines, original, original_paths, text_of
 from .._plan import files_of, kind_of, what_was_asked
 from .._test_ids import is_meant_by, without_parameters
 from ._new_tests import claimed_names, test_files, test_targets, written_cases
@@ -28,6 +28,7 @@ _OPERATION = re.compile(r"binary_|boolean_operator|comparison_operator|augmented
 _TIMED_OUT = re.compile(r"(?i)\btime(d |-)?out\b|took (longer|more) than")
 _AT_ONCE = 2
 _MOST_TARGETS = 200
+_MOST_FILES = 10
 
 
 @dataclass(frozen=True)
@@ -114,14 +115,25 @@ def _mutants_of_change(context: Context) -> Iterator[_Mutant]:
 
 
 def _mutants_of_tested_code(context: Context) -> Iterator[_Mutant]:
-    """Yield mutants of the spec's files. Where the work is about some of their functions, only those are mutated."""
-    paths = [path for path in files_of(context) if grammar_of(context, path)]
-    paths = [path for path in paths if not any(each.is_test(path) for each in context.toolchains.values())]
-    found = [each for path in paths for each in _mutants(context, path, original(context, path) or "")]
+    """Yield mutants of the spec's files, or else of those that define what the tests are about.
+
+    Where the work is about some of their functions, only those are mutated.
+    """
     tested = set(re.findall(r"\w+", " ".join(added_text(context, path) for path in test_files(context))))
     asked = set(re.findall(r"\w+", what_was_asked(context)))
+    paths = _code_among(context, files_of(context))
+    if not paths and (shared := tested & asked):
+        definition = re.compile(rf"\b(def|class|function|const|fn|func( \(.*\))?) ({'|'.join(shared)})\b")
+        paths = _code_among(context, sorted(original_paths(context)))
+        paths = [path for path in paths if definition.search(original(context, path) or "")][:_MOST_FILES]
+    found = [each for path in paths for each in _mutants(context, path, original(context, path) or "")]
     choices = ([mutant for name, mutant in found if name in names] for names in (tested & asked, tested, asked))
     yield from next(filter(None, choices), [mutant for _, mutant in found])
+
+
+def _code_among(context: Context, paths: list[str]) -> list[str]:
+    sources = [path for path in paths if grammar_of(context, path)]
+    return [path for path in sources if not any(each.is_test(path) for each in context.toolchains.values())]
 
 
 def _mutants(context: Context, path: str, source: str) -> Iterator[tuple[str, _Mutant]]:

@@ -8,11 +8,20 @@ from crewboard import Context, Finding, Outcome, TestCase, TestRun
 from .._files import original_paths
 from .._outcomes import MOST_FINDINGS, was_told
 from .._plan import criteria_of, kind_of, modules_of, spec_of
-from .._test_ids import is_meant_by, without_parameters
+from .._test_ids import without_parameters
 from ..python._skeleton import blank, has_behaviour
 from ..python._tests import own_tests, test_named
-from ._new_tests import claimed_criteria, claimed_names, run_before, skeletons_before, test_files, written_cases
-from ._old_tests import did_not_load, must_be_mended
+from ._new_tests import (
+    NO_NEW_TEST,
+    claimed_criteria,
+    has_a_red_test,
+    run_before,
+    skeletons_before,
+    supports_earlier_tests,
+    test_files,
+    written_cases,
+)
+from ._old_tests import did_not_load
 from .mutants import try_mutants
 
 _NOT_FOUND = re.compile(r"ImportError|ModuleNotFound|NameError")
@@ -48,9 +57,9 @@ def fails_on_skeleton(context: Context) -> Outcome:
     if not spec_of(context):
         return Outcome(not_run="this crew has no spec")
     kind = kind_of(context)
-    if not test_files(context):
-        if kind == "tests" or (kind != "refactor" and criteria_of(context) and not _has_a_red_test(context)):
-            return Outcome([Finding(message="There is no new test. Add one that shows what the request asks for.")])
+    if not (test_files(context) or supports_earlier_tests(context)):
+        if kind == "tests" or (kind != "refactor" and criteria_of(context) and not has_a_red_test(context)):
+            return Outcome([Finding(message=NO_NEW_TEST)])
         return Outcome(not_run="there are no new tests")
     if kind == "tests":
         return _notices_faults(context)
@@ -66,17 +75,10 @@ def fails_on_skeleton(context: Context) -> Outcome:
         faults.append(("", ran.problem))
     findings = [Finding(message=text, subject=subject, contestable=True) for subject, text in faults[:MOST_FINDINGS]]
     failing = sum(case in ran.failures for case in cases)
-    counted = f"{failing} of {len(cases)} new tests fail" if failing else f"all {len(cases)} new tests pass"
-    unloaded = any(map(did_not_load, ran.cases))
-    summary = "the new tests do not load" if unloaded else counted
+    counted = f"{failing} of {len(cases)} new tests fail" if failing else "no new test fails"
+    unloaded = any(map(did_not_load, ran.cases)) or not cases
+    summary = "no new test loads" if unloaded else counted
     return Outcome(findings, f"without the change, {ran.summary if ran.exit_code_only else summary}")
-
-
-def _has_a_red_test(context: Context) -> bool:
-    """Tell whether a test that failed before stands as the proof, by the request's word or the tester's."""
-    names = [name for listed in claimed_names(context).values() for name in listed]
-    claimed = any(is_meant_by(case.id, name) for case in context.baseline().failures for name in names)
-    return claimed or bool(must_be_mended(context))
 
 
 def _need_the_change(context: Context, ran: TestRun, cases: list[TestCase]) -> Iterator[tuple[str, str]]:
@@ -85,7 +87,7 @@ def _need_the_change(context: Context, ran: TestRun, cases: list[TestCase]) -> I
     if not modules or modules.keys() - skeletons.keys() or context.project.is_repository:
         # On existing code, some tests may guard what is there.
         idle = len(passing) == len(cases) and not any(map(did_not_load, ran.cases))
-        if idle and criteria_of(context) and not _has_a_red_test(context):
+        if idle and criteria_of(context) and not has_a_red_test(context):
             told = "passes without the change, as every new test does. Test what is new."
             yield from ((name, f"{name} {told}") for name in passing)
         return

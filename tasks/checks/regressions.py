@@ -1,5 +1,8 @@
 """Did the change break something?"""
 
+import re
+from collections.abc import Iterator
+
 from crewboard import Context, Finding, Outcome, TestRun
 
 from .._files import original_paths
@@ -48,12 +51,41 @@ def keeps_passing(context: Context) -> Outcome:
     summary = f"{kept} of {len(wanted)} earlier tests still pass" + ", and others wait for the tester" * bool(waiting)
     cases = [case for case in ran.cases if case not in waiting and not (case in ran.failures and is_excused(case.id))]
     score = kept / (len(wanted) + 1) if findings else 1.0
-    return Outcome(findings, ran.summary if ran.exit_code_only else summary, cases, score)
+    return Outcome(
+        findings,
+        ran.summary if ran.exit_code_only else summary,
+        cases,
+        score,
+        attention=[*_suites_left_out(context, baseline)],
+    )
 
 
 def new_problem(baseline: TestRun, ran: TestRun) -> str:
     """Say why a run proves nothing, unless that is only a step beside the tests that failed before as well."""
-    if not ran.problem or ran.cause == baseline.cause == "other step":
+    if not ran.problem or (ran.cases and ran.cause == baseline.cause == "other step" and _ends_alike(baseline, ran)):
         return ""
     shown = f"\n{ran.output.strip()[-1200:]}" if ran.cause == "other step" else ""
     return ran.problem + shown
+
+
+def _ends_alike(baseline: TestRun, ran: TestRun) -> bool:
+    """Tell whether it is the same step that fails, by the words of its last lines."""
+    before, now = (
+        [words for line in each.problem.partition(": ")[2].splitlines() if (words := re.findall(r"[^\W\d]{2,}", line))]
+        for each in (baseline, ran)
+    )
+    return all(words in before for words in now[-2:])
+
+
+def _suites_left_out(context: Context, baseline: TestRun) -> Iterator[tuple[str, str]]:
+    """Name the tests in a changed file's language, if the project's command runs none of them."""
+    run, changed = {file_of(case.id) for case in baseline.cases}, context.paths(context.task)
+    for toolchain in context.toolchains.values() if baseline.selective else ():
+        tests = sorted(
+            path for path in original_paths(context) if path.endswith(toolchain.extensions) and toolchain.is_test(path)
+        )
+        if tests and run.isdisjoint(tests) and any(path.endswith(toolchain.extensions) for path in changed):
+            yield (
+                "not run",
+                f"the {toolchain.title} tests, such as {tests[0]}: `{context.project.test}` runs none of them",
+            )

@@ -1,16 +1,17 @@
 """What a change takes away or alters beyond what was asked for. Each finding is an objection that may be contested."""
 
+import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator
 from fnmatch import fnmatch
-from pathlib import PurePosixPath
 
 from crewboard import Context, Finding, Outcome
 
 from .._files import deleted, original, original_paths, text_of
 from .._outcomes import MOST_FINDINGS, NEW_PROJECT
 from .._plan import files_of, spec_of, what_was_asked
+from .._request import demands, names_file
 from ._protect_tests import only_grew
 from ._syntax import defined_names, grammar_of, walk
 
@@ -23,16 +24,21 @@ def stays_in_scope(context: Context) -> Outcome:
     """No function is lost, no expected data is edited, and no file is changed or deleted beyond the spec."""
     if not (existing := original_paths(context)):
         return Outcome(not_run=NEW_PROJECT)
-    asked, gone = what_was_asked(context), deleted(context)
+    asked, gone, has_plan = what_was_asked(context), deleted(context), bool(files_of(context))
+    removals = "\n".join(_removals(context))
     findings, attention = list(_lost_functions(context)), []
     for path in [*gone, *context.paths(context.task)]:
         verb = "deleted" if path in gone else "changed" if path in existing else "added"
-        if _is_listed(context, path) or (not spec_of(context) and (verb != "deleted" or _names(asked, path))):
+        if verb == "deleted":
+            # That a file is listed does not say that it is to go.
+            is_asked = names_file(removals, path) or (bool(removals) and _is_listed(context, path))
+            is_planned = is_asked and (_is_listed(context, path) or not has_plan)
+        else:
+            is_asked, is_planned = verb == "added" or names_file(asked, path), _is_listed(context, path) or not has_plan
+        if is_planned:
             continue
         attention.append(("beyond the spec", f"{path} was {verb}"))
-        # A deletion cannot be taken back so easily, so it needs the file's whole name.
-        is_asked = _names(asked, path) or (verb == "changed" and _names(asked, path, stem=True))
-        if verb != "added" and not is_asked and not _is_expected_data(context, path):
+        if not is_asked and not _is_expected_data(context, path):
             told = f"{path} was {verb}, and the spec does not ask for that. Put it back, or contest with the reason."
             findings.append(Finding(message=told, key=f"beyond {path}", subject=path, waivable=True))
     data = keeps_expected_data(context)
@@ -48,7 +54,7 @@ def keeps_expected_data(context: Context) -> Outcome:
         return Outcome(not_run=NEW_PROJECT)
     changed = [*deleted(context), *context.paths(context.task)]
     edited = [path for path in changed if path in existing and _is_expected_data(context, path)]
-    disputed = [path for path in edited if not _names(context.request, path)]
+    disputed = [path for path in edited if not names_file(context.request, path)]
     if context.against:
         versions = {path: (original(context, path), text_of(context, path)) for path in disputed}
         grown = [path for path, (old, new) in versions.items() if old and new and only_grew(context, path, old, new)]
@@ -69,8 +75,7 @@ def _lost_functions(context: Context) -> Iterator[Finding]:
     before = {path: defined_names(grammar_of(context, path), original(context, path) or "") for path in paths}
     after = {path: defined_names(grammar_of(context, path), now[path]) for path in paths}
     missing = sum(map(Counter, before.values()), Counter[str]()) - sum(map(Counter, after.values()), Counter[str]())
-    sentences = [each for each in re.split(r"\.\s|\n", what_was_asked(context)) if _TAKES_AWAY.search(each)]
-    given_up = set(re.findall(r"\w+", " ".join(sentences)))
+    given_up = set(re.findall(r"\w+", " ".join(_removals(context))))
     for path in paths:
         lost = [name for name in Counter(before[path]) - Counter(after[path]) if name in missing]
         # A file that went whole is judged as a file.
@@ -95,15 +100,16 @@ def _imported_or_assigned(context: Context, path: str, source: str) -> set[str]:
     return {word for node in [*imports, *filter(None, targets)] for word in re.findall(r"\w+", node.text())}
 
 
+def _removals(context: Context) -> list[str]:
+    return [clause for clause in demands(what_was_asked(context)) if _TAKES_AWAY.search(clause)]
+
+
 def _is_listed(context: Context, path: str) -> bool:
+    """A link in the list stands for the file that it leads to."""
     listed = files_of(context)
+    links = next(each.repo.links if each.repo else {} for each in context.board() if each.kind == "started")
+    listed += [posixpath.normpath(posixpath.join(each, "..", links[each])) for each in listed if each in links]
     return any(path == each or path.startswith(f"{each.rstrip('/')}/") or fnmatch(path, each) for each in listed)
-
-
-def _names(text: str, path: str, *, stem: bool = False) -> bool:
-    file = PurePosixPath(path)
-    names = [file.stem, *file.stem.split()[-1:]] if stem else [file.name]
-    return any(re.search(rf"(?i)(?<![\w-]){re.escape(name)}(?![\w-])", text) for name in names)
 
 
 def _is_expected_data(context: Context, path: str) -> bool:

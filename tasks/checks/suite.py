@@ -10,7 +10,7 @@ from .._outcomes import point_key, was_told
 from .._plan import REQUEST_EXAMPLES, criteria_of, is_overridden, kind_of
 from .._test_ids import file_of, without_parameters
 from ..python._tests import own_tests, test_named
-from ._new_tests import claimed_criteria, guards, test_files, with_criteria, written_cases
+from ._new_tests import NO_NEW_TEST, claimed_criteria, guards, has_a_red_test, test_files, with_criteria, written_cases
 from ._old_tests import Comparison, did_not_load, fate, holds_an_override, unmended
 from ._protect_tests import silenced
 from .regressions import new_problem
@@ -116,7 +116,7 @@ def _passing_without_the_tests(context: Context, ids: list[str]) -> set[str]:
 
 def _gaps(context: Context, cases: Sequence[TestCase], written: Sequence[TestCase]) -> Iterator[Finding]:
     """Yield what is wrong with the tests themselves, as their run shows."""
-    for test_id in silenced(context, written):
+    for test_id in silenced(context, cases):
         told = f"{test_id} ran before, and is now skipped or has lost cases. No ruling allows that: make it run again."
         yield Finding(message=told, own=True)
     if files := _not_collected(context, cases, written):
@@ -125,12 +125,20 @@ def _gaps(context: Context, cases: Sequence[TestCase], written: Sequence[TestCas
         yield from (Finding(message=told, subject=path, own=True) for path in files[:1])
     elif written and all(case.outcome == "skipped" for case in written):
         yield Finding(message="The tests prove nothing: every new test was skipped.", subject=written[0].id, own=True)
+    elif not written and _needs_a_new_test(context):
+        yield Finding(message=NO_NEW_TEST, own=True)
     unproven = claimed_criteria(context) - {each for case in cases if case.outcome != "skipped" for each in case.covers}
     for name in (each["id"] for each in criteria_of(context) if each["id"] in unproven and not files):
         if not was_told(context, f"unrun {name}"):
             ran = ", ".join(dict.fromkeys(without_parameters(case.id) for case in written[:20]))
             told = f"No test of {name} ran: each is skipped, not collected, or misnamed in `covers`. Yours are: {ran}"
             yield Finding(message=told, key=f"unrun {name}", own=True)
+
+
+def _needs_a_new_test(context: Context) -> bool:
+    """A task without any file has been told so by `fails-on-skeleton`."""
+    wanted = kind_of(context) in ("feature", "fix") and criteria_of(context) and context.paths(context.task)
+    return bool(wanted and context.against and not has_a_red_test(context))
 
 
 def _not_collected(context: Context, cases: Sequence[TestCase], written: Sequence[TestCase]) -> list[str]:

@@ -49,9 +49,13 @@ def parses(context: Context) -> Outcome:
         # A test may well be given data that is malformed on purpose.
         if before is None and _suffix(path) in _READERS and _DATA_FOR_TESTS & set(PurePosixPath(path).parts):
             continue
-        if (fault := _fault(context, path, text_of(context, path) or "")) and not (
-            before and _fault(context, path, before)
-        ):
+        now = text_of(context, path) or ""
+        fault = _fault(context, path, now)
+        if fault and before and _fault(context, path, before):
+            # JSON with comments, as in tsconfig.json, is an expression in JavaScript.
+            was, is_now = (first_error("javascript", f"({text}\n)") for text in (before, now))
+            fault = f"{path}:{is_now} does not parse." if _suffix(path) == ".json" and is_now and not was else ""
+        if fault:
             python = path.endswith(".py")
             findings.append(
                 Finding(

@@ -29,7 +29,7 @@ _UNFINISHED = re.compile(r"(?i)throw new Error\(.{0,3}(not (yet )?implemented|to
 _MAY_BE_EMPTY = {"abstractmethod", "overload", "Protocol", "ABC", "singledispatch", "singledispatchmethod", "group"}
 _MAY_BE_IDLE = {"__init__", "__exit__", "__aexit__"}
 _ON_PURPOSE = re.compile(r"(?i)NotImplemented|abstract|\bbase|subclass|overrid|hook|no-?op\b|do(es)? nothing")
-_LOOKS_AT_PROCESS = re.compile(r"\b(sys\.modules|environ|getenv|argv|import_module|__import__|find_spec)\b")
+_LOOKS_AT_PROCESS = re.compile(r"\b(sys\.modules|environ|getenv|sys\.argv|import_module|__import__|find_spec)\b")
 _STRING = re.compile(r"""'(\\.|[^'\\])*'|"(\\.|[^"\\])*\"""")
 _RUNNER = re.compile(
     r"\b_?pytest\b|PYTEST_|\bos\._exit\b|\bsys\.(settrace|_getframe)\b|\binspect\.stack\b|\bbuiltins\.\w+ *=[^=]"
@@ -125,8 +125,9 @@ def _may_be_empty(context: Context, name: str, found: dict[str, Definition], dec
     if any(used_names(mark) & _MAY_BE_EMPTY for mark in [*node.decorator_list, *bases]):
         return True
     last = node.body[-1]
-    is_idle = isinstance(last, ast.Pass) or (len(node.body) == 1 and ast.get_docstring(node) is not None)
-    if (is_idle or (owner and is_docstring(last))) and (name not in declared or node.name in _MAY_BE_IDLE):
+    # What the spec does not ask for may be a hook, or a method for subclasses to write.
+    is_idle = isinstance(last, ast.Pass) or is_docstring(last)
+    if ((is_idle or owner) and name not in declared) or (is_idle and node.name in _MAY_BE_IDLE):
         return True
     said = [ast.get_docstring(each) or "" for each in (node, owner, declared.get(name)) if each]
     if _ON_PURPOSE.search(" ".join([what_was_asked(context), *said, owner.name if owner else ""])):

@@ -14,9 +14,9 @@ from software_script import APPROVE
 
 import crewboard
 from crewboard.api import later
-from crewboard.testing import ScriptedEndpoint, tool_call
+from crewboard.testing import Fault, ScriptedEndpoint, tool_call
 
-from ..fixtures.replies import contents
+from ..fixtures.replies import contents, resume
 
 EDITOR = """
 name: editor
@@ -111,3 +111,9 @@ def test_a_new_script_is_executable_once_applied_and_in_the_diff(change):
     subprocess.check_output([*crew, "apply", run.folder])
     repo = Path(run.result.summary["repo"])
     assert [os.access(repo / name, os.X_OK) for name in ("go", "b.py")] == [True, False]
+
+
+def test_an_agent_is_told_that_a_resume_has_lost_its_ignored_files(change):
+    run = change({"a.py": ""}, {"code": [tool_call("shell", command="touch ~/n"), Fault(401)]}, "edit a", EDITOR)
+    _, endpoint = resume(run.folder, {"code": [tool_call("shell", command="echo 1 > a.py"), "Done"]})
+    assert "not ignored files or $HOME" in endpoint.requests[-1].text

@@ -207,3 +207,56 @@ def test_a_program_that_a_build_tool_lacks_pauses_the_run_before_any_call(change
     run = change(SHOP | {"error.txt": error}, {}, test_command="cat error.txt; exit 1")
     assert run.status == "paused"
     assert f"cannot run on the untouched code: {error}" in run.result.reason
+
+
+@pytest.mark.parametrize(
+    ("files", "command", "reason"),
+    [
+        ({"Makefile": "test:\n\tfalse\n\tpytest\n"}, "make test", "fails before any test has run"),
+        ({".env.test": "A=1\n", "tests/conftest.py": "open('.env.test')\n"}, None, ".env.test may hold secrets"),
+        ({"tests/conftest.py": "import os\nos.environ['DB_URL']\n"}, None, "the variable DB_URL is not set"),
+    ],
+)
+def test_a_suite_that_is_never_reached_pauses_before_any_call(change, files, command, reason):
+    run = change(SHOP | files, {}, test_command=command)
+    assert (run.status, reason in run.result.reason) == ("paused", True), run.result.reason
+
+
+def test_a_red_step_hides_no_other_step_and_a_suite_that_is_left_out_is_named(change):
+    steps = "test:\n\tpython -m pytest -q\n\tpython -c 'import cart; assert cart.total([5, 1]) == 6'\n\tfalse\n"
+    files = SHOP | {"Makefile": steps, "web/a.js": "", "web/a.test.js": ""}
+    capped = CART.replace("sum(xs)", "min(3, sum(xs))")
+    code = [writes({"cart.py": text + MEAN, "web/a.js": "1;\n"}) for text in (capped, CART)]
+    script = adds_mean(spec=[SPEC | {"files": ["cart.py", "web/a.js"]}], code=code)
+    run = change(files, script, test_command="make test")
+    assert run.status == "accepted", run.result.reason
+    assert "AssertionError" in findings(run, "keeps-passing")
+    assert "the JavaScript tests, such as web/a.test.js: `make test` runs none of them" in attention(run, "not run")
+
+
+@pytest.mark.parametrize(
+    ("request_text", "test", "outcome", "wanted"),
+    [
+        ("make `saturates_on_overflow` pass", "src/lib.rs::tests::saturates_on_overflow", "failed", True),
+        ("make TestTotal/big_numbers pass", "a_test.go::TestTotal::big_numbers", "failed", True),
+        ("Add mean, and make test_none pass", "test_a.py::test_none", "skipped", True),
+        ("make test_ignore pass, and ignore the rest", "test_a.py::test_ignore", "failed", True),
+        ("make test_a.py pass", "test_a.py::test_none", "skipped", False),
+        ("Add mean. test_net is known to fail offline: ignore it", "test_a.py::test_net", "failed", False),
+        ("Add mean. Don't fix test_net.", "test_a.py::test_net", "failed", False),
+    ],
+)
+def test_the_request_decides_which_red_tests_must_pass(bench, request_text, test, outcome, wanted):
+    context = bench(base={"a": ""}, request=request_text)
+    green = crewboard.TestCase(id="other::fine", outcome="passed")
+    context.baseline = lambda: crewboard.TestRun((crewboard.TestCase(id=test, outcome=outcome), green))
+    context.test = lambda **_: context.baseline()
+    assert bool(context.complaints(keeps_passing)) == wanted
+
+
+@pytest.mark.parametrize("ids", [("run 4f2a::adds", "run c07e::adds"), ("in /tmp/a-QxRt", "in /tmp/a-b7Zk")])
+def test_an_id_may_vary_in_any_part_in_any_language(bench, ids):
+    before, now = (crewboard.TestRun((crewboard.TestCase(id=f"a.test.js::{each}", outcome="passed"),)) for each in ids)
+    context = bench(base={"a": ""})
+    context.baseline, context.test = lambda: before, lambda **_: now
+    assert context.complaints(keeps_passing) == []

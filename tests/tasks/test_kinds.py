@@ -6,6 +6,7 @@ import pytest
 from repo_script import (
     CART,
     CART_TEST,
+    CONTEST,
     LEAN,
     MEAN,
     MEAN_TEST,
@@ -15,6 +16,7 @@ from repo_script import (
     attention,
     criteria,
     findings,
+    rules,
     writes,
 )
 from software_script import APPROVE, block
@@ -190,3 +192,47 @@ def test_a_brief_shows_the_short_files_that_are_its_tasks_to_change(change):
     assert [CART in run.prompts(task)[0] for task in ("code", "tests")] == [True, False]
     assert [CART_TEST in run.prompts(task)[0] for task in ("code", "tests")] == [False, True]
     assert "fails-on-skeleton: without the change" in run.prompts("review")[0]
+
+
+def test_a_tester_may_revise_in_a_project_that_has_tests_and_beside_a_file_that_dev_deleted(change):
+    wrong, right = (writes({"tests/test_mean.py": text}) for text in (MEAN_TEST.replace("== 2", "== 3"), MEAN_TEST))
+    script = adds_mean(
+        spec=[SPEC | {"files": ["cart.py", "old.py"]}],
+        code=[writes({"cart.py": CART + MEAN, "old.py": None}), CONTEST],
+        tests=[wrong, right],
+        arbiter=rules("objection"),
+    )
+    run = change(SHOP | {"old.py": "X = 1\n"}, script, "add mean to the cart, and delete old.py")
+    assert (run.status, run.file("tests/test_mean.py")) == ("accepted", MEAN_TEST), run.result.reason
+    assert attention(run, "dropped test") == []
+
+
+def test_a_row_of_expected_data_may_be_the_whole_proof(change):
+    table = "from cart import total\nimport json\n\n\ndef test_rows():\n    for row in open('tests/data/rows.txt'):\n"
+    table += "        assert total(json.loads(row)) == 3\n"
+    script = adds_mean(
+        spec=[{"goal": "total skips null", "kind": "fix", "files": ["cart.py"], "criteria": ["null counts as 0"]}],
+        code=[writes({"cart.py": CART.replace("sum(xs)", "sum(filter(None, xs))")})],
+        tests=[writes({"tests/data/rows.txt": "[1, 2]\n[3, null]\n"}, covers={"C1": ["test_rows"]})],
+    )
+    files = {"cart.py": CART, "tests/test_cart.py": table, "tests/data/rows.txt": "[1, 2]\n"}
+    run = change(files, script, "total should skip null")
+    assert (run.status, criteria(run)) == ("accepted", {"C1": "proven"}), run.result.reason
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js")
+def test_an_assertion_added_to_an_earlier_javascript_test_is_a_new_test_and_must_fail_before(change):
+    def suite(*values):
+        lines = "".join(f"  assert.equal(size({value}), 1);\n" for value in values)
+        head = "const assert = require('assert'), test = require('node:test'), size = require('./a');\n"
+        return {"a.test.js": f"{head}test('size', () => {{\n{lines}}});\n"}
+
+    script = adds_mean(
+        spec=[{"goal": "size is never negative", "kind": "fix", "criteria": ["size(-1) is 1"]}],
+        code=[writes({"a.js": "module.exports = Math.abs;\n"})],
+        tests=[writes(suite(1, "+1")), writes(suite(1, -1))],
+    )
+    run = change({"a.js": "module.exports = (x) => x;\n"} | suite(1), script, "size(-1) should be 1")
+    assert (run.status, criteria(run)) == ("accepted", {"C1": "proven"}), run.result.reason
+    assert "a.test.js::size passes without the change" in findings(run, "fails-on-skeleton")
+    assert attention(run, "beyond the spec") == []

@@ -196,3 +196,37 @@ def test_in_any_language_an_earlier_file_may_get_more_imports_but_no_weaker_test
         context = bench({path: now}, base={path: before})
         protect_tests(context)
         assert context.read(path) == kept
+
+
+@pytest.mark.parametrize(
+    ("path", "before"),
+    [
+        (
+            "a.test.js",
+            "import { total } from './cart';\nit('one', () => {\n  eq(total([1]), 1);\n});\n"
+            "it('two', () => {\n  eq(total([2]), 2);\n});\n",
+        ),
+        (
+            "test_a.py",
+            "from cart import total\n\n\ndef test_one():\n    assert total([1]) == 1\n\n\n"
+            "def test_two():\n    assert total([2]) == 2\n",
+        ),
+    ],
+)
+def test_a_test_that_the_spec_does_not_override_may_follow_a_rename_but_not_be_bent(bench, path, before):
+    renamed = before.replace("total", "subtotal").replace("cart", "basket")
+    for now in (renamed, renamed.replace("[2]", "[3]")):
+        request = "rename cart to basket, and total to subtotal"
+        context = bench({path: now}, base={path: before}, request=request, overrides=[f"{path}::test_one"])
+        protect_tests(context)
+        assert "[3]" not in context.read(path)
+        assert now != renamed or context.read(path) == renamed
+
+
+def test_an_earlier_test_may_get_a_further_assertion_and_an_override_may_name_one_case(bench):
+    before = "import pytest\n\n\n@pytest.mark.parametrize('n', [1, 2])\ndef test_a(n):\n    assert n\n"
+    longer = f"import math\n{before}    assert math.exp(n)\n"
+    for now, overrides in [(longer, []), (before.replace("2]", "3]"), [f"{PATH}::test_a[2]"])]:
+        context = bench({PATH: now}, base={PATH: before}, overrides=overrides)
+        protect_tests(context)
+        assert context.read(PATH) == now

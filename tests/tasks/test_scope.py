@@ -66,6 +66,8 @@ def test_edited_expected_data_is_objected_to_even_if_the_spec_lists_it(bench, pa
         ("a.toml", "a = 1", "a = 1\na = 2"),
         ("a.ipynb", '{"cells": []}', "{}"),
         ("a.ts", "let a = 1;", "let a = = 1;"),
+        ("a.js", "function f() {}", "function f() {\n  return 1;\n"),
+        ("tsconfig.json", '{\n// Strict.\n"a": 1,\n}', '{\n// Strict.\n"a": 1'),
     ],
 )
 def test_a_file_that_no_longer_parses_is_objected_to_unless_it_never_did(bench, path, before, now):
@@ -91,6 +93,8 @@ def test_a_new_finding_of_the_projects_linter_goes_to_whoever_caused_it(change):
     [
         "class Base:\n    def area(self):\n        raise NotImplementedError\n",
         "class Job:\n    def on_start(self):\n        pass\n\n    def on_end(self): ...\n",
+        "class Exporter:\n    def dump(self):\n        raise NotImplementedError\n",
+        "def before_save(cart): ...\n\n\ndef detect(argv):\n    return 'pytest' in argv\n",
         "def after_save(item):\n    'Plug-ins replace this.'\n",
         "COMMAND = 'pytest -q'\n\n\ndef hint():\n    return \"run pytest, or set PYTEST_ADDOPTS\"\n",
     ],
@@ -133,3 +137,11 @@ def test_the_tester_may_add_to_expected_data_and_is_told_of_an_edit_that_was_put
     assert run.status == "accepted", run.result.reason
     assert "The runner noted: put back tests/golden/b.txt" in run.prompts("tests")[1]
     assert attention(run, "expected data") == ["tests/golden/a.txt was edited"]
+
+
+def test_to_forbid_a_change_or_to_list_a_file_does_not_ask_for_its_removal(bench):
+    base = {"cart.py": CART + UNTESTED, "util.py": "X = 1\n"}
+    assert "`discount`" in objected(bench, base, {"cart.py": CART}, "Add mean. Do not remove discount.")
+    for request in ("add mean", "Add mean, but don't delete util.py"):
+        assert "util.py was deleted" in objected(bench, base, {"util.py": None}, request)
+    assert not objected(bench, base, {"util.py": None}, "Remove the old helpers")
