@@ -61,6 +61,7 @@ def work_items(spec: Mapping[str, Any], context: Context) -> list[dict[str, Any]
             "code": [*map(_exactly, dict.fromkeys([*paths, *readme])), *["**"] * alone],
             "tests": [*map(_exactly, test_files), *dict.fromkeys(shared * alone)],
             "paths": ", ".join(paths) or "the change",
+            "sources": ", ".join(sources) or "the change",
             "test_file": ", ".join(test_files) or toolchain.test_file.replace("{name}", "NAME"),
             "where": "where the project keeps them" if anywhere or not test_files else f"in {', '.join(test_files)}",
             "criteria": ", ".join(each["id"] for each in criteria),

@@ -1,5 +1,5 @@
 description: |
-  Write tests {item.where}, from the spec alone. The code is not yours to write.
+  Write the tests of {item.sources}, {item.where}, from the spec alone. The code is not yours to write.
   Cover {item.tested}, with edge cases and failures, one behaviour to a test. Assert only what the spec promises.
   {item.guidance}
 small_brief: |
