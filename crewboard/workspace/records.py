@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,21 +15,35 @@ RECORDS = "records"
 """The file in the sandbox's `report` folder that every probe appends to."""
 
 _WEIGHT = {"passed": 0, "skipped": 1, "error": 2, "failed": 3}
+# A test that one run skips and another passes has passed.
+_WEIGHT_AMONG_RUNS = _WEIGHT | {"skipped": -1}
+_PART = re.compile(r"\[(?:run \d+\]|subtest ).*\Z", re.DOTALL)
+_LONGEST_SUBTEST = 200
 _NOISE = re.compile(
     r"^\s*(\+\s+(where|and) <(function|module|class|bound method|built-in) .*|Use -v to get .*)$\n?|\x1b\[[\d;]*m", re.M
 )
 
 
 @dataclass
+class _Result:
+    """What one run of one test gave."""
+
+    case: TestCase
+    failed_subtests: list[TestCase] = field(default_factory=list)
+
+
+@dataclass
 class Tally:
     """What is known of one command's tests."""
 
-    cases: dict[str, TestCase] = field(default_factory=dict)
     expected: set[str] = field(default_factory=set)
     runners: dict[str, str] = field(default_factory=dict)
     """Each runner that reported, with the folder that it ran in."""
     interrupted: bool = False
     tampering: str = ""
+    _results: dict[str, list[_Result]] = field(default_factory=dict)
+    _current: dict[int, dict[str, _Result]] = field(default_factory=dict)
+    """For each process, the results that its next records add to."""
     _open: Counter[int] = field(default_factory=Counter)
     _doing: dict[int, str] = field(default_factory=dict)
 
@@ -41,11 +56,40 @@ class Tally:
         """The test or file that a process was busy with when it ended without a last word."""
         return next(filter(None, self._doing.values()), "")
 
+    @property
+    def tests(self) -> set[str]:
+        """The ids of the tests that have a result."""
+        return set(self._results)
+
+    def cases(self) -> Iterator[TestCase]:
+        """Yield each test with its worst outcome, followed by a case for each of its runs and subtests that failed.
+
+        Those cases keep a part that failed all along from hiding one that has newly broken. A part that passes has
+        none, so mending a test never takes a passed case away.
+        """
+        for name, results in self._results.items():
+            yield max((each.case for each in results), key=lambda case: _WEIGHT_AMONG_RUNS[case.outcome])
+            for number, result in enumerate(results, 1):
+                run = f"{name}[run {number}]" if len(results) > 1 else name
+                for subtest in numbered(result.failed_subtests):
+                    yield _renamed(subtest, f"{run}[subtest {subtest.id}]")
+                is_unloaded_file = result.case.outcome == "error" and "::" not in name
+                if run != name and has_failed(result.case) and not is_unloaded_file:
+                    yield _renamed(result.case, run)
+
     def add(self, case: TestCase) -> None:
-        """Of several reports on one test (set-up, subtests, a second run), keep the worst that has a message."""
-        old = self.cases.get(case.id)
-        if old is None or (_WEIGHT[case.outcome], bool(case.message)) > (_WEIGHT[old.outcome], bool(old.message)):
-            self.cases[case.id] = case.model_copy(update={"message": _short(case.message)}) if case.message else case
+        """Take the result of one whole run of a test."""
+        self._results.setdefault(case.id, []).append(_Result(_shortened(case)))
+
+    def _merge(self, process: int, case: TestCase, subtest: str) -> None:
+        """Of several records on one run of a test (set-up, subtests, tear-down), keep the worst that has a message."""
+        current, case = self._current.setdefault(process, {}), _shortened(case)
+        if (result := current.get(case.id)) is None:
+            result = current[case.id] = _Result(case)
+            self._results.setdefault(case.id, []).append(result)
+        result.case = max(result.case, case, key=lambda each: (_WEIGHT[each.outcome], bool(each.message)))
+        if subtest and has_failed(case):
+            result.failed_subtests.append(_renamed(case, _one_line(steady(subtest))[:_LONGEST_SUBTEST]))
 
     def read(self, content: bytes, key: str) -> None:
         # What follows the last line end is a record that a kill cut short.
@@ -63,6 +107,7 @@ class Tally:
                 self._open[process] += 1
                 if "runner" in record:
                     self.runners.setdefault(record["runner"], record["folder"])
+                    self._current.pop(process, None)
             case "finish":
                 self._open[process] -= 1
                 self._doing.pop(process, None)
@@ -72,13 +117,45 @@ class Tally:
                 self.expected.update(record["ids"])
             case "importing" | "running" | "imported":
                 self._doing[process] = record.get("id", "")
+                if record["event"] == "running":
+                    self._current.get(process, {}).pop(_one_line(record["id"]), None)
             case "case":
-                name, message = _printable(record["id"]).replace("\n", "\\n"), _printable(record["message"])
-                self.add(
-                    TestCase(id=name, outcome=record["outcome"], message=message, seconds=record.get("seconds", 0))
-                )
+                name, message = _one_line(record["id"]), _printable(record["message"])
+                case = TestCase(id=name, outcome=record["outcome"], message=message, seconds=record.get("seconds", 0))
+                self._merge(process, case, record.get("subtest", ""))
             case "tampered":
                 self.tampering = self.tampering or record["how"]
+
+
+def has_failed(case: TestCase) -> bool:
+    return case.outcome in ("failed", "error")
+
+
+def whole_test(name: str) -> str:
+    """Return the id of the test whose run or subtest this id names. Any other id is returned as it is."""
+    return _PART.sub("", name)
+
+
+def numbered(cases: Iterable[TestCase]) -> Sequence[TestCase]:
+    """Tell namesakes apart by a number, from the second on."""
+    seen: Counter[str] = Counter()
+    distinct = []
+    for case in cases:
+        seen[case.id] += 1
+        distinct.append(case if seen[case.id] == 1 else _renamed(case, f"{case.id} ({seen[case.id]})"))
+    return distinct
+
+
+def _renamed(case: TestCase, name: str) -> TestCase:
+    return case.model_copy(update={"id": name})
+
+
+def _shortened(case: TestCase) -> TestCase:
+    return case.model_copy(update={"message": _short(case.message)}) if case.message else case
+
+
+def _one_line(text: str) -> str:
+    return _printable(text).replace("\n", "\\n")
 
 
 def _printable(text: str) -> str:

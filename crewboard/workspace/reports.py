@@ -1,10 +1,11 @@
 """Reading JUnit XML and TAP, which a runner that has no probe may give."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from xml.etree import ElementTree
 
 from ..board.messages import TestCase
+from .records import has_failed
 
 JUNIT = "junit.xml"
 """The file in the sandbox's `report` folder that `$CREW_JUNIT` names."""
@@ -13,6 +14,9 @@ _DOCUMENT = re.compile(r"<(testsuites?)\b.*</\1>", re.DOTALL)
 _PLAN = re.compile(r"^1\.\.(\d+)\s*(#.*)?$", re.MULTILINE)
 _POINT = re.compile(r"( *)(not )?ok\b *(\d*) *(?:- *)?(.*?)(?: *(?<!\\)# *(?:(?i:(skip|todo))\S* *(.*)|time=\S+))?")
 _BAIL_OUT = re.compile(r"^Bail out!", re.MULTILINE)
+_NUMBERED = re.compile(r"^(not )?ok \d", re.MULTILINE)
+# Go prints such a line for a package, prove for a file, and unittest for a test that has printed something.
+_LOOK_ALIKE = re.compile(r"^ok( *\t.*)?$\n?", re.MULTILINE)
 
 
 def junit_cases(report: bytes | str, files: Container[str]) -> Iterator[TestCase]:
@@ -21,12 +25,14 @@ def junit_cases(report: bytes | str, files: Container[str]) -> Iterator[TestCase
         document = ElementTree.fromstring(report)
     except ElementTree.ParseError as error:
         raise ValueError(f"its JUnit report is malformed: {error}") from error
-    for element in document.iter("testcase"):
+    for suites, element in _test_elements(document):
         file, group, name = (element.get(key, "") for key in ("file", "classname", "name"))
         file = file.rpartition("/workspace/")[2].removeprefix("./")
         module = file.rpartition(".")[0].replace("/", ".")
-        parts = (file, group.removeprefix(module).lstrip("."), name) if file in files else (group, name)
-        case = TestCase(id="::".join(filter(None, parts)), outcome="passed")
+        groups = [group] if group else [suite for suite in suites if suite != file or file not in files]
+        if file in files:
+            groups = [file, *(each.removeprefix(module).lstrip(".") for each in groups)]
+        case = TestCase(id="::".join(filter(None, [*groups, name])), outcome="passed")
         for tag, outcome in (("skipped", "skipped"), ("error", "error"), ("failure", "failed")):
             for detail in element.iterfind(tag):
                 case = case.model_copy(
@@ -35,16 +41,46 @@ def junit_cases(report: bytes | str, files: Container[str]) -> Iterator[TestCase
         yield case
 
 
+def _test_elements(document: ElementTree.Element) -> Iterator[tuple[tuple[str, ...], ElementTree.Element]]:
+    """Yield each test in the order of the report, with the names of the suites around it."""
+    pending: list[tuple[tuple[str, ...], ElementTree.Element]] = [((), document)]
+    while pending:
+        suites, element = pending.pop()
+        if element.tag == "testcase":
+            yield suites, element
+        elif element.tag == "testsuite":
+            suites = (*suites, element.get("name", ""))
+        pending += [(suites, child) for child in reversed(element)]
+
+
 def printed_junit(output: str) -> str:
     """Return the JUnit report within a command's output, or "" if there is none."""
     found = _DOCUMENT.search(output) if "</testsuite>" in output else None
     return f"<all>{found[0]}</all>" if found else ""
 
 
-def tap_cases(output: str) -> list[TestCase]:
-    """List the tests in a command's output. Without a plan, lines that begin with "ok" are not taken for TAP."""
+def tap_streams(output: str) -> list[str]:
+    """Split a command's output into one piece for each program that printed TAP.
+
+    Without a plan, lines that begin with "ok" are not taken for TAP.
+    """
     if not _PLAN.search(output) and not re.search(r"^TAP version \d+", output, re.MULTILINE):
         return []
+    streams: list[list[str]] = [[]]
+    planned, given = None, 0
+    for line in (_LOOK_ALIKE.sub("", output) if _NUMBERED.search(output) else output).splitlines():
+        plan, point = _PLAN.match(line), _POINT.fullmatch(line.rstrip())
+        if planned is not None and (plan or (point and given >= planned)):
+            streams.append([])
+            planned, given = None, 0
+        streams[-1].append(line)
+        planned = int(plan[1]) if plan else planned
+        given += bool(point and not point[1])
+    return ["\n".join(lines) for lines in streams]
+
+
+def tap_cases(output: str) -> list[TestCase]:
+    """List the tests in one or more streams of TAP."""
     points: list[tuple[int, TestCase]] = []
     for line in output.splitlines():
         if point := _POINT.fullmatch(line.rstrip()):
@@ -69,3 +105,34 @@ def tap_is_whole(output: str) -> bool:
     planned = [int(plan[1]) for plan in _PLAN.finditer(output)]
     given = len(re.findall(r"^(not )?ok\b", output, re.MULTILINE))
     return bool(planned) and given >= sum(planned) and not _BAIL_OUT.search(output)
+
+
+class KnownTests:
+    """Recognises a second report on the same tests, as when pytest also writes JUnit XML.
+
+    Each format spells a test's file and groups in its own way, so only the last words of the ids are compared.
+    """
+
+    def __init__(self, cases: Sequence[TestCase]) -> None:
+        self._names = {name for case in cases for name in _names(case.id)}
+        self._any_failed = any(map(has_failed, cases))
+
+    def are_repeated_by(self, report: Sequence[TestCase]) -> bool:
+        """Tell whether most of a report's tests are known. One that has the only failure is never a repetition."""
+        if not self._any_failed and any(map(has_failed, report)):
+            return False
+        spelled = (_words(case.id) for case in report)
+        known = sum(any(words[start:] in self._names for start in range(len(words))) for words in spelled)
+        return known > len(report) / 2
+
+
+def _names(test_id: str) -> Iterable[tuple[str, ...]]:
+    """Return the words by which another report may name a test or one of its groups."""
+    first, *rest = test_id.split("::")
+    if not rest:  # A file that did not load may be named as a module.
+        return _words(first), _words(first.removesuffix(".py"))
+    return (_words(" ".join(rest[:end])) for end in range(1, len(rest) + 1))
+
+
+def _words(name: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"\w+", re.sub(r" \(\d+\)$", "", name)))

@@ -1,15 +1,14 @@
 """From all that a test command left behind to what each test did, and whether the run proves anything."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..board.messages import TestCase
 from ..plugin import Ran, TestRun
-from .records import Tally
-from .reports import JUNIT, junit_cases, printed_junit, tap_cases, tap_is_whole
+from .records import Tally, has_failed, numbered, whole_test
+from .reports import JUNIT, KnownTests, junit_cases, printed_junit, tap_cases, tap_is_whole, tap_streams
 
 FOUND_REPORTS = "found"
 """The file in the sandbox's `report` folder with the JUnit reports from the checkout, each followed by a null byte."""
@@ -39,23 +38,25 @@ class Execution:
     tally: Tally
     """What the probes recorded."""
     reports: Mapping[str, bytes]
+    has_steps: bool = True
+    """Whether the command may have run anything besides one runner that has a probe."""
 
 
 def read_results(execution: Execution, files: Container[str], targets: Sequence[str], expected: Expected) -> TestRun:
-    """Read a probe's records, or else JUnit XML, or else TAP, or else the exit code."""
+    """Read the probes' records, and the JUnit XML and TAP of the other steps, or else the exit code."""
     ran, tally = execution.ran, execution.tally
     probed = bool(tally.runners or tally.tampering or tally.in_flight)
-    tally = tally if probed else _reported(execution, files)
-    if not (probed or tally.cases or tally.interrupted or JUNIT in execution.reports):
+    reported = _add_reports(execution, files, probed) if execution.has_steps or not probed else []
+    if not (probed or tally.tests or tally.interrupted or JUNIT in execution.reports):
         return _by_exit_code(execution, files, expected)
-    if tally.in_flight and tally.in_flight not in tally.cases:
+    if tally.in_flight and tally.in_flight not in tally.tests:
         cause = "Timed out: an endless loop or wait?" if ran.timed_out else f"It ended the runner ({_ending(ran)})."
         tally.add(TestCase(id=tally.in_flight, outcome="failed" if "::" in tally.in_flight else "error", message=cause))
-    cases = list(tally.cases.values())
+    cases = list(tally.cases())
     if tally.runners.keys() & {"jest", "vitest", "go"}:  # They run files side by side, so their order varies.
         cases.sort(key=lambda case: case.id.partition("::")[0])
     # A probe makes its runner exit with 0 after failed tests, so any other exit code comes from another step.
-    explained = not probed and any(case.outcome in ("failed", "error") for case in cases)
+    explained = any(map(has_failed, reported))
     if targets:
         cases = _chosen(cases, targets) or ([] if probed else cases)
     kind, problem = _problem(tally, ran, explained) or _emptiness(cases)
@@ -69,24 +70,30 @@ def _run(ran: Ran, cases: Iterable[TestCase], problem: _Problem = ("", "")) -> T
     return TestRun(tuple(cases), problem[1], _TIMING.sub("", output), cause=problem[0], timed_out=ran.timed_out)
 
 
-def _reported(execution: Execution, files: Container[str]) -> Tally:
-    """Gather the tests from JUnit XML or TAP."""
-    reports, output, tally = execution.reports, execution.ran.output, Tally()
-    written = [reports[JUNIT]] if JUNIT in reports else reports.get(FOUND_REPORTS, b"").split(b"\0")[:-1]
+def _add_reports(execution: Execution, files: Container[str], probed: bool) -> list[TestCase]:
+    """Add to the tally the tests that only JUnit XML or TAP tells of, and return them."""
+    reports, output, tally = execution.reports, execution.ran.output, execution.tally
+    written = [reports[JUNIT]] if JUNIT in reports else []
+    written += reports.get(FOUND_REPORTS, b"").split(b"\0")[:-1]
     documents: Sequence[bytes | str] = written or [text for text in [printed_junit(output)] if text]
-    for document in documents:
+    recorded = list(tally.cases())
+    known, added = KnownTests(recorded), list[TestCase]()
+    for document in dict.fromkeys(documents):
         try:
-            for case in junit_cases(document, files):
-                tally.add(case)
+            cases = numbered(junit_cases(document, files))
         except ValueError:
-            tally.interrupted = True
-    if not documents and (points := tap_cases(output)):
-        seen: Counter[str] = Counter()
-        for case in points:
-            seen[case.id] += 1
-            tally.add(case if seen[case.id] == 1 else case.model_copy(update={"id": f"{case.id} ({seen[case.id]})"}))
-        tally.interrupted = not tap_is_whole(output)
-    return tally
+            tally.interrupted |= not probed  # Beside a probe, it may be a file that some test wrote.
+        else:
+            added += [] if known.are_repeated_by(cases) else cases
+    if streams := tap_streams(output):
+        known = KnownTests([*recorded, *added])
+        tap = "\n".join(stream for stream in streams if not known.are_repeated_by(tap_cases(stream)))
+        if points := numbered(tap_cases(tap)):
+            added += points
+            tally.interrupted |= not tap_is_whole(tap)
+    for case in added:
+        tally.add(case)
+    return added
 
 
 def _chosen(cases: Sequence[TestCase], targets: Sequence[str]) -> list[TestCase]:
@@ -100,7 +107,7 @@ def _chosen(cases: Sequence[TestCase], targets: Sequence[str]) -> list[TestCase]
     kept: set[str] = set()
     for target in targets:
         # An id that is not there may have a parameter which varies from run to run.
-        own = within.get(target) or within.get(_without_parameters(target))
+        own = within.get(target) or within.get(whole_test(target)) or within.get(_without_parameters(target))
         kept |= own or whole_files & {target.partition("::")[0]} or unloaded
     return [case for case in cases if case.id in kept]
 
@@ -108,7 +115,8 @@ def _chosen(cases: Sequence[TestCase], targets: Sequence[str]) -> list[TestCase]
 def _holders(name: str) -> set[str]:
     """Return every target that names this test: its folders, its file, its groups and itself."""
     folders = (name[: end.start()] for end in re.finditer("/", name.partition("::")[0]))
-    return {*folders, *(name[: end.start()] for end in re.finditer("(?=::)", name)), _without_parameters(name), name}
+    groups = (name[: end.start()] for end in re.finditer("(?=::)", name))
+    return {*folders, *groups, _without_parameters(name), whole_test(name), name}
 
 
 def _without_parameters(name: str) -> str:
@@ -121,7 +129,7 @@ def _problem(tally: Tally, ran: Ran, explained: bool) -> _Problem | None:
     if ran.timed_out or tally.unfinished:
         where = f" in {tally.in_flight}" if tally.in_flight else ""
         return "cut short", f"the tests stopped early ({_ending(ran)}){where}"
-    if missing := tally.expected - tally.cases.keys():
+    if missing := tally.expected - tally.tests:
         return "cut short", f"the tests stopped early: {len(missing)} of {len(tally.expected)} never ran"
     if tally.interrupted:
         return "cut short", f"the tests stopped early: {_tail(ran)}"

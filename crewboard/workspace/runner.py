@@ -16,7 +16,7 @@ from .reports import JUNIT
 from .results import FOUND_REPORTS, Execution, Expected, other_step, read_results
 from .sandbox import ROOT, Sandbox
 from .scripts import called_lines
-from .toolchain import Toolchain, starts_with, toolchain_for, toolchains
+from .toolchain import Toolchain, simple_commands, starts_with, toolchain_for, toolchains
 from .tree import Tree
 
 _PYTEST = (r"py\.?test", r"python[\d.]* (-\w+ )*-m ?pytest")
@@ -28,9 +28,10 @@ _GATHERING = f"""\
 reports=${{CREW_JUNIT%/*}}
 : >"$TMPDIR/.began"; sleep 0.02
 /bin/sh -c "$0"; status=$?
-[ -s "$reports/{RECORDS}" ] || find . -name node_modules -prune -o -name '*.xml' -type f -newer "$TMPDIR/.began" \
--exec sh -c 'for file; do grep -q "<testsuite" "$file" && cat "$file" && printf "\\0"; done' sh {{}} + \
->"$reports/{FOUND_REPORTS}" 2>/dev/null
+find . \\( -name node_modules -o -name .git \\) -prune -o -name '*.xml' -type f -newer "$TMPDIR/.began" -print \
+2>/dev/null | LC_ALL=C sort | while IFS= read -r file; do
+grep -q "<testsuite" "$file" && cat "$file" && printf "\\0"
+done >"$reports/{FOUND_REPORTS}" 2>/dev/null
 exit $status"""
 
 
@@ -112,7 +113,7 @@ class _Experiment:
         )
         # A command that sets the import path would lose the probe, and the run's packages with it.
         line = re.sub(r"\bPYTHONPATH=", 'PYTHONPATH="$PYTHONPATH":', command)
-        words = line if starts_with(command, _PYTEST) else ["/bin/sh", "-c", _GATHERING, line]
+        words = line if starts_with(command, _PYTEST) and not _has_steps(command) else ["/bin/sh", "-c", _GATHERING, line]
         execution = await self._execute(command, words, probes, key)
         if not execution.tally.runners and "No module named 'crew_probe'" in execution.ran.output:
             # A script has done so, and called pytest by its path. pytest's own report still names each test.
@@ -126,7 +127,7 @@ class _Experiment:
         ran, reports = await sandbox.run_reporting(words, self.tree, timeout=self.timeout)
         tally = Tally()
         tally.read(reports.get(RECORDS, b""), key)
-        return Execution(command, ran, tally, reports)
+        return Execution(command, ran, tally, reports, _has_steps(command))
 
 
 def _expected(execution: Execution, lines: Sequence[str]) -> Expected:
@@ -139,6 +140,11 @@ def _expected(execution: Execution, lines: Sequence[str]) -> Expected:
     if starts_with(command, _UNITTEST):
         return "report"
     return "runner" if any(starts_with(line, _PROBED) for line in lines) else "nothing"
+
+
+def _has_steps(command: str) -> bool:
+    steps = [words for words in simple_commands(command) if words[0] != "cd"]
+    return len(steps) > 1 or not starts_with(command, _PROBED)
 
 
 def _calls(line: str, program: str) -> bool:

@@ -28,6 +28,53 @@ def test_junit_xml_gives_each_test(tested, outcomes, ending):
     assert (run.problem, run.selective, run.exit_code_only) == ("", False, False)
 
 
+def test_namesakes_in_junit_xml_are_told_apart_by_suite_and_then_by_number(tested, outcomes):
+    red, green = '<testcase name="a"><failure/></testcase>', '<testcase name="a"/>'
+    report = f'<all><testsuite name="old">{red}{green}</testsuite><testsuite name="new">{green}</testsuite></all>'
+    run = tested({"report": report}, command="cp report a.xml; cp report b.xml")
+    assert outcomes(run) == {"old::a": "failed", "old::a (2)": "passed", "new::a": "passed"}
+
+
+def test_a_test_in_two_reports_has_run_twice(tested, outcomes):
+    files = {"red": REPORT, "green": REPORT.replace('<failure message="no"/>', "")}
+    run = tested(files, command="cp red 2.xml; cp green 1.xml")
+    assert outcomes(run) == {"A::a": "passed", "b": "failed", "b[run 2]": "failed"}
+
+
+def test_the_steps_beside_a_probed_runner_are_read_and_its_own_reports_are_not(tested, outcomes):
+    files = {
+        "test_a.py": "class TestA:\n    def test_a(self): pass\ndef test_b(): assert False",
+        "test_c.py": "import no",
+        "own": "1..2\nok 1 test_a.py::TestA.test_a\nnot ok 2 test_a.py::test_b\n",
+        "report": REPORT,
+        "tap": "ok  \texample.org/calc\nok 1 - sums\nnot ok 2 - rounds\n1..2\nok\n",
+    }
+    command = "pytest --junitxml=own.xml && cat own && cp report other.xml && cat tap && false"
+    run = tested(files, command=command)
+    assert (run.problem, run.selective) == ("", True)
+    assert outcomes(run) == {
+        "test_a.py::TestA::test_a": "passed",
+        "test_a.py::test_b": "failed",
+        "test_c.py": "error",
+        "A::a": "passed",
+        "b": "failed",
+        "sums": "passed",
+        "rounds": "failed",
+    }
+    run = tested(files, command=command, targets=["test_a.py::TestA", "sums"])
+    assert (list(outcomes(run)), run.passed) == (["test_a.py::TestA::test_a", "sums"], True)
+
+
+def test_what_a_lone_runners_tests_print_is_no_report(tested):
+    run = tested({"test_a.py": "def test_a(): print('\\n1..2\\nnot ok 1')"}, command="pytest -s")
+    assert (len(run.cases), run.passed) == (1, True)
+
+
+def test_tap_that_repeats_junit_xml_is_not_counted_again(tested, outcomes):
+    command = "cp report a.xml; printf '1..2\\nok 1 a\\nnot ok 2 b\\n1..1\\nok 1 c\\n'"
+    assert outcomes(tested({"report": REPORT}, command=command)) == {"A::a": "passed", "b": "failed", "c": "passed"}
+
+
 def test_tap_gives_each_test(tested, outcomes, message):
     run = tested({"results": TAP}, command="cat results; exit 1")
     assert outcomes(run) == {

@@ -115,6 +115,46 @@ def test_a_conftest_that_does_not_load_is_an_error_of_that_file(tested, outcomes
     assert "No module named 'freezegun'" in run.cases[0].message
 
 
+@pytest.mark.parametrize("runner", ["pytest", "unittest"])
+def test_each_failing_subtest_is_a_case_beside_its_test(tested, outcomes, message, runner):
+    tests = """\
+import unittest
+class T(unittest.TestCase):
+    def test_rows(self):
+        for n in (0, 1, 2, 2):
+            with self.subTest(n=n):
+                self.assertEqual(n, 0)
+"""
+    name = "test_a.py::T::test_rows"
+    rows = [f"{name}[subtest {row}]" for row in ("(n=1)", "(n=2)", "(n=2) (2)")]
+    run = tested({"test_a.py": tests}, command=f"python -m {runner}")
+    assert (outcomes(run), run.problem) == (dict.fromkeys([name, *rows], "failed"), "")
+    assert "2 != 0" in message(run, rows[1])
+    assert list(outcomes(tested({"test_a.py": tests}, command=f"python -m {runner}", targets=rows[:1]))) == rows[:1]
+
+
+def test_a_suite_that_runs_twice_has_a_case_for_each_test_and_for_each_run_in_which_one_fails(tested, outcomes):
+    tests = """\
+import os, pytest
+FAST = "FAST" in os.environ
+def test_fine(): pass
+def test_slow_only(): FAST and pytest.skip()
+def test_second(): assert not FAST
+def test_both(): assert False
+"""
+    run = tested({"test_a.py": tests, "test_b.py": "import no"}, command="pytest && FAST=1 pytest")
+    assert outcomes(run) == {
+        "test_a.py::test_fine": "passed",
+        "test_a.py::test_slow_only": "passed",
+        "test_a.py::test_second": "failed",
+        "test_a.py::test_second[run 2]": "failed",
+        "test_a.py::test_both": "failed",
+        "test_a.py::test_both[run 1]": "failed",
+        "test_a.py::test_both[run 2]": "failed",
+        "test_b.py": "error",
+    }
+
+
 def test_the_projects_own_sitecustomize_still_runs(tested):
     files = {"src/sitecustomize.py": "import sys; sys.own = 1", "test_a.py": "import sys\ndef test_a(): sys.own"}
     assert tested(files).passed
@@ -153,6 +193,7 @@ class Unready(unittest.TestCase):
         "t/test_a.py::Add::test_later": "skipped",
         "t/test_a.py::Add::test_own_runner": "passed",
         "t/test_a.py::Add::test_parts": "failed",
+        "t/test_a.py::Add::test_parts[subtest (n=1)]": "failed",
         "t/test_a.py::Add::test_spin": "failed",
         "t/test_a.py::Unready::test_a": "error",
         "t/test_b.py": "error",

@@ -188,7 +188,9 @@ class Probe:
         elif outcome != "passed" and not message:
             message = getattr(getattr(report.longrepr, "reprcrash", None), "message", None) or str(report.longrepr)
         self._any_failed |= report.failed
-        self._recorder.case(self._id(report.nodeid), outcome, message, getattr(report, "duration", 0.0))
+        # A subtest's heading is that of its test, followed by its own description.
+        subtest = report.head_line[len(report.location[2]) :].strip() if hasattr(report, "context") else ""
+        self._recorder.case(self._id(report.nodeid), outcome, message, getattr(report, "duration", 0.0), subtest)
 
     def _annotate(self, report: Any, error: BaseException) -> None:
         if isinstance(error, pytest.FixtureLookupError):

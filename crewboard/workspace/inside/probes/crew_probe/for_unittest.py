@@ -182,11 +182,12 @@ class Probe:
             self._record(test, "skipped", reason)
 
     def _record(self, test: Any, outcome: str, message: str = "") -> None:
+        subtest = test._subDescription() if hasattr(test, "test_case") else ""
         test = getattr(test, "test_case", test)
         if isinstance(test, unittest.TestCase):
             name = self._id(test)
             outcome = "error" if outcome == "failed" and "::" not in name else outcome
-            self._recorder.case(name, outcome, message, self._clock() - self._began)
+            self._recorder.case(name, outcome, message, self._clock() - self._began, subtest)
             return
         # The set-up or tear-down of a class or module is reported as "setUpClass (module.Class)".
         scope = re.sub(r".*\((.*)\)", r"\1.", test.id())

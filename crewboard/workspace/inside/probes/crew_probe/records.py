@@ -35,8 +35,8 @@ class Recorder:
     def start(self, runner: str) -> None:
         self.send("start", runner=runner, folder=self.relative(Path.cwd()))
 
-    def case(self, name: str, outcome: str, message: str = "", seconds: float = 0.0) -> None:
-        self.send("case", id=name, outcome=outcome, message=message, seconds=seconds)
+    def case(self, name: str, outcome: str, message: str = "", seconds: float = 0.0, subtest: str = "") -> None:
+        self.send("case", id=name, outcome=outcome, message=message, seconds=seconds, subtest=subtest)
 
     def relative(self, path: str | Path) -> str:
         """Return a path as it is written from the checkout's root."""
