@@ -5,18 +5,27 @@ import json
 import re
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from .token_search import find_tokens, unmistakable_tokens
+from .token_search import find_tokens, telling_ends, unmistakable_tokens
 
-_MASK = re.compile(r"MASKED_TOKEN_[0-9a-f]{8}")
-# Up to this many tokens, a search for each is quicker than the index.
-_FEW = 48
-# Wherever a token stands, one of the pieces that begin at every _STRIDE-th place lies within its last _TAIL characters.
-_PIECE, _STRIDE = 8, 9
+# The mask of a token's head or tail says how long that is, so it stands for exactly the text that it replaced.
+_MASK = re.compile(r"MASKED_TOKEN_(?:(?P<end>HEAD|TAIL)(?P<length>[1-9][0-9]{0,5})_)?(?P<code>[0-9a-f]{8})")
+# Up to this many ends of tokens, a search for each is quicker than the index.
+_FEW = 96
+# Wherever an end stands, one of the pieces that begin at every _STRIDE-th place lies within its last _TAIL characters.
+_PIECE, _STRIDE = 6, 7
 _TAIL = _PIECE + _STRIDE - 1
+
+
+class _Sighting(NamedTuple):
+    """A place in a text that holds a token, or its head or tail."""
+
+    start: int
+    length: int
+    token: str
 
 
 class Masks:
@@ -31,6 +40,8 @@ class Masks:
         self._salt = b""
         self._masks: dict[str, str] = {}
         self._tokens: dict[str, str] = {}
+        self._by_end: dict[str, list[str]] = {}
+        """The tokens that begin or end with each text that is searched for."""
         self._short: list[str] = []
         self._by_piece: dict[str, list[str]] = defaultdict(list)
         self._lock = threading.RLock()
@@ -68,40 +79,79 @@ class Masks:
         self._register(tokens)
 
     def found_in(self, text: str) -> list[str]:
-        """Return the known tokens that a text holds."""
-        with self._lock:
-            likely: Iterable[str] = self._masks
-            if len(self._masks) > _FEW:
-                pieces = {text[start : start + _PIECE] for start in range(0, len(text), _STRIDE)}
-                likely = set(self._short).union(*(self._by_piece[piece] for piece in self._by_piece.keys() & pieces))
-            return [token for token in likely if token in text]
+        """Return the known tokens that a text holds, and the long heads and tails of those that are cut short."""
+        return list(dict.fromkeys(text[start : start + length] for start, length, _ in self._sightings(text)))
 
     def hide(self, text: str) -> str:
-        """Replace each known token with its mask."""
-        if not (tokens := self.found_in(text)):
-            return text
-        # Masks that are there already match as themselves, so that hiding twice changes nothing.
-        pattern = "|".join([_MASK.pattern, *map(re.escape, sorted(tokens, key=len, reverse=True))])
-        return re.sub(pattern, lambda found: self._masks.get(found[0], found[0]), text)
+        """Replace each known token with its mask, and likewise each long head or tail of one."""
+        # What is left of a token that overlapped another is found in the next round.
+        while sightings := self._unmasked(text):
+            parts, position = [], 0
+            for start, length, token in _longest_apart(sightings, len(text)):
+                parts += [text[position:start], self._mask_of(text[start : start + length], token)]
+                position = start + length
+            text = "".join([*parts, text[position:]])
+        return text
 
     def reveal(self, text: str) -> str:
-        """Replace each known mask with its token."""
+        """Replace each known mask with the text that it stands for."""
         with self._lock:
-            return _MASK.sub(lambda found: self._tokens.get(found[0], found[0]), text) if self._tokens else text
+            return _MASK.sub(self._revealed, text) if self._tokens else text
 
     def hide_within(self, value: Any) -> Any:
         """Return a JSON-like value with the tokens in all its texts hidden."""
         return map_texts(value, self.hide) if self else value
 
+    def _sightings(self, text: str) -> Iterator[_Sighting]:
+        with self._lock:
+            likely: Iterable[str] = self._by_end
+            if len(self._by_end) > _FEW:
+                pieces = {text[start : start + _PIECE] for start in range(0, len(text), _STRIDE)}
+                likely = set(self._short).union(*(self._by_piece[piece] for piece in self._by_piece.keys() & pieces))
+            present = sorted((end, token) for end in likely if end in text for token in self._by_end[end])
+        for end, token in present:
+            start = -1
+            while (start := text.find(end, start + 1)) >= 0:
+                if token.startswith(end):
+                    yield _Sighting(start, _shared_length(token, text[start : start + len(token)]), token)
+                if token.endswith(end):
+                    stop = start + len(end)
+                    length = _shared_length(token[::-1], text[max(0, stop - len(token)) : stop][::-1])
+                    yield _Sighting(stop - length, length, token)
+
+    def _unmasked(self, text: str) -> list[_Sighting]:
+        """List the sightings between the masks that a text has already, so that hiding twice changes nothing."""
+        edges = [0, *(edge for mask in _MASK.finditer(text) for edge in mask.span()), len(text)]
+        gaps = zip(edges[::2], edges[1::2], strict=True)
+        return [each._replace(start=at + each.start) for at, stop in gaps for each in self._sightings(text[at:stop])]
+
+    def _mask_of(self, part: str, token: str) -> str:
+        if part == token:
+            return self._masks[token]
+        name, _, code = self._masks[token].rpartition("_")
+        return f"{name}_{'HEAD' if token.startswith(part) else 'TAIL'}{len(part)}_{code}"
+
+    def _revealed(self, mask: re.Match[str]) -> str:
+        if (token := self._tokens.get(f"MASKED_TOKEN_{mask['code']}")) is None:
+            return mask[0]
+        length = int(mask["length"] or len(token))
+        return token[-length:] if mask["end"] == "TAIL" else token[:length]
+
     def _register(self, tokens: Iterable[str]) -> None:
         with self._lock:
-            for token in sorted({token for token in tokens if token not in self._masks}):
+            for token in sorted({token for token in tokens if token and token not in self._masks}):
                 self._masks[token] = self._new_mask(token)
-                if len(token) < _TAIL:
-                    self._short.append(token)
-                    continue
-                for start in range(len(token) - _TAIL, len(token) - _PIECE + 1):
-                    self._by_piece[token[start : start + _PIECE]].append(token)
+                for end in set(telling_ends(token)):
+                    if end not in self._by_end:
+                        self._index(end)
+                    self._by_end.setdefault(end, []).append(token)
+
+    def _index(self, end: str) -> None:
+        if len(end) < _TAIL:
+            self._short.append(end)
+            return
+        for start in range(len(end) - _TAIL, len(end) - _PIECE + 1):
+            self._by_piece[end[start : start + _PIECE]].append(end)
 
     def _use_salt(self, salt: bytes) -> None:
         with self._lock:
@@ -126,6 +176,25 @@ def map_texts(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, list | tuple):
         return [map_texts(item, change) for item in value]
     return value
+
+
+def _shared_length(first: str, second: str) -> int:
+    """Count the characters with which both texts begin."""
+    shorter = min(len(first), len(second))
+    return next((at for at in range(shorter) if first[at] != second[at]), shorter)
+
+
+def _longest_apart(sightings: Iterable[_Sighting], size: int) -> list[_Sighting]:
+    """Keep the longest of any that overlap, and return them in the order of the text, which has this size.
+
+    Of equals, the longest token wins, so a mask does not depend on whether a token's part is known by itself too.
+    """
+    taken, kept = bytearray(size), []
+    for each in sorted(sightings, key=lambda each: (-each.length, each.start, -len(each.token), each.token)):
+        if taken.find(1, each.start, each.start + each.length) < 0:
+            taken[each.start : each.start + each.length] = b"\1" * each.length
+            kept.append(each)
+    return sorted(kept)
 
 
 def _spellings(token: str) -> set[str]:

@@ -9,6 +9,9 @@ from urllib.parse import unquote
 SHORTEST_TOKEN = 8
 """A shorter text would turn up by chance, and masking it would mangle ordinary code."""
 
+SHORTEST_PART = 12
+"""Of a token that was cut short, a head or tail counts from this length on."""
+
 _FORMATS = re.compile(
     r"""(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))(?:
       gh[pousr]_[A-Za-z0-9]{36,} | github_pat_\w{50,}
@@ -30,6 +33,8 @@ _FORMAT_START = re.compile(
     rb"gh._[^\W_]{36}|github_pat_|gl[a-z]{2,5}-|sk-|A[KS]IA|xox|xapp|AIza|GOCSPX|k_(?:live|test)_[^\W_]{20}|whsec"
     rb"|npm_|pypi-|hf_[^\W_]{34}|eyJ"
 )
+# What many tokens begin with: a format's mark, a JSON Web Token's header, or the user before a password.
+_COMMON_START = re.compile(r"eyJ[\w-]+\.|pypi-Ag\w{13}|(?:[a-z]+\d{0,2}[-_:])*")
 _SAMPLE = re.compile(r"EXAMPLE|[xX]{10}")
 _AWS_SECRET = re.compile(r"(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{40}(?![A-Za-z0-9+/=])")
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----((?:(?!-----).){40,20000})", re.DOTALL)
@@ -97,6 +102,27 @@ def find_tokens(text: str, path: str = "") -> set[str]:
 def unmistakable_tokens(text: str) -> set[str]:
     """Return the tokens whose own format gives them away."""
     return _worth_masking([*_formatted(text), *_private_key_lines(text)])
+
+
+def telling_ends(token: str) -> tuple[str, str]:
+    """Return the shortest head and tail that give away a part of this token.
+
+    Where an end may well stand in ordinary text, as a word of a passphrase does, the whole token takes its place.
+    """
+    start = common.end() if (common := _COMMON_START.match(token)) else 0
+    head, tail = token[: max(SHORTEST_PART, start + SHORTEST_TOKEN)], token[-SHORTEST_PART:]
+    if _FORMATS.fullmatch(token):
+        return head, tail
+    is_random = _looks_random(token[start:])
+    return (
+        head if is_random and not _is_wordy(head[start:]) else token,
+        tail if is_random and not _is_wordy(tail) else token,
+    )
+
+
+def _is_wordy(text: str) -> bool:
+    in_words = sum(len(word) for word in _WORD.findall(text) if not _UNSPEAKABLE.search(word))
+    return in_words >= len(text) * 0.8 or len(set(text)) < 4
 
 
 def _worth_masking(found: list[str]) -> set[str]:

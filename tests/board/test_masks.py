@@ -30,7 +30,7 @@ FORMATS = {
     "slack": "xoxb-" + f"{noise(12, string.digits)}-{noise(13, string.digits)}-{noise(24)}",
     "google": "AIza" + noise(35),
     "stripe": "sk_live_" + noise(24),
-    "npm": "npm_" + noise(36),
+    "npm": "npm_" + noise(36, seed=1),
     "pypi": "pypi-" + "AgEIcHlwaS5vcmc" + noise(60),
     "hugging face": "hf_" + noise(34, string.ascii_letters),
     "jwt": f"eyJ{noise(17)}.eyJ{noise(40)}.{noise(43)}",
@@ -170,6 +170,43 @@ def test_many_tokens_from_many_threads_are_all_hidden_at_any_offset():
     hidden = masks.hide(text)
     assert len(set(re.findall(MASK, hidden))) == 201
     assert (masks.hide(hidden), masks.reveal(hidden)) == (hidden, text)
+
+
+@pytest.mark.parametrize("others", [0, 100])
+@pytest.mark.parametrize("token", [GITHUB, VALUE, HEX, FORMATS["aws"]])
+def test_the_head_and_tail_of_a_token_that_is_cut_short_are_masked_as_themselves(token, others):
+    masks, later = Masks(), Masks()
+    masks.add([token, *(noise(30, seed=seed) for seed in range(others))])
+    later.add([token])
+    text = f"'{token[:12]}...{token[-13:]}' {token[:-1]} {token[:14]}{token}{token[-12:]}"
+    hidden = masks.hide(text)
+    assert re.sub(r"MASKED_TOKEN_(\w{4}\d+_)?[0-9a-f]{8}", "@", hidden) == "'@...@' @ @@@"
+    assert (masks.hide(hidden), later.reveal(hidden)) == (hidden, text)
+
+
+@pytest.mark.parametrize(
+    ("token", "text"),
+    [
+        (FORMATS["anthropic"], "sk-ant-api03-..."),
+        (FORMATS["jwt"], FORMATS["jwt"].partition(".")[0]),
+        (f"django-insecure-{VALUE}", "django-insecure-"),
+        ("correct-horse-battery-staple", "correct-horse- or -battery-staple"),
+        (GITHUB, f"{GITHUB[:8]}...{GITHUB[-4:]}"),
+    ],
+)
+def test_an_end_that_gives_nothing_away_is_left_alone(token, text):
+    masks = Masks()
+    masks.add([token])
+    assert masks.hide(text) == text
+
+
+def test_a_tokens_head_is_masked_in_what_is_posted_and_alike_for_a_later_reader(board):
+    board.masks.add([GITHUB])
+    hidden = board.masks.hide(GITHUB[:20])
+    assert board.post(Notice(topic="t", text=GITHUB[:20])).text == hidden != GITHUB[:20]
+    (hashed,) = board.journal.put([f"{GITHUB[:20]} {GITHUB}".encode()])
+    board.post(Submission(files={"a.txt": hashed}))
+    assert Board(board.journal).masks.hide(GITHUB[:20]) == board.masks.hide(GITHUB[:20]) == hidden
 
 
 def test_a_mask_depends_on_the_token_and_the_base_alone():
