@@ -19,8 +19,9 @@ from .project_settings import ProjectSettings
 from .sandbox import Sandbox
 from .services import providing
 from .set_up import Made, SetUp
-from .snapshots import ignored_now
+from .snapshots import unjournalled
 from .toolchain import simple_commands, toolchain_for
+from .tox import offline_tox
 from .tree import Tree
 from .virtual_environments import USUAL_NAMES, activated, files_of, first_usable
 
@@ -48,6 +49,7 @@ class ProjectSandbox:
         self._pool = CheckoutPool()
         self.notices: list[str] = []
         """What the user should know about how a checkout differs from their folder."""
+        self._empty_folders: list[str] = []
         self._history, self._ignored = self._read_folder(root, repo) if root and repo else (History(), {})
         self._venv = self._own_venv(root, command_lines) if root else None
 
@@ -93,7 +95,8 @@ class ProjectSandbox:
         if history.problem:
             self.notices.append(f"The checkout has no git history: {history.problem}")
         lister = Lister(root, str(root), withheld=set(repo.withheld))
-        listings = {top: lister.listing(top) for top in top_most([*repo.ignored, *ignored_now(root, self._base)])}
+        ignored, self._empty_folders = unjournalled(root, self._base)
+        listings = {top: lister.listing(top) for top in top_most([*repo.ignored, *ignored])}
         return history, self._fitting(root, listings)
 
     def _fitting(self, root: Path, listings: Mapping[str, Listing]) -> dict[str, Listing]:
@@ -119,10 +122,13 @@ class ProjectSandbox:
         return [*(home / name for home in homes for name in USUAL_NAMES), *others]
 
     def _own_environment(self) -> Environment:
-        return self._activated(self._venv, self._root) if self._venv and self._root else Environment()
+        return self._python(self._venv, self._root, self._root) if self._root else Environment()
 
-    def _activated(self, venv: Path, origin: Path) -> Environment:
-        return activated(venv, origin, [*self._source_folders(), Path(self._folder)])
+    def _python(self, venv: Path | None, root: Path, origin: Path) -> Environment:
+        """Use a virtual environment, and those that tox has made under `root`. Both were installed at `origin`."""
+        sources = [*self._source_folders(), Path(self._folder)]
+        python = activated(venv, origin, self._base, sources) if venv else Environment()
+        return python.over(offline_tox(root / self._folder / ".tox", venv, origin, self._base))
 
     def _source_folders(self) -> list[Path]:
         source = Path(self._folder, "src")
@@ -146,7 +152,9 @@ class ProjectSandbox:
 
     def _extras(self, entries: Mapping[str, Entry], tops: Iterable[str]) -> Extras:
         git = self._history.entries and self._history.entries | exclusions(tops)
-        return Extras({**entries, **git}, tuple(tops), self._repo.path if self._repo else "")
+        return Extras(
+            {**dict.fromkeys(self._empty_folders), **entries, **git}, tuple(tops), self._repo.path if self._repo else ""
+        )
 
     def _set_up(self, command: str) -> SetUp:
         """The command starts from what a fresh clone has, so that its result does not depend on what is ignored."""
@@ -173,7 +181,7 @@ class ProjectSandbox:
             names = ", ".join(made.changed[:_MOST_NAMED])
             self.notices.append(f"The set-up changed files of the project, and those changes are not kept: {names}")
         venv = first_usable([*self._venv_places(set_up.files, listings), set_up.prefix])
-        python = self._activated(venv, Path(made.origin)) if venv else self._own_environment()
+        python = self._python(venv, set_up.files, Path(made.origin)) if venv else self._own_environment()
         # A virtual environment that the command made in the checkout is where it installed, so its Python comes first.
         installed = python.over(set_up.environment()) if venv else set_up.environment().over(python)
         return self._fitted(installed, kept | listings)

@@ -113,7 +113,9 @@ class _Experiment:
         )
         # A command that sets the import path would lose the probe, and the run's packages with it.
         line = re.sub(r"\bPYTHONPATH=", 'PYTHONPATH="$PYTHONPATH":', command)
-        words = line if starts_with(command, _PYTEST) and not _has_steps(command) else ["/bin/sh", "-c", _GATHERING, line]
+        words = (
+            line if starts_with(command, _PYTEST) and not _has_steps(command) else ["/bin/sh", "-c", _GATHERING, line]
+        )
         execution = await self._execute(command, words, probes, key)
         if not execution.tally.runners and "No module named 'crew_probe'" in execution.ran.output:
             # A script has done so, and called pytest by its path. pytest's own report still names each test.

@@ -57,12 +57,15 @@ def snapshot(
     return tree
 
 
-def ignored_now(root: Path, base: Tree) -> list[str]:
-    """List the top-most ignored entries that a folder has now, as its owner may have built or installed more."""
+def unjournalled(root: Path, base: Tree) -> tuple[list[str], list[str]]:
+    """List the top-most ignored entries, and the empty folders that are not ignored, as a folder has them now.
+
+    Its owner may have built or installed more since the run began.
+    """
     walk = _Walk(root, [*base, *base.links], lambda *_: None)
     for _ in walk.files():
         pass
-    return walk.ignored
+    return walk.ignored, walk.empty
 
 
 def _is_utf8(path: str) -> bool:
@@ -74,6 +77,8 @@ class _Walk:
         self.links: dict[str, str] = {}
         self.ignored: list[str] = []
         self.withheld: list[str] = []
+        self.empty: list[str] = []
+        """The folders that hold nothing, or only caches and secrets."""
         self._root, self._left_out, self._without = f"{root}/", left_out, without
         self._tracked = set(tracked)
         """The tracked files, and the folders on the way to them."""
@@ -103,6 +108,8 @@ class _Walk:
             return
         if here and "CACHEDIR.TAG" in names and here not in self._tracked:
             return
+        if here and all(name in CACHES or has_secret_name(name, False) for name in names):
+            self.empty.append(here)
         if ".gitignore" in names:
             rules = rules + rules_in(Path(folder, ".gitignore"), folder)
         for entry in entries:

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from .environment import SITE_PACKAGES, Environment, bare_python, interpreter_files, real_python
+from .installed_copies import sources_of_copies
+from .tree import Tree
 
 USUAL_NAMES = (".venv", "venv", "env", ".env")
 
@@ -23,19 +25,27 @@ def files_of(venv: Path) -> tuple[Path, ...]:
     return venv, *interpreter_files(venv / "bin/python"), *_base_of_copied(venv)
 
 
-def activated(venv: Path, origin: Path, sources: Sequence[Path]) -> Environment:
+def activated(venv: Path, origin: Path, tree: Tree, sources: Sequence[Path]) -> Environment:
     """Put a virtual environment on the PATH, with the checkout ahead of any install of the project's own code.
 
     `origin` is where the project was when it was installed, and `sources` are its folders to import from.
     """
     borrowed = [bare_python() / SITE_PACKAGES] if not _has_pytest(venv) and _can_borrow(venv) else []
+    own = own_code(venv, origin, tree)
     return Environment(
         readable=files_of(venv),
         path=(venv / "bin",),
-        python_path=tuple(dict.fromkeys([*_editable_roots(venv, origin), *sources, *borrowed])),
+        python_path=tuple(dict.fromkeys([*own.python_path, *sources, *borrowed])),
+        links=own.links,
         variables={"VIRTUAL_ENV": str(venv), "UV_PROJECT_ENVIRONMENT": str(venv), "UV_NO_SYNC": "1"},
         plugins=True,
     )
+
+
+def own_code(venv: Path, origin: Path, tree: Tree) -> Environment:
+    """Import from the checkout whatever a virtual environment has of the project, as an editable install or a copy."""
+    editable = Environment(python_path=tuple(_editable_roots(venv, origin)))
+    return editable.over(sources_of_copies(_sites(venv), origin, tree))
 
 
 def _base_of_copied(venv: Path) -> tuple[Path, ...]:

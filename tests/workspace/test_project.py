@@ -128,6 +128,47 @@ def test_the_checkout_is_tested_with_the_projects_own_environment(folder, opened
     assert run.passed, run.output
 
 
+@pytest.mark.parametrize(
+    ("source", "installed", "known_by"),
+    [
+        ("lib/pkg.py", "pkg.py", "folder"),
+        ("python/pkg/__init__.py", "pkg/__init__.py", "name"),
+        ("lib/__init__.py", "pkg/__init__.py", "folder"),
+    ],
+)
+def test_the_checkout_comes_before_an_installed_copy_of_the_project(folder, opened, source, installed, known_by):
+    manifest = '[project]\nname = "my.pkg"' if known_by == "name" else ""
+    root = folder({source: "print('old')", "pyproject.toml": manifest, "docs/other.py": "print('not this')"})
+    site = make_venv(root / ".venv").relative_to(root)
+    files = {
+        installed: "print('old')",
+        "my_pkg-1.dist-info/METADATA": "Name: my-pkg",
+        "my_pkg-1.dist-info/RECORD": f"{installed},,",
+        "my_pkg-1.dist-info/direct_url.json": f'{{"url": "{root.as_uri()}"}}' if known_by == "folder" else "",
+        "other.py": "print('dependency')",
+        "other-1.dist-info/METADATA": "Name: other",
+        "other-1.dist-info/RECORD": "other.py,,",
+    }
+    folder({site / path: text for path, text in files.items()})
+    project = opened(root)
+    assert (
+        project.output("python -c 'import pkg, other'", project.edited(source, "print('new')")) == "new\ndependency\n"
+    )
+
+
+def test_an_empty_folder_is_there_and_what_a_command_writes_in_it_is_kept(folder, opened):
+    root = folder({"a.txt": "", "keys/.env": "dummy"})
+    (root / "media/uploads").mkdir(parents=True)
+    project = opened(root)
+    for _ in range(2):
+        assert project.output("find keys media; touch keys/a; rmdir media/uploads") == "keys\nmedia\nmedia/uploads\n"
+    with closing(project.sandbox.open_checkout()) as checkout:
+        _, effects = asyncio.run(checkout.run("touch media/uploads/a.py", project.tree))
+    assert list(effects.files) == ["media/uploads/a.py"]
+    assert project.output("ls media/uploads", project.tree.overlay(effects.files)) == "a.py\n"
+    assert project.output("ls media/uploads") == ""
+
+
 @pytest.mark.parametrize("place", ["project/venv", "elsewhere"])
 def test_a_command_may_name_its_own_python(folder, opened, tmp_path, place):
     root = folder({"a.py": "import dependency"})

@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from crewboard.errors import Pause
+from crewboard.workspace import run_tests
 from crewboard.workspace.environment import real_python
 
 FILES = {"package.json": "{}", "index.js": "", "install.sh": "true", ".gitignore": "node_modules/\n"}
@@ -139,3 +140,19 @@ def test_a_package_manager_can_be_installed_and_then_used(folder, set_up):
     root = folder({"package.json": '{"dependencies": {"ms": "2.1.3"}, "scripts": {"test": "node a.js"}}'})
     project = set_up(root, 'npm install --global --prefix "$CREW_ENV" pnpm@10 && pnpm install')
     assert project.output("pnpm -s test", project.edited("a.js", "console.log(require('ms')('2s'))")) == "2000\n"
+
+
+@pytest.mark.toolchain
+@pytest.mark.parametrize("command", ["pip install tox && tox --notest", "pip install tox pytest six -e ."])
+def test_tox_runs_offline_on_the_checkouts_code(folder, set_up, command):
+    files = {
+        "pyproject.toml": '[project]\nname = "cart"\nversion = "1"\n[tool.setuptools]\npackage-dir = {"" = "lib"}',
+        "tox.ini": "[tox]\nenv_list = py\n[testenv]\ndeps =\n pytest\n six\ncommands =\n pytest\n python -m pytest",
+        "lib/cart.py": "WHICH = 'installed'",
+        "tests/test_cart.py": "import cart, six\ndef test_which():\n    assert cart.WHICH == 'checkout'",
+    }
+    project = set_up(folder(files), command)
+    edited = project.edited("lib/cart.py", "WHICH = 'checkout'")
+    run = asyncio.run(run_tests(project.sandbox, edited, command="tox"))
+    assert ([case.id for case in run.cases], run.passed) == (["tests/test_cart.py::test_which"], True), run.output
+    assert "1 passed" in project.output("tox", edited)
