@@ -10,7 +10,7 @@ import sys
 import sysconfig
 import tempfile
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import metadata
@@ -20,7 +20,7 @@ from ruff import find_ruff_bin
 
 from ..errors import UsageError
 from ..folders import cache_folder
-from .toolchain import toolchains
+from .toolchain import Toolchain, toolchains
 
 INSIDE = Path(__file__).resolve().parent / "inside"
 SITE_PACKAGES = Path("lib", f"python{sysconfig.get_python_version()}", "site-packages")
@@ -36,6 +36,19 @@ class Service:
     start: str
     ready: str
     timeout: float = 60
+
+
+@dataclass(frozen=True)
+class Prebuilt:
+    """A compiler's cache that holds no project's code. It serves each checkout that has a file in its language."""
+
+    toolchain: Toolchain
+    recipe: str
+    folder: Path
+    """It appears when the toolchain's `prebuild` has run for the first time."""
+
+    def serves(self, paths: Iterable[str]) -> bool:
+        return any(path.endswith(self.toolchain.extensions) for path in paths)
 
 
 @dataclass(frozen=True)
@@ -57,6 +70,7 @@ class Environment:
     writable: tuple[Path, ...] = ()
     network: bool = False
     """Only a project's approved set-up has the network, and a folder outside the checkout to write in."""
+    prebuilt: tuple[Prebuilt, ...] = ()
 
     @property
     def search_path(self) -> str:
@@ -75,6 +89,7 @@ class Environment:
             other.services + self.services,
             self.writable + other.writable,
             self.network or other.network,
+            self.prebuilt + other.prebuilt,
         )
 
 
@@ -90,6 +105,7 @@ def default_environment() -> Environment:
     readable: list[Path] = []
     folders: set[Path] = set()
     variables: dict[str, str] = {}
+    prebuilt: list[Prebuilt] = []
     for toolchain in toolchains().values():
         if toolchain.installed:
             found = [Path(program) for program in map(shutil.which, toolchain.programs) if program]
@@ -101,13 +117,21 @@ def default_environment() -> Environment:
             # The null character is the sandbox's ROOT.
             own = {name: value.replace("{cache}", "\0/cache") for name, value in toolchain.variables.items()}
             variables = {**own, **{name: str(folder) for name, folder in homes.items()}, **variables}
+            if toolchain.prebuild and found:
+                recipe = f"{toolchain.prebuild}\n{found[0].resolve()}\n{found[0].stat().st_ctime_ns}"
+                place = cache_place("prebuilt", recipe)
+                prebuilt.append(Prebuilt(toolchain, recipe, place))
+                readable.append(place)
     # In the user's order, so that each name finds the program that it finds outside.
     path = [folder for entry in os.get_exec_path() if (folder := Path(entry).absolute()) in folders]
     # A folder of its own, as crewboard's other programs lie beside ruff.
     ruff = Path(find_ruff_bin())
     linters = cached("linters", str(ruff), lambda folder: (folder / "ruff").symlink_to(ruff))
     path += [Path("/usr/local/bin"), Path("/usr/bin"), Path("/bin"), linters]
-    return environment.over(Environment((*readable, ruff, linters), (), tuple(path), variables=variables))
+    readable += [ruff, linters]
+    return environment.over(
+        Environment(tuple(readable), (), tuple(path), variables=variables, prebuilt=tuple(prebuilt))
+    )
 
 
 def real_python() -> Path:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 from ..plugin import TestRun
 from .environment import Environment
+from .prebuilding import prebuild
 from .probing import probe_environment
 from .records import RECORDS, Tally
 from .reports import JUNIT
@@ -84,6 +85,7 @@ class _Experiment:
 
     async def run(self, command: str) -> tuple[TestRun, Execution]:
         lines = list(called_lines(command, self.tree))
+        await prebuild(self.sandbox, self.tree, lines)
         known = {name for toolchain in toolchains().values() for name in toolchain.linters}
         linters = sorted(name for name in known if any(_calls(line, name) for line in lines))
         # Some of the tests are an experiment on those alone, and a linter has no say in it.

@@ -62,7 +62,7 @@ class Sandbox:
     warm: str | None = None
     """Whose work this is. A command finds in `cache` only what commands with the same name left there."""
     verified: bool = False
-    """Use no `cache`, and check a reused checkout by content. Where a daemon could be left, reuse none."""
+    """Use no earlier `cache`, and check a reused checkout by content. Where a daemon could be left, reuse none."""
 
     @property
     def name(self) -> str:
@@ -111,6 +111,8 @@ class Sandbox:
         scratch = used or Scratch()
         try:
             scratch.reset(tree, self.extras, self.environment.links, warm, verify=self.verified)
+            built = (each for each in self.environment.prebuilt if each.folder.is_dir())
+            scratch.seed_cache([each.folder for each in built if each.serves(tree)])
         except BaseException as error:
             scratch.remove()
             if used and isinstance(error, OSError | RecursionError):  # A command has left it beyond repair.

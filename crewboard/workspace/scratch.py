@@ -2,9 +2,10 @@
 
 import fcntl
 import os
+import shutil
 import tempfile
 import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -23,6 +24,7 @@ _VISIBLE = "scratch"
 _PROJECT_FILES = ("pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg", "setup.py", "package.json")
 _MAX_REPORT_BYTES = 64 * 1024**2
 _MOST_CACHES = 8
+_LARGEST_COPIED_SEED = 4096
 
 
 class Scratch:
@@ -82,6 +84,12 @@ class Scratch:
                 self._mirror.sync(workspace, _placed(tree, extras), extras.entries, restore=False, verify=verify)
         self._mirror.settle(self._home)
 
+    def seed_cache(self, folders: Sequence[Path]) -> None:
+        """Fill the cache from these read-only folders, unless a command has left something in it."""
+        if folders and not any((self.path / "cache").iterdir()):
+            for folder in folders:
+                shutil.copytree(folder, self.path / "cache", copy_function=_link_or_copy, dirs_exist_ok=True)
+
     def _drop_caches(self, scratch: Folder) -> None:
         scratch.remove("cache")
         while self.warm:
@@ -124,6 +132,14 @@ class Scratch:
             found = {name: folder.read(name, _MAX_REPORT_BYTES) for name in sorted(folder.names())[:64]}
             return {name: content for name, content in found.items() if content is not None}
         return {}
+
+
+def _link_or_copy(source: str, target: str) -> None:
+    """Link a large file. A small one is copied, because it may be an index that the compiler writes again."""
+    if Path(source).stat().st_size > _LARGEST_COPIED_SEED:
+        Path(target).symlink_to(source)
+    else:
+        shutil.copyfile(source, target)
 
 
 def _placed(tree: Tree, extras: Extras) -> Tree:

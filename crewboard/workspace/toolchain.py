@@ -59,6 +59,8 @@ class Toolchain(BaseModel):
     """In a value, `{cache}` is a writable folder that lasts between related runs."""
     runners: tuple[Regex, ...] = ()
     """Regular expressions for the start of a command that runs tests."""
+    prebuild: str = ""
+    """A command that compiles the standard library into `{cache}`, once for all projects."""
     linters: tuple[str, ...] = ()
     """Programs, each with at most one argument, that a test command may call but that run no tests."""
     report: Literal["pytest", "node", "cargo", "go", "junit", "exit-code"] = "exit-code"

@@ -1,3 +1,4 @@
+import asyncio
 import shutil
 
 import pytest
@@ -45,3 +46,12 @@ def test_only_the_targets_run(tested, outcomes):
     run = tested(MODULE, command="make test", targets=targets, timeout=300)
     assert outcomes(run) == {targets[0]: "passed", "api/b_test.go::TestAfterPanic": "passed"}
     assert run.passed and "TestWrong" not in run.output
+
+
+def test_a_fresh_cache_has_the_standard_library_and_a_command_cannot_change_that(tested, sandbox, tree):
+    files = {"go.mod": "module calc\n", "a_test.go": HEAD + "func TestA(t *testing.T) {}\n"}
+    assert tested(files).passed
+    if sandbox.name != "none":
+        asyncio.run(sandbox.run('for file in "$GOCACHE"/*/*; do echo spoiled >"$file"; done', tree(files)))
+    ran = asyncio.run(sandbox.run("go build -v testing && go build -a unicode/utf8", tree(files)))
+    assert (ran.exit_code, ran.output) == (0, "")
