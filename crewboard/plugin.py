@@ -60,8 +60,9 @@ class TestRun:
         """Say in a line what kept the tests from running, or else how many pass."""
         if self.exit_code_only and not self.problem:
             return f"the test command {'passes' if self.passed else 'fails'}, and names no single test"
-        passed, skipped = (sum(case.outcome == each for case in self.cases) for each in ("passed", "skipped"))
-        counted = f"{passed} of {len(self.cases) - skipped} tests pass"
+        outcomes = [case.outcome for case in self.cases if not case.is_part]
+        passed, skipped = outcomes.count("passed"), outcomes.count("skipped")
+        counted = f"{passed} of {len(outcomes) - skipped} tests pass"
         return self.problem or (f"{counted}, and {skipped} skipped" if skipped else counted)
 
 

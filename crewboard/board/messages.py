@@ -1,5 +1,6 @@
 """Everything that can stand on a board. These models are also the journal's stored format."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -117,6 +118,9 @@ class Failure(Posted):
     answers: tuple[int, ...] = ()
 
 
+TEST_PART = re.compile(r"\[(?:run \d+\]|subtest ).*\Z", re.DOTALL)
+
+
 class TestCase(Frozen):
     """One test as the runner saw it."""
 
@@ -131,6 +135,16 @@ class TestCase(Frozen):
     """Ids of the criteria that it is tied to."""
     guard: bool = False
     """It passes without the change too, so it guards old behaviour and proves nothing new."""
+
+    @property
+    def whole(self) -> str:
+        """The id of the test whose failing run or subtest this case is, or else its own."""
+        return TEST_PART.sub("", self.id)
+
+    @property
+    def is_part(self) -> bool:
+        """Such a case is there only while it fails, beside the case of its whole test."""
+        return self.whole != self.id
 
 
 class Finding(Frozen):

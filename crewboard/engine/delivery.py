@@ -48,7 +48,7 @@ def _verdict(run: Run) -> str:
     final = [result for result in run.state.results.values() if result.final]
     baseline = recorded_baseline(run.board)
     red = {case.id for case in (baseline["cases"] if baseline else ()) if case.outcome in ("failed", "error")}
-    still = sorted({case.id for each in final for case in each.tests if case.id in red and case.outcome != "passed"})
+    still = sorted({case.whole for each in final for case in each.tests if case.id in red and case.outcome != "passed"})
     if not still:
         return "every check passes on the delivered files"
     named = ", ".join(still[:_MOST_NAMED]) + f" and {len(still) - _MOST_NAMED} more" * (len(still) > _MOST_NAMED)

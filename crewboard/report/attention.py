@@ -86,7 +86,7 @@ def _baseline(board: Board, cases: list[TestCase]) -> Iterator[tuple[str, str, i
         yield "not run", "any step of the test command after the one that failed before", place
     now = {case.id: case.outcome for case in cases}
     for case in baseline_cases(board) or ():
-        if case.outcome in ("failed", "error"):
+        if case.outcome in ("failed", "error") and not case.is_part:
             fate = {"passed": " (it passes now)", "failed": " (it still fails)", "error": " (it still fails)"}
             needed = [path for path in withheld if path.rpartition("/")[2] in case.message]
             why = f"; it needs {needed[0]}, which is kept out of the checkout as a secret" if needed else ""

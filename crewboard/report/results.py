@@ -88,7 +88,7 @@ def test_cases(checks: list[CheckResult]) -> list[TestCase]:
 
 
 def count_outcomes(cases: list[TestCase]) -> dict[str, int]:
-    counts = Counter(case.outcome for case in cases)
+    counts = Counter(case.outcome for case in cases if not case.is_part)
     return {"passed": counts["passed"], "failed": counts["failed"] + counts["error"], "skipped": counts["skipped"]}
 
 

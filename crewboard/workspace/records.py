@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..board.messages import TestCase
+from ..board.messages import TEST_PART, TestCase
 from .sandbox import steady
 
 RECORDS = "records"
@@ -17,7 +17,6 @@ RECORDS = "records"
 _WEIGHT = {"passed": 0, "skipped": 1, "error": 2, "failed": 3}
 # A test that one run skips and another passes has passed.
 _WEIGHT_AMONG_RUNS = _WEIGHT | {"skipped": -1}
-_PART = re.compile(r"\[(?:run \d+\]|subtest ).*\Z", re.DOTALL)
 _LONGEST_SUBTEST = 200
 _NOISE = re.compile(
     r"^\s*(\+\s+(where|and) <(function|module|class|bound method|built-in) .*|Use -v to get .*)$\n?|\x1b\[[\d;]*m", re.M
@@ -133,7 +132,7 @@ def has_failed(case: TestCase) -> bool:
 
 def whole_test(name: str) -> str:
     """Return the id of the test whose run or subtest this id names. Any other id is returned as it is."""
-    return _PART.sub("", name)
+    return TEST_PART.sub("", name)
 
 
 def numbered(cases: Iterable[TestCase]) -> Sequence[TestCase]:

@@ -70,7 +70,7 @@ def written_cases(context: Context, ran: TestRun) -> list[TestCase]:
         is_test = any(each.is_test(path) for each in context.toolchains.values())
         return path in earlier and is_test and (test_id in added or _is_tied(context, test_id))
 
-    return [case for case in ran.cases if not case.id.endswith("(doc test)") and is_written(case.id)]
+    return [case for case in ran.cases if not (case.is_part or case.id.endswith("(doc test)")) and is_written(case.id)]
 
 
 def _changed_titles(context: Context, path: str) -> list[str]:

@@ -33,11 +33,11 @@ class Comparison:
         unknown: dict[str, list[TestCase]] = defaultdict(list)
         for case in ran.cases:
             if case.id not in known:
-                unknown[family(case.id)].append(case)
+                unknown[_relatives(case)].append(case)
         # An id that varies between runs has gone, and another of its family has come in its place.
         pairs = []
         for case in baseline.cases:
-            relatives = unknown[family(case.id)]
+            relatives = unknown[_relatives(case)]
             pairs.append((case, now.get(case.id) or (relatives.pop(0) if relatives else None)))
         return cls(pairs, [case for cases in unknown.values() for case in cases])
 
@@ -46,6 +46,11 @@ class Comparison:
         return [
             (old, new) for old, new in self.pairs if old.outcome == "passed" and (not new or new.outcome != "passed")
         ]
+
+
+def _relatives(case: TestCase) -> str:
+    """Runs and subtests are told apart by small numbers, so only a long word in their ids may vary."""
+    return family(case.whole) + re.sub(r"(?=[\w.:-]*\d)[\w.:-]{8,}", "#", case.id.removeprefix(case.whole))
 
 
 def did_not_load(case: TestCase) -> bool:
@@ -73,8 +78,9 @@ def must_be_mended(context: Context) -> list[TestCase]:
     baseline = context.baseline()
     nothing_ran = baseline.exit_code_only or all(map(did_not_load, baseline.cases))
     skipped = [case for case in baseline.cases if case.outcome == "skipped"]
+    failing = [case for case in baseline.failures if not case.is_part]
     return [
-        *(case for case in baseline.failures if nothing_ran or _is_named(context.request, case.id)),
+        *(case for case in failing if nothing_ran or _is_named(context.request, case.id)),
         *(case for case in skipped if _is_named_itself(context.request, case.id)),
     ]
 

@@ -68,7 +68,9 @@ def _share(overruled: str, path: str, name: str, tests: dict[str, Test]) -> bool
 
 
 def _live(cases: Iterable[Any]) -> Counter[str]:
-    return Counter(family(case.id) for case in cases if "::" in case.id and case.outcome != "skipped")
+    return Counter(
+        family(case.id) for case in cases if "::" in case.id and case.outcome != "skipped" and not case.is_part
+    )
 
 
 def _keep_whole(context: Context, path: str, before: str | None, now: str | None, leave: AllowedEdits) -> None:

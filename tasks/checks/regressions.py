@@ -38,7 +38,7 @@ def keeps_passing(context: Context) -> Outcome:
         (case.id, f"{case.id} fails: {case.message}")
         for case in comparison.added
         if case.outcome in ("failed", "error") and case not in waiting and file_of(case.id) != REQUEST_EXAMPLES
-        if not (broken and did_not_load(case)) and not is_excused(case.id)
+        if not (broken and did_not_load(case)) and not is_excused(case.whole) and case.whole not in dict(faults)
     ]
     if not faults and not waiting and (problem := new_problem(baseline, ran)):
         faults.append(("", problem))
@@ -49,7 +49,9 @@ def keeps_passing(context: Context) -> Outcome:
     wanted = [new for old, new in comparison.pairs if old.outcome == "passed" and not is_excused(old.id)]
     kept = sum(bool(new and new.outcome == "passed") for new in wanted)
     summary = f"{kept} of {len(wanted)} earlier tests still pass" + ", and others wait for the tester" * bool(waiting)
-    cases = [case for case in ran.cases if case not in waiting and not (case in ran.failures and is_excused(case.id))]
+    cases = [
+        case for case in ran.cases if case not in waiting and not (case in ran.failures and is_excused(case.whole))
+    ]
     score = kept / (len(wanted) + 1) if findings else 1.0
     return Outcome(
         findings,

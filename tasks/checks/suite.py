@@ -52,7 +52,7 @@ def integrates(context: Context) -> Outcome:
     """All work items pass together, under all their tests and the user's examples."""
     ran = context.test(timeout=context.project.timeout)
     known = {case.id for case in context.baseline().failures}
-    failing = [case for case in ran.failures if case.id not in known and not is_overridden(context, case.id)]
+    failing = [case for case in ran.failures if case.id not in known and not is_overridden(context, case.whole)]
     told = "\n".join(f"{case.id}: {case.message}" for case in failing[:_MOST_OBJECTIONS])
     told = told or new_problem(context.baseline(), ran)
     return Outcome([Finding(message=f"The parts do not work together.\n{told}")] if told else [], ran.summary)
@@ -83,7 +83,7 @@ def _about_old_tests(
     unloaded = [case for case in comparison.added if did_not_load(case) and file_of(case.id) != REQUEST_EXAMPLES]
     outdated = [case for case in unloaded if holds_an_override(context, case)]
     outdated += [new for old, new in comparison.pairs if new in ran.failures and new and is_overridden(context, old.id)]
-    outdated = [case for case in outdated if case.id not in own and file_of(case.id) != REQUEST_EXAMPLES]
+    outdated = [case for case in outdated if case.whole not in own and file_of(case.id) != REQUEST_EXAMPLES]
     if outdated:
         told = "The spec overrides {}, which now fails. Bring it up to date, or remove it: {}"
         findings = [Finding(message=told.format(each.id, each.message), subject=each.id, own=True) for each in outdated]

@@ -260,3 +260,12 @@ def test_an_id_may_vary_in_any_part_in_any_language(bench, ids):
     context = bench(base={"a": ""})
     context.baseline, context.test = lambda: before, lambda **_: now
     assert context.complaints(keeps_passing) == []
+
+
+def test_a_subtest_that_was_red_hides_no_other_and_a_named_test_may_be_mended(bench):
+    rows = UNITTEST.partition("    def")[0] + "    def test_rows(self):\n        for n in (1, 2):\n"
+    rows += "            with self.subTest(n=n):\n                self.assertEqual(total(n), n)\n"
+    base = {"cart.py": "total = lambda n: 1\n", "test_cart.py": rows + "\n    def test_other(self): ...\n"}
+    swapped = bench({"cart.py": "total = lambda n: 2\n"}, base=base).complaints(keeps_passing)
+    assert [text.partition(" fails")[0] for text in swapped] == ["test_cart.py::T::test_rows[subtest (n=1)]"]
+    assert not bench({"cart.py": "total = int\n"}, base=base, request="make test_rows pass").complaints(keeps_passing)
