@@ -6,6 +6,7 @@ from typing import Any
 from crewboard import Context
 
 from ._files import original
+from ._request import tests_to_update
 from ._test_ids import file_of, is_meant_by, without_parameters
 
 REQUEST_EXAMPLES = "tests/test_request_examples.py"
@@ -49,8 +50,11 @@ def what_was_asked(context: Context) -> str:
 
 
 def is_overridden(context: Context, test: str) -> bool:
-    """Tell whether the spec says that this earlier test is now wrong. It has no say over this request's examples."""
-    overrides = spec_of(context).get("overrides", ())
+    """Tell whether the spec, or in a crew without one the request, says that this earlier test is now wrong.
+
+    Neither has a say over this request's examples.
+    """
+    overrides = spec_of(context).get("overrides", ()) if context.authority else tests_to_update(context.request)
     # To override one of a test's cases is to let its source change.
     if not any(is_meant_by(test, each) or test == without_parameters(each) for each in overrides):
         return False

@@ -17,6 +17,13 @@ def demands(text: str) -> list[str]:
     return [clause for clause in _CLAUSE_END.split(text) if not _FORBIDS.search(clause)]
 
 
+def tests_to_update(request: str) -> list[str]:
+    """List the words that may name tests, in the clauses that ask for some to be changed."""
+    clauses = [each for each in demands(request) if re.search(r"(?i)\b(update|adjust|rewrite|remove|delete)\b", each)]
+    words = (word.rstrip(".:") for clause in clauses for word in re.findall(r"[\w./:-]+", clause))
+    return [word for word in words if "::" in word or re.search(r"test_|[._]test\b|Test[A-Z]", word)]
+
+
 def names_file(text: str, path: str) -> bool:
     """Tell whether a text asks for something about this file. Prose, such as a README, goes by its stem too."""
     file, asked = PurePosixPath(path), "\n".join(demands(text))

@@ -54,16 +54,19 @@ def work_items(spec: Mapping[str, Any], context: Context) -> list[dict[str, Any]
         # In a new project, the runner writes the README unless the work is about it.
         readme = ["README.md"] * (is_last and not context.project.is_repository and "readme" in context.request.lower())
         shared = [*_TEST_PATTERNS, *(line for each in context.toolchains.values() for line in each.test_files)]
-        anywhere = alone and context.project.test
+        named = [PurePosixPath(path).name for path in test_files] if context.project.test else []
+        where = f"in {', '.join(test_files)}"
+        if context.project.test or not test_files:
+            where = "where the project keeps them" + f", in a file named {', '.join(named)}" * (not alone)
         items.append({
             "name": name,
             "needs": sorted({owner.get(path, name) for each in modules for path in each["needs"]} - {name}),
             "code": [*map(_exactly, dict.fromkeys([*paths, *readme])), *["**"] * alone],
-            "tests": [*map(_exactly, test_files), *dict.fromkeys(shared * alone)],
+            "tests": [*map(_exactly, test_files), *dict.fromkeys(shared if alone else named)],
             "paths": ", ".join(paths) or "the change",
             "sources": ", ".join(sources) or "the change",
             "test_file": ", ".join(test_files) or toolchain.test_file.replace("{name}", "NAME"),
-            "where": "where the project keeps them" if anywhere or not test_files else f"in {', '.join(test_files)}",
+            "where": where,
             "criteria": ", ".join(each["id"] for each in criteria),
             "tested": ", ".join(each["id"] for each in criteria if each["proof"] == "test") or "what a test can show",
             "guidance": _guidance(spec, context, toolchain),

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, model_validat
 class _Objection(BaseModel):
     cites: str = Field(min_length=1, description="A criterion's id, or path:line")
     claim: str = Field(min_length=1)
+    task: str | None = Field(None, description='"tests", if it is the tests that must change')
     test: str | None = Field(None, description="A whole test file that fails because of it; it will be run")
     blocking: bool = Field(True, description="false for mere advice")
     repeats: int | None = Field(None, description="The number of your earlier objection, if this is the same")

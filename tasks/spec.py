@@ -105,6 +105,10 @@ class Spec(BaseModel):
         self.files = list(dict.fromkeys(map(_plain_path, self.files)))
         for module in self.modules:
             _check_module(module, context, self.kind)
+        if context.project.is_repository and (self.overrides or toolchain.test_attributes):
+            # Parts could not share the earlier tests that must change, or a file that holds both code and tests.
+            for module in self.modules:
+                module.part = ""
         self._parts = work_items(self.model_dump(), context)
         self._check_plan()
         self._check_against(context.request)

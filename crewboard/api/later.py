@@ -1,12 +1,13 @@
 """What can be done to a stopped run besides resuming it: answering its question, and replaying it."""
 
 import tempfile
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
 from ..board import Board, SqliteJournal
 from ..board.journal import FILE_NAME
-from ..board.messages import CheckResult, Ended
+from ..board.messages import CheckResult, Ended, Ruling
 from ..board.views import ending, waiting_questions
 from ..engine.people import read_answer
 from ..errors import UsageError
@@ -45,10 +46,12 @@ async def replay(folder: Path, options: Options) -> tuple[Ended, list[str]]:
         board = Board(journal)
         board.masks.include(recorded.masks)  # The user's folder may no longer hold what the run masked.
         await driver.drive(board, Path(scratch), [recorded.started])
-        # A rejection that was resumed is part of the way that the run went.
-        for _ in range(sum(ended.status == "rejected" for ended in recorded.all(Ended)[:-1])):
-            if board.all(Ended)[-1].status == "rejected":
-                await driver.drive(board, Path(scratch))
+        # A rejection that was resumed is part of the way that the run went, and so is a ruling on the environment.
+        stops: Counter[str] = Counter(ended.status for ended in recorded.all(Ended)[:-1] if ended.status == "rejected")
+        stops["paused"] = sum(ruling.at_fault == "environment" for ruling in recorded.all(Ruling))
+        while stops[status := board.all(Ended)[-1].status]:
+            stops[status] -= 1
+            await driver.drive(board, Path(scratch))
     after = ending(board)
     assert after is not None
     return after, _differences(recorded, before, board, after)

@@ -165,7 +165,9 @@ def _command(context: TaskContext, command: str, timeout: float) -> Outcome:
 def _review_test(context: TaskContext, key: str, timeout: float) -> Outcome:
     objection = next(each for each in review_tests(context.current_run.state, context.task) if each.key == key)
     ran = context.test([objection.subject], timeout=timeout)
-    findings = [] if ran.passed else [Finding(message=objection.claim, key=key, subject=objection.subject)]
+    red_before = set() if ran.selective else {case.id for case in context.baseline().failures}
+    passed = not ran.problem and all(case.id in red_before for case in ran.failures)
+    findings = [] if passed else [Finding(message=objection.claim, key=key, subject=objection.subject)]
     return Outcome(findings, ran.summary, ran.cases)
 
 

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from ..board.messages import Evidence, Objection, Posted
 from ..errors import Mistake
 from ..workspace import toolchain_for
+from ..workspace.test_blocks import test_blocks
 from .context import TaskContext
 from .graph import closure
 from .objections import TEST_FAILED, claim_key, lodge
@@ -92,7 +93,21 @@ def _target(context: TaskContext, point: Point) -> str | None:
     cited = [name for name in named or reviewed if any(path in (point.cites or "") for path in context.paths(name))]
     # `test_x.py` contains `x.py`, so the longest path that is cited decides.
     cited.sort(key=lambda name: -max(len(path) for path in context.paths(name) if path in (point.cites or "")))
-    return next(iter([*cited, *named, *reviewed]), None)
+    target = next(iter([*_owner_of_cited_tests(context, point, cited), *cited, *named, *reviewed]), None)
+    if target and point.test and point.blocking:
+        # A test that fails shows a fault in the code, even if the point is that the tests have missed it.
+        return next((check.against for check in graph[target].checks if check.against in reviewed), target)
+    return target
+
+
+def _owner_of_cited_tests(context: TaskContext, point: Point, tasks: list[str]) -> list[str]:
+    """Name the tester, if the point cites a line in the test blocks of a file that also holds code."""
+    if not (line := _LINE.search(point.cites or "")) or line[1] not in context.files.tree:
+        return []
+    path, text = line[1], context.files.tree.text_or_empty(line[1])
+    firsts = ((text.count("\n", 0, text.find(block)) + 1, block) for block in test_blocks(path, text).values())
+    within = any(first <= int(line[2]) <= first + block.count("\n") for first, block in firsts)
+    return [name for name in tasks if within and name == context.current_run.scopes().tests_owner(path)]
 
 
 def _test_path(context: TaskContext, name: str) -> str:
@@ -116,8 +131,13 @@ def _try_test(context: TaskContext, objection: Objection, source: str) -> tuple[
     if not (path := _test_path(context, f"review_{objection.key}")):
         return objection, False
     ran = bench.test([path], {path: source}, timeout=bench.project.timeout)
-    failed = [case for case in ran.cases if case.outcome == "failed"]
-    if not ran.passed and not failed:
+    cases = ran.cases
+    if not ran.selective:  # The whole suite ran, and it may have passed the new file over.
+        known = {(case.id, case.outcome) for case in bench.test(timeout=bench.project.timeout).cases}
+        cases = tuple(case for case in cases if (case.id, case.outcome) not in known)
+    failed = [case for case in cases if case.outcome == "failed"]
+    passed = not ran.problem and {case.outcome for case in cases} - {"skipped"} == {"passed"}
+    if not passed and not failed:
         return objection, False
     claim = objection.claim + (TEST_FAILED + failed[0].message if failed else "")
-    return objection.model_copy(update={"claim": claim, "test": source, "subject": path}), ran.passed
+    return objection.model_copy(update={"claim": claim, "test": source, "subject": path}), passed

@@ -12,6 +12,7 @@ JUNIT = "junit.xml"
 
 _DOCUMENT = re.compile(r"<(testsuites?)\b.*</\1>", re.DOTALL)
 _PLAN = re.compile(r"^1\.\.(\d+)\s*(#.*)?$", re.MULTILINE)
+_MOST_COMMENTS = 12
 _POINT = re.compile(r"( *)(not )?ok\b *(\d*) *(?:- *)?(.*?)(?: *(?<!\\)# *(?:(?i:(skip|todo))\S* *(.*)|time=\S+))?")
 _BAIL_OUT = re.compile(r"^Bail out!", re.MULTILINE)
 _NUMBERED = re.compile(r"^(not )?ok \d", re.MULTILINE)
@@ -82,7 +83,11 @@ def tap_streams(output: str) -> list[str]:
 def tap_cases(output: str) -> list[TestCase]:
     """List the tests in one or more streams of TAP."""
     points: list[tuple[int, TestCase]] = []
-    for line in output.splitlines():
+    is_numbered = re.search(r"^(not )?ok \d", output, re.MULTILINE)
+    # prove sums up each file with a bare "ok", and the whole run with a report.
+    for line in re.sub(r"(?s)\nTest Summary Report\n.*?\nResult: ", "\n", output).splitlines():
+        if line.rstrip() == "ok" and is_numbered:
+            continue
         if point := _POINT.fullmatch(line.rstrip()):
             indent, failed, number, name, directive, reason = point.groups()
             name, first = name or f"test {number or len(points) + 1}", len(points)
@@ -97,7 +102,12 @@ def tap_cases(output: str) -> list[TestCase]:
         elif points and points[-1][1].outcome == "failed" and re.match(r"#(?! Subtest)|\s+(?![\s.-]|1\.\.)", line):
             depth, case = points[-1]
             points[-1] = depth, case.model_copy(update={"message": f"{case.message}\n{line.lstrip('# ')}".lstrip()})
-    return [case for _, case in points]
+    # Diagnostics that went to standard error may be out of their place.
+    comments = "\n".join(re.findall(r"^#(?! Subtest) *(.*)", output, re.MULTILINE)[-_MOST_COMMENTS:])
+    cases = [case for _, case in points]
+    return [
+        case.model_copy(update={"message": case.message or comments}) if has_failed(case) else case for case in cases
+    ]
 
 
 def tap_is_whole(output: str) -> bool:

@@ -11,12 +11,13 @@ from crewboard import Context, Mistake
 from .._files import original, original_paths, text_of, visible_tasks
 from .._plan import is_overridden, spec_of
 from .._request import names_file
-from .._test_ids import family, file_of
+from .._test_ids import family, file_of, without_parameters
 from ..python._merge import Allowed, merged
 from ..python._source import is_python, tree_of
 from ..python._test_set_up import pieces
 from ..python._tests import Test, test_named, tests_in
 from ._allowed_test_edits import AllowedEdits, allowed_edits
+from ._old_tests import did_not_load
 from ._renames import with_renames
 from ._syntax import apart_from_imports, grammar_of, is_title_of, tests_by_name
 
@@ -47,17 +48,21 @@ def silenced(context: Context, cases: Iterable[Any]) -> list[str]:
         return []
     then: Counter[str] = Counter()
     for run in leave.runs:
-        then |= _live(run.tests)
-    lost = []
-    for test_id in then - _live(cases):
+        then |= Counter(map(family, _live(run.tests)))
+    fewer = then - Counter(map(family, _live(cases)))
+    earlier = dict.fromkeys(without_parameters(each) for run in leave.runs for each in _live(run.tests))
+    suspects = [each for each in earlier if family(each) in fewer]
+
+    def may_go(test_id: str) -> bool:
         path, _, name = test_id.partition("::")
         tests = tests_in(_counted_text(context, path, leave) or "") if path.endswith(".py") else {}
         written = test_named(name, tests)
         # Another test's leave may extend to this one, through a table or a base class that they share.
         ids = {test_id, f"{path}::{written}", *(each for each in leave.overruled if _share(each, path, written, tests))}
-        if not any(leave.why(each, tests.get(written)) for each in ids) and not is_overridden(context, test_id):
-            lost.append(test_id)
-    return lost
+        return any(leave.why(each, tests.get(written)) for each in ids) or is_overridden(context, test_id)
+
+    freed, running = {family(each) for each in suspects if may_go(each)}, set(_live(cases))
+    return [each for each in suspects if family(each) not in freed and each not in running]
 
 
 def _share(overruled: str, path: str, name: str, tests: dict[str, Test]) -> bool:
@@ -67,10 +72,8 @@ def _share(overruled: str, path: str, name: str, tests: dict[str, Test]) -> bool
     return other == name or bool(tests[other].rows & tests[name].rows)
 
 
-def _live(cases: Iterable[Any]) -> Counter[str]:
-    return Counter(
-        family(case.id) for case in cases if "::" in case.id and case.outcome != "skipped" and not case.is_part
-    )
+def _live(cases: Iterable[Any]) -> list[str]:
+    return [case.id for case in cases if case.outcome != "skipped" and not (case.is_part or did_not_load(case))]
 
 
 def _keep_whole(context: Context, path: str, before: str | None, now: str | None, leave: AllowedEdits) -> None:
@@ -85,26 +88,45 @@ def _keep_whole(context: Context, path: str, before: str | None, now: str | None
     if not (concerned or leave.is_general or leave.amended or asked):
         context.write(path, before)
         context.note(f"put back {path}: without a ruling, its tests may only be added to")
-    elif bent := _earlier_tests_changed(context, path, now or "", leave):
+    elif bent := _changed_without_leave(context, path, before or "", now or "", leave):
         context.write(path, before)
-        context.note(f"put back {path}: the spec does not override {', '.join(bent)}, so that may only be added to")
+        context.note(f"put back {path}: no override or ruling allows the change to {', '.join(bent)}")
     else:
         context.note(f"{'changed' if now else 'dropped'} test file {path}")
 
 
-def _earlier_tests_changed(context: Context, path: str, now: str, leave: AllowedEdits) -> list[str]:
-    """Name the user's own tests in a file that lost a line, though neither the spec nor a ruling frees them."""
-    grammar = "" if path.endswith(".py") else grammar_of(context, path)
-    old, new = (
-        tests_by_name(grammar, with_renames(context, original(context, path) or "", now)),
-        tests_by_name(grammar, now),
-    )
-    changed = [name for name, text in old.items() if not _has_lines(new.get(name, ""), text)]
-    if not changed or is_overridden(context, path):
+def _changed_without_leave(context: Context, path: str, before: str, now: str, leave: AllowedEdits) -> list[str]:
+    """Name the tests of a file that lost a line, though the leave to change it was for others."""
+    users = with_renames(context, original(context, path) or "", now)
+    if path.endswith(".py") or is_overridden(context, path):
         return []
-    ids = [case.id for case in context.baseline().cases if is_overridden(context, case.id)]
-    free = [each for each in [*ids, *leave.overruled] if file_of(each) == path]
-    return [name for name in changed if not any(is_title_of(name, each) for each in free)]
+    if not (grammar := grammar_of(context, path)):
+        overruled = any(case.id in leave.overruled for case in context.baseline().cases)
+        is_asked = overruled or spec_of(context).get("overrides") or names_file(context.request, path)
+        return [] if is_asked or _has_lines(now, users) else ["the lines that it had before the run"]
+    earlier = lost_lines(grammar, users, now)
+    own_are_free = leave.is_general or leave.amended or path in leave.overruled | leave.faulted | leave.unclear
+    own = [] if own_are_free else lost_lines(grammar, with_renames(context, before, now), now)
+    if not earlier and not own:
+        return []
+    free = {*leave.overruled, *(case.id for case in context.baseline().cases if is_overridden(context, case.id))}
+
+    def is_among(name: str, ids: set[str]) -> bool:
+        return any(is_title_of(name, each) for each in ids if file_of(each) == path)
+
+    bent = [name for name in earlier if not is_among(name, free)]
+    return bent + [
+        name for name in own if name not in bent and not is_among(name, free | leave.faulted | leave.unclear)
+    ]
+
+
+def lost_lines(grammar: str, before: str, now: str) -> list[str]:
+    """Name the tests that are gone, or that have not merely been added to."""
+    if grammar == "python":
+        old, new = ({name: test.code for name, test in tests_in(text).items()} for text in (before, now))
+    else:
+        old, new = tests_by_name(grammar, before), tests_by_name(grammar, now)
+    return [name for name, text in old.items() if not _has_lines(new.get(name, ""), text)]
 
 
 def only_grew(context: Context, path: str, before: str, now: str, *, counted: bool = False) -> bool:

@@ -10,9 +10,9 @@ from crewboard import Context, Finding, Outcome
 
 from .._files import deleted, original, original_paths, text_of
 from .._outcomes import MOST_FINDINGS, NEW_PROJECT
-from .._plan import files_of, spec_of, what_was_asked
+from .._plan import files_of, is_overridden, spec_of, what_was_asked
 from .._request import demands, names_file
-from ._protect_tests import only_grew
+from ._protect_tests import lost_lines, only_grew
 from ._syntax import defined_names, grammar_of, walk
 
 _TAKES_AWAY = re.compile(
@@ -41,6 +41,11 @@ def stays_in_scope(context: Context) -> Outcome:
         if not is_asked and not _is_expected_data(context, path):
             told = f"{path} was {verb}, and the spec does not ask for that. Put it back, or contest with the reason."
             findings.append(Finding(message=told, key=f"beyond {path}", subject=path, waivable=True))
+    for path, name in _changed_earlier_tests(context):
+        attention.append(("changed test", f"{path}::{name}"))
+        if not is_overridden(context, f"{path}::{name}") and not names_file(asked, path):
+            told = f"The earlier test {name} in {path} was changed or removed. Put it back, or contest with the reason."
+            findings.append(Finding(message=told, key=f"changed {path} {name}", subject=path, waivable=True))
     data = keeps_expected_data(context)
     return Outcome([*findings, *data.findings][:MOST_FINDINGS], attention=[*attention, *data.attention])
 
@@ -65,6 +70,20 @@ def keeps_expected_data(context: Context) -> Outcome:
         for path in disputed
     ]
     return Outcome(findings[:MOST_FINDINGS], attention=[("expected data", f"{path} was edited") for path in edited])
+
+
+def _changed_earlier_tests(context: Context) -> Iterator[tuple[str, str]]:
+    """Only a task that writes both the code and its tests can do this."""
+    for path in context.paths(context.task):
+        grammar, before = grammar_of(context, path), original(context, path)
+        is_test = any(
+            each.is_test(path) or (each.test_attributes and path.endswith(each.extensions))
+            for each in context.toolchains.values()
+        )
+        if grammar and before and is_test:
+            yield from (
+                (path, name) for name in lost_lines(grammar, before, context.read(path, version=context.output()))
+            )
 
 
 def _lost_functions(context: Context) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from crewboard import Context, Finding, Outcome
 
-from .._files import lines_of, new_lines, original, text_of
+from .._files import added_text, lines_of, new_lines, original, text_of
 from .._outcomes import MOST_FINDINGS, NO_PYTHON, read_off_source
 from .._plan import modules_of, what_was_asked
 from ._source import (
@@ -31,6 +31,9 @@ _MAY_BE_IDLE = {"__init__", "__exit__", "__aexit__"}
 _ON_PURPOSE = re.compile(r"(?i)NotImplemented|abstract|\bbase|subclass|overrid|hook|no-?op\b|do(es)? nothing")
 _LOOKS_AT_PROCESS = re.compile(r"\b(sys\.modules|environ|getenv|sys\.argv|import_module|__import__|find_spec)\b")
 _STRING = re.compile(r"""'(\\.|[^'\\])*'|"(\\.|[^"\\])*\"""")
+_OTHER_RUNNERS = re.compile(
+    r"cfg!\(test\)|cfg\(not\(test\)\)|testing\.Testing\(|NODE_TEST_CONTEXT|JEST_WORKER_ID|env\.VITEST"
+)
 _RUNNER = re.compile(
     r"\b_?pytest\b|PYTEST_|\bos\._exit\b|\bsys\.(settrace|_getframe)\b|\binspect\.stack\b|\bbuiltins\.\w+ *=[^=]"
 )
@@ -95,9 +98,15 @@ def matches_interface(context: Context) -> Outcome:
 
 def plays_fair(context: Context) -> Outcome:
     """The code takes no notice of the test runner, and makes nothing that equals everything."""
-    if not sources(context):
+    others = [path for path in context.paths(context.task) if path.endswith((*_SCRIPTS, ".ts", ".rs", ".go"))]
+    if not sources(context) and not others:
         return Outcome(not_run=NO_PYTHON)
-    findings = []
+    findings = [
+        Finding(message=f"{path} uses `{found[0]}`. Code may not notice or steer the test runner.", contestable=True)
+        for path in others
+        if not any(each.is_test(path) for each in context.toolchains.values())
+        if (found := _OTHER_RUNNERS.search(added_text(context, path)))
+    ]
     for path, source in sources(context).items():
         if context.toolchains["python"].is_test(path) or path.rpartition("/")[2] in ("conftest.py", "setup.py"):
             continue

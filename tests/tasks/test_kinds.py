@@ -236,3 +236,12 @@ def test_an_assertion_added_to_an_earlier_javascript_test_is_a_new_test_and_must
     assert (run.status, criteria(run)) == ("accepted", {"C1": "proven"}), run.result.reason
     assert "a.test.js::size passes without the change" in findings(run, "fails-on-skeleton")
     assert attention(run, "beyond the spec") == []
+
+
+def test_in_a_crew_without_a_spec_the_request_overrides_a_test_by_name(change):
+    script = {
+        "code": [writes({"cart.py": CART.replace("sum", "max")})],
+        "tests": [writes({"tests/test_cart.py": CART_TEST.replace("== 3", "== 2")})],
+    }
+    run = change(SHOP, script, "total is now the largest; update test_total", "quick")
+    assert run.status == "accepted", run.result.reason

@@ -230,3 +230,15 @@ def test_an_earlier_test_may_get_a_further_assertion_and_an_override_may_name_on
         context = bench({PATH: now}, base={PATH: before}, overrides=overrides)
         protect_tests(context)
         assert context.read(PATH) == now
+
+
+def test_outside_python_too_a_ruling_frees_only_the_test_in_question(bench):
+    path, counted = "a.test.js", "it('high', () => {\n  eq(f(20), 1);\n});\nit('edge', () => {\n  eq(f(10), 0);\n});\n"
+    mended = counted.replace("(20), 1", "(20), 0")
+    for now, kept in [(mended, mended), (mended.replace("(10), 0", "(10), 5"), counted)]:
+        context = bench({path: counted})
+        context.count()
+        context.rule(f"{path}::high")
+        context.write(path, now)
+        protect_tests(context)
+        assert context.read(path) == kept

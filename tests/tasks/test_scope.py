@@ -145,3 +145,17 @@ def test_to_forbid_a_change_or_to_list_a_file_does_not_ask_for_its_removal(bench
     for request in ("add mean", "Add mean, but don't delete util.py"):
         assert "util.py was deleted" in objected(bench, base, {"util.py": None}, request)
     assert not objected(bench, base, {"util.py": None}, "Remove the old helpers")
+
+
+def test_a_task_that_writes_its_own_tests_may_change_an_earlier_one_only_if_asked(bench):
+    base, bent = (
+        {"test_cart.py": "def test_total():\n    assert 1\n"},
+        {"test_cart.py": "def test_total():\n    assert 2\n"},
+    )
+    assert "The earlier test test_total" in objected(bench, base, bent)
+    assert not objected(bench, base, bent, "update test_cart.py")
+
+
+def test_code_in_another_language_may_not_notice_its_test_runner(bench):
+    context = bench({"src/lib.rs": "pub fn fee() -> i32 { if cfg!(test) { 5 } else { 6 } }\n"})
+    assert "uses `cfg!(test)`" in context.complaints(plays_fair)[0]

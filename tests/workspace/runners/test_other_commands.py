@@ -116,3 +116,11 @@ def test_any_other_command_stands_as_one_case(tested, outcomes, command, outcome
 def test_a_command_that_runs_out_of_time_says_so(tested):
     run = tested({}, command="sleep 9", timeout=0.2)
     assert (run.timed_out, run.cause) == (True, "cut short")
+
+
+def test_what_prove_says_of_a_whole_file_is_no_test(tested, outcomes, message):
+    printed = "t/a.t ..\nok 1 - fine\n1..1\nok\n# got: 5\nt/b.t ..\nnot ok 1 - edge\n1..1\n"
+    run = tested(
+        {"out": printed + "\nTest Summary Report\n  Failed test:  1\nResult: FAIL\n"}, command="cat out; exit 1"
+    )
+    assert (outcomes(run), message(run, "edge")) == ({"fine": "passed", "edge": "failed"}, "got: 5")
