@@ -3,7 +3,7 @@ BIN := .venv/bin
 .PHONY: test lint test-slow bench constraints set-up
 
 test: set-up
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal
 
 lint: set-up
 	$(BIN)/ruff check .
@@ -13,7 +13,7 @@ lint: set-up
 
 # Exit code 5 means that no test has one of these markers.
 test-slow: set-up
-	$(BIN)/pytest -m 'model or browser or database or packaging or toolchain' || [ $$? -eq 5 ]
+	$(BIN)/pytest -m 'model or browser or database or packaging or toolchain or long' || [ $$? -eq 5 ]
 
 bench: set-up
 	$(BIN)/python -m benchmarks

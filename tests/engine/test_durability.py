@@ -47,6 +47,7 @@ def replay(folder):
     return asyncio.run(later.replay(folder, {}))[1]
 
 
+@pytest.mark.long
 def test_a_disputed_run_killed_after_any_commit_resumes_to_the_same_files_and_repeats_no_call(play, tmp_path):
     commits = set()
 

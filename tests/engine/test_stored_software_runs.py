@@ -46,6 +46,7 @@ def test_a_finished_run_opens_replays_and_applies(kept, tmp_path):
 
 @stored
 @pytest.mark.parametrize("after", ["spec", "tests"])
+@pytest.mark.long
 def test_a_run_that_was_stopped_half_way_resumes_and_pays_for_no_finished_task_again(kept, after, tmp_path):
     copy = shutil.copytree(kept, tmp_path / "whole")
     last = next(each.id for each in open_board(copy).messages if (each.kind, each.task) == ("submission", after))

@@ -128,6 +128,7 @@ def test_a_change_of_docs_has_no_tester_and_lands_where_it_was_meant(change):
     assert run.file("README.rst") == "Usage\n=====\n\nCall total.\n"
 
 
+@pytest.mark.long
 def test_the_developer_may_write_the_readme_of_an_earlier_run(play):
     new = SPEC | {"files": [], "modules": [{"path": "cart.py", "skeleton": "def mean(xs): ..."}]}
     first = play(adds_mean(spec=[new]), LEAN, "the mean of a cart")
@@ -138,6 +139,7 @@ def test_the_developer_may_write_the_readme_of_an_earlier_run(play):
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="Node.js is not installed")
+@pytest.mark.long
 def test_a_test_of_a_page_is_judged_without_the_page_at_the_gate_too(play):
     spec = {"goal": "A game", "modules": [{"path": "game.js", "skeleton": "exports.size = 0;"}], "criteria": ["A page"]}
     test = "require('node:test')('has a board', () => require('node:fs').readFileSync('index.html'));\n"

@@ -1,5 +1,6 @@
 """A reviewer's objection on a repository reaches whoever can answer it."""
 
+import pytest
 from repo_script import CART, MEAN, MEAN_TEST, SHOP, adds_mean, writes
 from software_script import APPROVE
 
@@ -17,6 +18,7 @@ def test_an_objection_may_be_for_the_tester(change):
     assert (run.status, run.file("tests/test_halves.py")) == ("accepted", HALVES)
 
 
+@pytest.mark.long
 def test_a_failing_test_goes_to_the_developer_whatever_the_objection_cites(change):
     review = objects(cites="tests/test_mean.py:4", test=HALVES)
     run = change(SHOP, adds_mean(code=[FLOORED, writes({"cart.py": CART + MEAN})], review=review))

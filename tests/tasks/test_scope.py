@@ -75,6 +75,7 @@ def test_a_file_that_no_longer_parses_is_objected_to_unless_it_never_did(bench, 
     assert not bench({path: now + " "}, base={path: now}).complaints(parses)
 
 
+@pytest.mark.long
 def test_a_new_finding_of_the_projects_linter_goes_to_whoever_caused_it(change):
     files = SHOP | {"ruff.toml": "", "old.py": "import os\n"}
     script = adds_mean(
@@ -123,6 +124,7 @@ def test_the_requests_examples_bind_in_a_repository_and_add_no_file_to_it(change
     assert run.result.summary["tests"] == {"passed": 2, "failed": 0, "skipped": 0}
 
 
+@pytest.mark.long
 def test_a_test_that_the_linter_faults_may_be_mended_after_it_has_run(change):
     faulty = MEAN_TEST + "    assert (mean([2]) == 2) == True\n"
     script = adds_mean(tests=[writes({"tests/test_mean.py": text}) for text in (faulty, MEAN_TEST)])

@@ -122,6 +122,7 @@ def test_mutants_that_survive_go_back_to_the_tester_once(play):
     assert "No test notices" in run.prompts("tests")[1]
 
 
+@pytest.mark.long
 def test_a_weak_test_catches_no_mutant_by_being_slow(play):
     slow = "import time\nfrom sign import sign\n\n\ndef test_c1():\n    time.sleep(3)\n    assert sign(0) != 9\n"
     crew = "use: software\ntasks:\n  tests: {checks: [{use: mutants, against: code, advisory: true, with: {most: 2}}]}"
@@ -214,6 +215,7 @@ def test_on_a_repository_a_change_that_breaks_a_passing_test_goes_back(play, tmp
     assert (run.folder / "artifacts/sign.py").read_bytes().count(b"\r\n") == 6
 
 
+@pytest.mark.long
 def test_a_revision_starts_from_the_earlier_files_and_keeps_their_tests(play):
     first = play(
         {"spec": [SIGN], "code": [SIGN_CODE], "tests": [block("tests/test_sign.py", SIGN_TEST)], "review": [APPROVE]},
@@ -242,6 +244,7 @@ def test_a_revision_starts_from_the_earlier_files_and_keeps_their_tests(play):
     assert "test_c1_flip" in tests
 
 
+@pytest.mark.long
 def test_work_items_go_through_dev_test_and_review_each_and_a_failed_one_sends_the_plan_back(play):
     def plan(text):
         return {
@@ -284,6 +287,7 @@ def test_the_quick_crew_needs_two_calls(play):
     assert run.status == "accepted", run.result.reason
 
 
+@pytest.mark.long
 def test_a_package_is_installed_only_if_the_user_allows_it_and_a_refusal_sends_the_spec_back(
     play, tmp_path, monkeypatch
 ):

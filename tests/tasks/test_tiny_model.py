@@ -93,12 +93,14 @@ def test_a_server_that_ignores_the_opening_is_asked_for_the_whole_file(tmp_path)
     assert "\ndef " not in [each for each in endpoint.requests if each.task == "code"][-1].body["stop"]
 
 
+@pytest.mark.long
 def test_a_candidate_that_passes_the_examples_by_luck_gives_way_to_those_that_agree(tmp_path):
     result, delivered, asked = build(["n", "n * n", "n + n", "n + 2", "2 * n", "n << 1"], tmp_path)
     assert (result.status, delivered) == ("accepted", f"{STUB}\n    return n + n\n")
     assert not any("What is wrong" in each.text for each in asked)
 
 
+@pytest.mark.long
 def test_a_candidate_that_too_few_bear_out_is_kept_but_not_accepted(tmp_path):
     result, delivered, asked = build(["n", "n * n", "n ** 2", "n + 2"], tmp_path)
     assert (result.status, delivered, len(asked)) == ("rejected", f"{STUB}\n    return n * n\n", 13)
@@ -106,12 +108,14 @@ def test_a_candidate_that_too_few_bear_out_is_kept_but_not_accepted(tmp_path):
     assert "double(4) gives 16, but 6 in 1 of the others" in result.reason
 
 
+@pytest.mark.long
 def test_short_candidates_are_tried_beyond_the_usual_nine_for_the_best_draft(tmp_path):
     result, delivered, asked = build([*["n"] * 20, "2 * n"], tmp_path)
     assert (result.status, len(asked)) == ("rejected", 21)
     assert "2 * n" in delivered
 
 
+@pytest.mark.long
 def test_a_wrong_test_does_not_pick_the_candidate_that_shares_its_error(tmp_path):
     bodies = ["2 * n", "n * n", "n + n", "n * n + 0", "n << 1", *(f"n * {2 * k} // {k}" for k in range(1, 9))]
     result, delivered, _ = build(bodies, tmp_path, asserts="(3) == 9\n")
@@ -129,6 +133,7 @@ def test_a_helper_that_the_request_has_written_already_is_not_what_is_tested(tmp
     assert "half(4)" not in tests
 
 
+@pytest.mark.long
 def test_a_first_draft_under_dispute_is_not_replaced_by_a_fluke_that_speaks_only_for_itself(tmp_path):
     result, delivered, _ = build(["2 * n", "n + 2"], tmp_path, asserts="(3) == 7\n")
     assert (result.status, delivered) == ("rejected", f"{STUB}\n    return 2 * n\n")
