@@ -49,7 +49,7 @@ class TestRun:
 
     @property
     def failures(self) -> list[TestCase]:
-        return [case for case in self.cases if case.outcome in ("failed", "error")]
+        return [case for case in self.cases if case.has_failed]
 
     @property
     def passed(self) -> bool:

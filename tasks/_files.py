@@ -24,6 +24,10 @@ def original_paths(context: Context) -> set[str]:
     return next(set(message.base) for message in context.board() if message.kind == "started")
 
 
+def is_test_file(context: Context, path: str) -> bool:
+    return any(toolchain.is_test(path) for toolchain in context.toolchains.values())
+
+
 def deleted(context: Context) -> list[str]:
     """List the files that the task at hand removed."""
     output = context.output()

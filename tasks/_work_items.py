@@ -7,6 +7,7 @@ from typing import Any
 
 from crewboard import Context
 
+from ._files import is_test_file
 from ._language import language_of
 from .small._openings import code_start, test_start, to_write
 
@@ -26,7 +27,7 @@ _FOR_KIND = {
 def is_for_the_tester(path: str, context: Context) -> bool:
     folders = PurePosixPath(path).parts[:-1]
     in_test_folder = folders[:1] == ("test",) or any(folder in _TEST_FOLDERS for folder in folders)
-    return in_test_folder or any(each.is_test(path) for each in context.toolchains.values())
+    return in_test_folder or is_test_file(context, path)
 
 
 def by_part(modules: Sequence[Mapping[str, Any]]) -> dict[str, list[Mapping[str, Any]]]:

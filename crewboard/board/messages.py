@@ -137,6 +137,10 @@ class TestCase(Frozen):
     """It passes without the change too, so it guards old behaviour and proves nothing new."""
 
     @property
+    def has_failed(self) -> bool:
+        return self.outcome in ("failed", "error")
+
+    @property
     def whole(self) -> str:
         """The id of the test whose failing run or subtest this case is, or else its own."""
         return TEST_PART.sub("", self.id)

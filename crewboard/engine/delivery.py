@@ -47,7 +47,7 @@ def conclude(run: Run, status: Status, reason: str = "", hint: str = "") -> Ende
 def _verdict(run: Run) -> str:
     final = [result for result in run.state.results.values() if result.final]
     baseline = recorded_baseline(run.board)
-    red = {case.id for case in (baseline["cases"] if baseline else ()) if case.outcome in ("failed", "error")}
+    red = {case.id for case in (baseline["cases"] if baseline else ()) if case.has_failed}
     still = sorted({case.whole for each in final for case in each.tests if case.id in red and case.outcome != "passed"})
     if not still:
         return "every check passes on the delivered files"

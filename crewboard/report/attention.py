@@ -81,12 +81,12 @@ def _baseline(board: Board, cases: list[TestCase]) -> Iterator[tuple[str, str, i
     if recorded["problem"] and recorded["cause"] != "no tests":
         yield "failed before", recorded["problem"], place
     withheld = board.started.repo.withheld if board.started.repo else ()
-    is_red = any(case.outcome in ("failed", "error") for case in recorded["cases"])
+    is_red = any(case.has_failed for case in recorded["cases"])
     if recorded["cause"] == "other step" or (is_red and not recorded["selective"] and not recorded["exit_code_only"]):
         yield "not run", "any step of the test command after the one that failed before", place
     now = {case.id: case.outcome for case in cases}
     for case in baseline_cases(board) or ():
-        if case.outcome in ("failed", "error") and not case.is_part:
+        if case.has_failed and not case.is_part:
             fate = {"passed": " (it passes now)", "failed": " (it still fails)", "error": " (it still fails)"}
             needed = [path for path in withheld if path.rpartition("/")[2] in case.message]
             why = f"; it needs {needed[0]}, which is kept out of the checkout as a secret" if needed else ""

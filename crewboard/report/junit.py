@@ -16,7 +16,7 @@ def junit_xml(board: Board) -> str:
     """The tests, each under its file. A run that fell short with no failing test still shows as a failure."""
     cases = test_cases(checks := standing_checks(board))
     ended = ending(board)
-    if not any(case.outcome in ("failed", "error") for case in cases) and not (ended and ended.status == "accepted"):
+    if not any(case.has_failed for case in cases) and not (ended and ended.status == "accepted"):
         failing = [result for result in checks if not result.passed and not is_advisory(board, result)]
         reasons = [ended.reason if ended else "the run has not ended", *(f"{r.check}: {r.summary}" for r in failing)]
         cases.append(TestCase(id="crew::run is accepted", outcome="error", message="\n".join(reasons)))

@@ -20,7 +20,7 @@ class Criterion:
 
     @property
     def fails(self) -> bool:
-        return any(test.outcome in ("failed", "error") for test in self.tests)
+        return any(test.has_failed for test in self.tests)
 
     @property
     def state(self) -> Literal["proven", "reviewed", "unproven"]:

@@ -73,7 +73,7 @@ class Tally:
                 for subtest in numbered(result.failed_subtests):
                     yield _renamed(subtest, f"{run}[subtest {subtest.id}]")
                 is_unloaded_file = result.case.outcome == "error" and "::" not in name
-                if run != name and has_failed(result.case) and not is_unloaded_file:
+                if run != name and result.case.has_failed and not is_unloaded_file:
                     yield _renamed(result.case, run)
 
     def add(self, case: TestCase) -> None:
@@ -87,7 +87,7 @@ class Tally:
             result = current[case.id] = _Result(case)
             self._results.setdefault(case.id, []).append(result)
         result.case = max(result.case, case, key=lambda each: (_WEIGHT[each.outcome], bool(each.message)))
-        if subtest and has_failed(case):
+        if subtest and case.has_failed:
             result.failed_subtests.append(_renamed(case, _one_line(steady(subtest))[:_LONGEST_SUBTEST]))
 
     def read(self, content: bytes, key: str) -> None:
@@ -124,10 +124,6 @@ class Tally:
                 self._merge(process, case, record.get("subtest", ""))
             case "tampered":
                 self.tampering = self.tampering or record["how"]
-
-
-def has_failed(case: TestCase) -> bool:
-    return case.outcome in ("failed", "error")
 
 
 def whole_test(name: str) -> str:

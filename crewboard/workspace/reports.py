@@ -5,7 +5,6 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from xml.etree import ElementTree
 
 from ..board.messages import TestCase
-from .records import has_failed
 
 JUNIT = "junit.xml"
 """The file in the sandbox's `report` folder that `$CREW_JUNIT` names."""
@@ -106,7 +105,7 @@ def tap_cases(output: str) -> list[TestCase]:
     comments = "\n".join(re.findall(r"^#(?! Subtest) *(.*)", output, re.MULTILINE)[-_MOST_COMMENTS:])
     cases = [case for _, case in points]
     return [
-        case.model_copy(update={"message": case.message or comments}) if has_failed(case) else case for case in cases
+        case.model_copy(update={"message": case.message or comments}) if case.has_failed else case for case in cases
     ]
 
 
@@ -125,11 +124,11 @@ class KnownTests:
 
     def __init__(self, cases: Sequence[TestCase]) -> None:
         self._names = {name for case in cases for name in _names(case.id)}
-        self._any_failed = any(map(has_failed, cases))
+        self._any_failed = any(case.has_failed for case in cases)
 
     def are_repeated_by(self, report: Sequence[TestCase]) -> bool:
         """Tell whether most of a report's tests are known. One that has the only failure is never a repetition."""
-        if not self._any_failed and any(map(has_failed, report)):
+        if not self._any_failed and any(case.has_failed for case in report):
             return False
         spelled = (_words(case.id) for case in report)
         known = sum(any(words[start:] in self._names for start in range(len(words))) for words in spelled)

@@ -7,7 +7,7 @@ from typing import Literal
 
 from ..board.messages import TestCase
 from ..plugin import Ran, TestRun
-from .records import Tally, has_failed, numbered, whole_test
+from .records import Tally, numbered, whole_test
 from .reports import JUNIT, KnownTests, junit_cases, printed_junit, tap_cases, tap_is_whole, tap_streams
 
 FOUND_REPORTS = "found"
@@ -56,7 +56,7 @@ def read_results(execution: Execution, files: Container[str], targets: Sequence[
     if tally.runners.keys() & {"jest", "vitest", "go"}:  # They run files side by side, so their order varies.
         cases.sort(key=lambda case: case.id.partition("::")[0])
     # A probe makes its runner exit with 0 after failed tests, so any other exit code comes from another step.
-    explained = any(map(has_failed, reported))
+    explained = any(case.has_failed for case in reported)
     if targets:
         cases = _chosen(cases, targets) or ([] if probed else cases)
     kind, problem = _problem(tally, ran, explained) or _emptiness(cases)

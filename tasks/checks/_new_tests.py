@@ -1,11 +1,11 @@
 """The tests that the task at hand wrote, what they do without the change, and the criteria that they are tied to."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from crewboard import Context, TestCase, TestRun
 
-from .._files import added_text, original, original_paths, text_of, unseen_tasks
+from .._files import added_text, is_test_file, original, original_paths, text_of, unseen_tasks
 from .._plan import REQUEST_EXAMPLES, criteria_of, is_overridden, modules_of, spec_of
 from .._test_ids import criteria_named, family, file_of, is_meant_by, without_parameters
 from ..python._skeleton import bare
@@ -46,18 +46,21 @@ def test_targets(context: Context) -> list[str]:
         existing = path.endswith(".py") and original(context, path) is not None
         targets += (existing and changed_tests(context, path)) or [path]
     if supports_earlier_tests(context):
-        targets += [without_parameters(case.id) for case in context.baseline().cases if _is_tied(context, case.id)]
+        targets += map(without_parameters, _tied(context, context.baseline().cases))
     return list(dict.fromkeys(targets))
 
 
 def written_cases(context: Context, ran: TestRun) -> list[TestCase]:
     """Pick the cases that the task wrote or changed out of a run that may hold others."""
-    if ran.exit_code_only or not context.paths(context.task):
-        return list(ran.cases) if context.paths(context.task) else []
+    if not context.paths(context.task):
+        return []
+    if ran.exit_code_only:
+        return list(ran.cases)
     own, visible, changed = set(context.paths(context.task)), set(context.paths()), own_tests(context)
     added = {case.id for case in Comparison.of(context.baseline(), ran).added}
     titles = {path: _changed_titles(context, path) for path in own}
     earlier = original_paths(context) - {REQUEST_EXAMPLES} if supports_earlier_tests(context) else set()
+    tied = set(_tied(context, ran.cases)) if earlier else set()
 
     def is_written(test_id: str) -> bool:
         path = file_of(test_id)
@@ -67,8 +70,7 @@ def written_cases(context: Context, ran: TestRun) -> list[TestCase]:
             )
             if edited or test_id in added or is_overridden(context, test_id):
                 return True
-        is_test = any(each.is_test(path) for each in context.toolchains.values())
-        return path in earlier and is_test and (test_id in added or _is_tied(context, test_id))
+        return path in earlier and is_test_file(context, path) and (test_id in added or test_id in tied)
 
     return [case for case in ran.cases if not (case.is_part or case.id.endswith("(doc test)")) and is_written(case.id)]
 
@@ -80,10 +82,10 @@ def _changed_titles(context: Context, path: str) -> list[str]:
     return [name for name, text in new.items() if old.get(name, text) != text]
 
 
-def _is_tied(context: Context, test_id: str) -> bool:
-    """Tell whether the spec overrides an earlier test, or the tester says that it covers a criterion."""
-    names = (name for listed in claimed_names(context).values() for name in listed)
-    return is_overridden(context, test_id) or any(is_meant_by(test_id, name) for name in names)
+def _tied(context: Context, cases: Sequence[TestCase]) -> list[str]:
+    """List the ids of those cases that the spec overrides, or that the tester says cover a criterion."""
+    claimed = set(claimed_among(context, cases))
+    return [case.id for case in cases if case.id in claimed or is_overridden(context, case.id)]
 
 
 def skeletons_before(context: Context) -> dict[str, str]:
@@ -135,11 +137,15 @@ def claimed_names(context: Context) -> dict[str, list[str]]:
     return {criterion: tests for criterion, tests in names.items() if tests}
 
 
+def claimed_among(context: Context, cases: Iterable[TestCase]) -> list[str]:
+    """List the ids of those cases that the tester says cover a criterion."""
+    names = [name for listed in claimed_names(context).values() for name in listed]
+    return [case.id for case in cases if any(is_meant_by(case.id, name) for name in names)]
+
+
 def has_a_red_test(context: Context) -> bool:
     """Tell whether a test that failed before stands as the proof, by the request's word or the tester's."""
-    names = [name for listed in claimed_names(context).values() for name in listed]
-    claimed = any(is_meant_by(case.id, name) for case in context.baseline().failures for name in names)
-    return claimed or bool(must_be_mended(context))
+    return bool(claimed_among(context, context.baseline().failures) or must_be_mended(context))
 
 
 def claimed_criteria(context: Context) -> set[str]:

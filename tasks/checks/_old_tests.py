@@ -97,7 +97,7 @@ def unmended(context: Context, comparison: Comparison, ran: TestRun) -> Iterator
             why = "No earlier test runs without it, and a suite that does not run is no pass"
         if did_not_load(old) and not new:
             inner = [case for case in ran.cases if file_of(case.id) == old.id]
-            failing = [case for case in inner if case in ran.failures and _is_named(context.request, old.id)]
+            failing = [case for case in inner if case.has_failed and _is_named(context.request, old.id)]
             if not failing and (inner or is_overridden(context, old.id)):
                 continue
             new = failing[0] if failing else None

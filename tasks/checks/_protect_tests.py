@@ -8,7 +8,7 @@ from typing import Any
 
 from crewboard import Context, Mistake
 
-from .._files import original, original_paths, text_of, visible_tasks
+from .._files import is_test_file, original, original_paths, text_of, visible_tasks
 from .._plan import is_overridden, spec_of
 from .._request import names_file
 from .._test_ids import family, file_of, without_parameters
@@ -33,7 +33,7 @@ def protect_tests(context: Context) -> None:
     for path, (before, now) in versions.items():
         if path not in suites and before != now:
             _keep_whole(context, path, before, now, leave)
-            shared_mended |= not _is_test_file(context, path) and text_of(context, path) != before
+            shared_mended |= not is_test_file(context, path) and text_of(context, path) != before
     for path in sorted(suites):
         before, now = versions[path]
         # One that does not parse goes back to its author, and is held to the record afterwards.
@@ -83,7 +83,7 @@ def _keep_whole(context: Context, path: str, before: str | None, now: str | None
     if only_grew(context, path, before or "", now or "", counted=bool(leave.counted)):
         return
     ruled = set(map(file_of, leave.overruled | leave.unclear | leave.faulted))
-    concerned = path in ruled if _is_test_file(context, path) else bool(ruled)
+    concerned = path in ruled if is_test_file(context, path) else bool(ruled)
     asked = spec_of(context).get("overrides") or names_file(context.request, path)
     if not (concerned or leave.is_general or leave.amended or asked):
         context.write(path, before)
@@ -97,9 +97,9 @@ def _keep_whole(context: Context, path: str, before: str | None, now: str | None
 
 def _changed_without_leave(context: Context, path: str, before: str, now: str, leave: AllowedEdits) -> list[str]:
     """Name the tests of a file that lost a line, though the leave to change it was for others."""
-    users = with_renames(context, original(context, path) or "", now)
     if path.endswith(".py") or is_overridden(context, path):
         return []
+    users = with_renames(context, original(context, path) or "", now)
     if not (grammar := grammar_of(context, path)):
         overruled = any(case.id in leave.overruled for case in context.baseline().cases)
         is_asked = overruled or spec_of(context).get("overrides") or names_file(context.request, path)
@@ -206,10 +206,6 @@ def _shift(test: Test, later: Test) -> set[str]:
         used = set(re.findall(r"\w+", test.claim))
         now -= {piece.text for piece in later.support if not (piece.ambient or piece.binds & used)} - then
     return (then ^ now) | (test.set_up - later.set_up)
-
-
-def _is_test_file(context: Context, path: str) -> bool:
-    return any(toolchain.is_test(path) for toolchain in context.toolchains.values())
 
 
 def _counted_text(context: Context, path: str, leave: AllowedEdits) -> str | None:

@@ -9,10 +9,10 @@ from typing import Any
 
 from crewboard import Context, Finding, Outcome, TestRun
 
-from .._files import added_text, new_lines, original, original_paths, text_of
+from .._files import added_text, is_test_file, new_lines, original, original_paths, text_of
 from .._plan import files_of, kind_of, what_was_asked
-from .._test_ids import is_meant_by, without_parameters
-from ._new_tests import claimed_names, test_files, test_targets, written_cases
+from .._test_ids import without_parameters
+from ._new_tests import claimed_among, test_files, test_targets, written_cases
 from ._old_tests import did_not_load
 from ._syntax import grammar_of, line_of, walk
 
@@ -100,8 +100,7 @@ def _is_caught(ran: TestRun, passing: set[str]) -> bool | None:
 
 def _targets(context: Context) -> list[str]:
     """Name the new tests, and the earlier ones that the tester tied to a criterion."""
-    names = [name for listed in claimed_names(context).values() for name in listed]
-    earlier = [case.id for case in context.baseline().cases if any(is_meant_by(case.id, name) for name in names)]
+    earlier = claimed_among(context, context.baseline().cases)
     return list(dict.fromkeys([*test_targets(context), *map(without_parameters, earlier)]))[:_MOST_TARGETS]
 
 
@@ -133,7 +132,7 @@ def _mutants_of_tested_code(context: Context) -> Iterator[_Mutant]:
 
 def _code_among(context: Context, paths: list[str]) -> list[str]:
     sources = [path for path in paths if grammar_of(context, path)]
-    return [path for path in sources if not any(each.is_test(path) for each in context.toolchains.values())]
+    return [path for path in sources if not is_test_file(context, path)]
 
 
 def _mutants(context: Context, path: str, source: str) -> Iterator[tuple[str, _Mutant]]:

@@ -74,7 +74,7 @@ def fails_on_skeleton(context: Context) -> Outcome:
     if not faults and ran.cause == "no tests" and not context.project.is_repository:
         faults.append(("", ran.problem))
     findings = [Finding(message=text, subject=subject, contestable=True) for subject, text in faults[:MOST_FINDINGS]]
-    failing = sum(case in ran.failures for case in cases)
+    failing = sum(case.has_failed for case in cases)
     counted = f"{failing} of {len(cases)} new tests fail" if failing else "no new test fails"
     unloaded = any(map(did_not_load, ran.cases)) or not cases
     summary = "no new test loads" if unloaded else counted
@@ -106,7 +106,7 @@ def _need_the_change(context: Context, ran: TestRun, cases: list[TestCase]) -> I
 def _pin_old_behaviour(context: Context, ran: TestRun, cases: list[TestCase]) -> Iterator[tuple[str, str]]:
     spec = spec_of(context)
     has_new_names = bool(spec.get("overrides") or any(each["skeleton"].strip() for each in spec.get("modules", ())))
-    for case in (each for each in cases if each in ran.failures):
+    for case in (each for each in cases if each.has_failed):
         uses_a_new_name = did_not_load(case) or _RENAMED.search(case.message) or "not implemented" in case.message
         if not (has_new_names and uses_a_new_name):
             yield case.id, f"{case.id} fails on the old code, and a refactor changes no behaviour: {case.message}"

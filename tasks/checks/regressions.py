@@ -33,12 +33,13 @@ def keeps_passing(context: Context) -> Outcome:
     broken = [(old, new) for old, new in comparison.broken() if not is_excused(old.id) and (new or not waiting)]
     faults = [(old.id, f"{old.id} passed before, and now: {fate(new, ran)}") for old, new in broken]
     faults += [each for each in unmended(context, comparison, ran) if not is_excused(each[0])]
+    named = {subject for subject, _ in faults}
     # Code may bring tests of its own, such as the examples in its documentation.
     faults += [
         (case.id, f"{case.id} fails: {case.message}")
         for case in comparison.added
-        if case.outcome in ("failed", "error") and case not in waiting and file_of(case.id) != REQUEST_EXAMPLES
-        if not (broken and did_not_load(case)) and not is_excused(case.whole) and case.whole not in dict(faults)
+        if case.has_failed and case not in waiting and file_of(case.id) != REQUEST_EXAMPLES
+        if not (broken and did_not_load(case)) and not is_excused(case.whole) and case.whole not in named
     ]
     if not faults and not waiting and (problem := new_problem(baseline, ran)):
         faults.append(("", problem))
@@ -49,9 +50,7 @@ def keeps_passing(context: Context) -> Outcome:
     wanted = [new for old, new in comparison.pairs if old.outcome == "passed" and not is_excused(old.id)]
     kept = sum(bool(new and new.outcome == "passed") for new in wanted)
     summary = f"{kept} of {len(wanted)} earlier tests still pass" + ", and others wait for the tester" * bool(waiting)
-    cases = [
-        case for case in ran.cases if case not in waiting and not (case in ran.failures and is_excused(case.whole))
-    ]
+    cases = [case for case in ran.cases if case not in waiting and not (case.has_failed and is_excused(case.whole))]
     score = kept / (len(wanted) + 1) if findings else 1.0
     return Outcome(
         findings,

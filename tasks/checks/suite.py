@@ -30,7 +30,7 @@ def test_suite(context: Context) -> Outcome:
         idle = guards(context, covering, written)
         cases = [case.model_copy(update={"guard": True}) if case.id in idle else case for case in cases]
 
-    failing = [case for case in written if case.outcome in ("failed", "error")]
+    failing = [case for case in written if case.has_failed]
     told = list({without_parameters(case.id): _objection(context, case) for case in reversed(failing)}.values())[::-1]
     if not any(map(did_not_load, failing)):
         told += _about_old_tests(context, ran, written, only_faults_of_code=bool(told))
@@ -82,7 +82,7 @@ def _about_old_tests(
     comparison, own = Comparison.of(context.baseline(), ran), {case.id for case in written}
     unloaded = [case for case in comparison.added if did_not_load(case) and file_of(case.id) != REQUEST_EXAMPLES]
     outdated = [case for case in unloaded if holds_an_override(context, case)]
-    outdated += [new for old, new in comparison.pairs if new in ran.failures and new and is_overridden(context, old.id)]
+    outdated += [new for old, new in comparison.pairs if new and new.has_failed and is_overridden(context, old.id)]
     outdated = [case for case in outdated if case.whole not in own and file_of(case.id) != REQUEST_EXAMPLES]
     if outdated:
         told = "The spec overrides {}, which now fails. Bring it up to date, or remove it: {}"

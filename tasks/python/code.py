@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from crewboard import Context, Finding, Outcome
 
-from .._files import added_text, lines_of, new_lines, original, text_of
+from .._files import added_text, is_test_file, lines_of, new_lines, original, text_of
 from .._outcomes import MOST_FINDINGS, NO_PYTHON, read_off_source
 from .._plan import modules_of, what_was_asked
 from ._source import (
@@ -104,7 +104,7 @@ def plays_fair(context: Context) -> Outcome:
     findings = [
         Finding(message=f"{path} uses `{found[0]}`. Code may not notice or steer the test runner.", contestable=True)
         for path in others
-        if not any(each.is_test(path) for each in context.toolchains.values())
+        if not is_test_file(context, path)
         if (found := _OTHER_RUNNERS.search(added_text(context, path)))
     ]
     for path, source in sources(context).items():
