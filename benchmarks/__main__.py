@@ -15,6 +15,7 @@ SPEED = (
     "overhead",
     "latency",
     "tokens",
+    "caching",
     "planning",
     "growth",
     "repository",

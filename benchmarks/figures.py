@@ -4,7 +4,7 @@ import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-_COMPARISONS = {"<=": operator.le, "<": operator.lt, ">": operator.gt}
+_COMPARISONS = {"<=": operator.le, "<": operator.lt, ">": operator.gt, ">=": operator.ge}
 
 
 class Unmeasurable(Exception):

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
 
-from .definition.crew import Limits, Price
+from .definition.crew import Effort, Limits, Price
 from .errors import UsageError
 from .folders import config_folder
 
@@ -38,6 +38,10 @@ class Settings(BaseModel):
     base_url: str | None = None
     api_key: SecretStr | None = None
     """For the run's own endpoint, in place of its provider's usual variable."""
+    protocol: Literal["chat", "responses", "messages"] | None = None
+    """None leaves it to the provider and the address."""
+    effort: Effort | None = None
+    """This holds for each agent that has no effort of its own."""
     fallback: tuple[str, ...] = ()
     addresses: dict[str, str] = {}
     """A provider's name to its URL, where that is not the usual one."""
@@ -53,7 +57,7 @@ class Settings(BaseModel):
     """Tokens in one reply."""
     requests_per_minute: float | None = Field(None, gt=0)
     call_timeout: float | None = Field(None, gt=0)
-    """Seconds for a whole call. None leaves it to the provider's profile."""
+    """Seconds for which a call may be silent. None leaves it to the provider's profile."""
     retries: int = Field(5, ge=0)
     backoff: float = Field(0.5, ge=0)
     """Seconds before the first retry. Each later one waits twice as long."""
@@ -80,7 +84,7 @@ class Settings(BaseModel):
     @field_validator("prices")
     @classmethod
     def _check_prices(cls, prices: dict[str, Price]) -> dict[str, Price]:
-        if any(not rate >= 0 for price in prices.values() for rate in (price.input, price.output, price.cached or 0)):
+        if any(not (rate or 0) >= 0 for price in prices.values() for rate in price.model_dump().values()):
             raise ValueError("a price cannot be negative")
         return prices
 

@@ -8,8 +8,9 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import quote
 
-import httpx
+import httpx2
 
 from crewboard import Mistake, __version__
 
@@ -55,7 +56,7 @@ def _resolve(host: str) -> list[str]:
         raise Mistake(f"there is no host {host}.") from error
 
 
-class Guard(httpx.BaseTransport):
+class Guard(httpx2.BaseTransport):
     """Refuses hosts with a private address, unless `allow` has their name or a network that holds them.
 
     Every request passes here, a redirect's too. It is sent to the very address that was checked, so a name that
@@ -65,7 +66,7 @@ class Guard(httpx.BaseTransport):
     def __init__(
         self,
         allow: Sequence[str] = (),
-        inner: httpx.BaseTransport | None = None,
+        inner: httpx2.BaseTransport | None = None,
         resolve: Callable[[str], list[str]] = _resolve,
     ) -> None:
         self._names = {entry.lower() for entry in allow}
@@ -74,16 +75,16 @@ class Guard(httpx.BaseTransport):
             with suppress(ValueError):
                 self._networks.append(ipaddress.ip_network(entry, strict=False))
         # Connections are pooled by address, and one kept alive would serve a host that it was not verified for.
-        self._inner = inner or httpx.HTTPTransport(limits=httpx.Limits(max_keepalive_connections=0))
+        self._inner = inner or httpx2.HTTPTransport(limits=httpx2.Limits(max_keepalive_connections=0))
         self._resolve = resolve
 
-    def handle_request(self, request: httpx.Request) -> httpx.Response:
+    def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         host = request.url.raw_host.decode()
         addresses = list(dict.fromkeys(self._resolve(host)))
         if host not in self._names and not all(self._permits(ipaddress.ip_address(each)) for each in addresses):
             raise Forbidden(f"{host} is a private address, which this crew does not allow.")
         for address in addresses[:-1]:
-            with suppress(httpx.ConnectError, httpx.ConnectTimeout):
+            with suppress(httpx2.ConnectError, httpx2.ConnectTimeout):
                 return self._send(request, host, address)
         return self._send(request, host, addresses[-1])
 
@@ -93,25 +94,31 @@ class Guard(httpx.BaseTransport):
     def _permits(self, address: Address) -> bool:
         return is_public(address) or any(address in network for network in self._networks)
 
-    def _send(self, request: httpx.Request, host: str, address: str) -> httpx.Response:
+    def _send(self, request: httpx2.Request, host: str, address: str) -> httpx2.Response:
         url, extensions = request.url.copy_with(host=address), {**request.extensions, "sni_hostname": host}
         return self._inner.handle_request(
-            httpx.Request(request.method, url, headers=request.headers, extensions=extensions)
+            httpx2.Request(request.method, url, headers=request.headers, extensions=extensions)
         )
 
 
 def download(
-    url: str, parameters: Mapping[str, Any] | None = None, transport: httpx.BaseTransport | None = None
+    url: str,
+    parameters: Mapping[str, Any] | None = None,
+    transport: httpx2.BaseTransport | None = None,
+    contact: str = "",
 ) -> Page:
     """GET. A passing fault raises `ConnectionError` or `TimeoutError`, and any other `Mistake`.
 
     With a `transport`, no proxy is used: a proxy would look the host up again.
     """
     deadline = time.monotonic() + SECONDS
-    headers = {"User-Agent": f"crewboard/{__version__}", "Accept-Encoding": "gzip"}
+    # Wikipedia's policy asks for this form, and answers far fewer requests that name nobody to write to.
+    contact = quote(contact, safe=":/@+;=?& ")
+    agent = f"crewboard/{__version__} {f'({contact}) ' if contact else ''}httpx2/{httpx2.__version__}"
+    headers = {"User-Agent": agent, "Accept-Encoding": "gzip"}
     try:
-        with httpx.Client(transport=transport, headers=headers, timeout=httpx.Timeout(SECONDS, connect=5)) as client:
-            target = httpx.URL(url).copy_merge_params(parameters) if parameters else httpx.URL(url)
+        with httpx2.Client(transport=transport, headers=headers, timeout=httpx2.Timeout(SECONDS, connect=5)) as client:
+            target = httpx2.URL(url).copy_merge_params(parameters) if parameters else httpx2.URL(url)
             request = client.build_request("GET", target)
             # httpx would follow redirects itself, but reads each one's body without a bound.
             for _ in range(MOST_REDIRECTS + 1):
@@ -121,24 +128,24 @@ def download(
                     if response.next_request is None:
                         return _read(response, deadline)
                     request = response.next_request
-    except httpx.TimeoutException as error:
+    except httpx2.TimeoutException as error:
         raise TimeoutError("the server did not answer in time") from error
-    except httpx.TransportError as error:
+    except httpx2.TransportError as error:
         raise ConnectionError(f"cannot reach the server: {error}") from error
-    except (httpx.InvalidURL, httpx.DecodingError, UnicodeError) as error:
+    except (httpx2.InvalidURL, httpx2.DecodingError, UnicodeError) as error:
         raise Mistake(f"cannot fetch that: {error}") from error
     raise Mistake(f"it redirects more than {MOST_REDIRECTS} times.")
 
 
-def download_json(url: str, parameters: Mapping[str, Any]) -> dict[str, Any]:
+def download_json(url: str, parameters: Mapping[str, Any], contact: str = "") -> dict[str, Any]:
     """From an endpoint that the crew chose, which may well be private."""
     with suppress(ValueError):
-        if isinstance(answer := json.loads(download(url, parameters).body), dict):
+        if isinstance(answer := json.loads(download(url, parameters, contact=contact).body), dict):
             return answer
     raise Mistake("the service did not answer with a JSON object. Do without it.")
 
 
-def _read(response: httpx.Response, deadline: float) -> Page:
+def _read(response: httpx2.Response, deadline: float) -> Page:
     status = f"{response.url.host} answered {response.status_code} {response.reason_phrase}"
     if response.status_code in (408, 429) or response.is_server_error:
         raise ConnectionError(status)

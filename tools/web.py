@@ -53,6 +53,7 @@ def wikipedia(
     language: Annotated[str, Field(pattern=r"^[a-z]{2,6}(-[a-z]{2,9}){0,2}$")] = "en",
     *,
     endpoint: str = "https://{language}.wikipedia.org/w/api.php",
+    contact: str = "",
 ) -> str:
     """Look a subject up on Wikipedia, and get the introductions of the best articles. Not for news or opinions."""
     answer = download_json(
@@ -60,6 +61,7 @@ def wikipedia(
         {"action": "query", "format": "json", "formatversion": 2}
         | {"generator": "search", "gsrsearch": query, "gsrlimit": 3}
         | {"prop": "extracts|info", "exintro": 1, "explaintext": 1, "inprop": "url"},
+        contact or os.environ.get("CREW_CONTACT", ""),
     )
     if "error" in answer:
         raise Mistake(f"Wikipedia refused the search: {answer['error'].get('info')}")

@@ -6,7 +6,6 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -133,7 +132,7 @@ class Driver:
 
         try:
             # Both imports take seconds, and the loop must stay free to hear a Ctrl-C.
-            await run.on_thread(import_module, "..gateway.endpoint", __package__)
+            await run.on_thread(gateway.load_sdk)
             threading.Thread(target=load_crewai).start()  # No daemon: an exit in mid-import aborts the process.
             await gateway.open()
             if (opening := self._opening(gateway.settings, gateway.limits)) != self._opening(

@@ -272,6 +272,11 @@ class Usage(Frozen):
     prompt_tokens: int = 0
     completion_tokens: int = 0
     cached_tokens: int = 0
+    """These prompt tokens were read from the provider's cache."""
+    cache_write_tokens: int = 0
+    """These prompt tokens were written to that cache."""
+    reasoning_tokens: int = 0
+    """These completion tokens were reasoning, as far as the provider tells."""
     cost: float | None = None
     """US dollars. None where a price is unknown."""
     estimated: bool = False
@@ -289,6 +294,8 @@ class ModelCall(Posted):
     reply: dict[str, Any]
     """The assistant message as the endpoint sent it."""
     finish: str = "stop"
+    cut_at: int | None = None
+    """The reply was cut off at this many tokens, and the model can be allowed more."""
     usage: Usage
     seconds: float = 0.0
 

@@ -19,6 +19,8 @@ def total(usages: Iterable[Usage]) -> Usage:
         prompt_tokens=sum(part.prompt_tokens for part in parts),
         completion_tokens=sum(part.completion_tokens for part in parts),
         cached_tokens=sum(part.cached_tokens for part in parts),
+        cache_write_tokens=sum(part.cache_write_tokens for part in parts),
+        reasoning_tokens=sum(part.reasoning_tokens for part in parts),
         cost=sum(costs) if parts and len(costs) == len(parts) else None,
         estimated=any(part.estimated for part in parts),
     )

@@ -20,6 +20,9 @@ Model = Annotated[
     _option("--model", "NAME", "A model, as provider/model or local:REPO. Default: by your settings or keys."),
 ]
 BaseUrl = Annotated[str | None, _option("--base-url", "URL", "An OpenAI-compatible endpoint.")]
+Effort = Annotated[
+    str | None, _option("--effort", "low|medium|high", "How hard the models think. Default: each provider's own.")
+]
 MaxCalls = Annotated[int | None, _option("--max-calls", "N", "Pause after this many model calls. Default: 400.")]
 MaxTokens = Annotated[int | None, _option("--max-tokens", "N", "Pause rather than use more tokens. Default: 5000000.")]
 MaxCost = Annotated[
@@ -67,7 +70,7 @@ def run_options(given: dict[str, Any]) -> "Options":
         "base_url": given.get("base_url"),
         "out": given.get("out"),
         "limits": {name: given.get(f"max_{name}") for name in names},
-        "settings": {"requests_per_minute": given.get("requests_per_minute")},
+        "settings": {name: given.get(name) for name in ("effort", "requests_per_minute")},
         "trust": given.get("trust", False),
         "sandbox": not given.get("no_sandbox"),
     }

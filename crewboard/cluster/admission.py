@@ -39,6 +39,7 @@ class Admission:
             "base_url": asked.get("base_url")
             or (own.base_url if recorded and recorded.get("base_url") != own.base_url else None)
             or self._options.get("base_url"),
+            "settings": {**(self._options.get("settings") or {}), "effort": asked.get("effort")},
             "limits": {name: asked.get(name) for name in Limits.model_fields},
             "trust": False,
             "memory": False,  # It would carry one submitter's text to another, and differ between workers.

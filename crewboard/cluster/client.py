@@ -28,7 +28,7 @@ PAUSING_SECONDS = 10.0
 
 
 class Client:
-    """Of the options, the model, its address and the limits go with a run. `out` is where its folder is fetched to."""
+    """Of the options, the model, its address, the effort and the limits go with a run. It is fetched to `out`."""
 
     def __init__(self, runs: DatabaseRuns, options: Options) -> None:
         settings = load_settings(flags(options))
@@ -36,6 +36,7 @@ class Client:
         self._secrets = [*settings.secrets(), *runs.database.address.secrets]
         self._asked: dict[str, Any] = read_limits(options.get("limits")).model_dump(exclude_none=True)
         self._asked |= {name: getattr(settings, name) for name in ("model", "base_url") if options.get(name)}
+        self._asked |= {"effort": settings.effort} if settings.effort else {}
 
     def submit(self, beginning: Beginning, run: str | None = None, key: str | None = None) -> str:
         """Queue a new run, and return its id. If one has that `key` already, return that one's."""

@@ -27,12 +27,16 @@ class Limits(Definition):
         return other.model_copy(update=self.model_dump(exclude_none=True))
 
 
+Effort = Literal["low", "medium", "high"]
+
+
 class Price(Definition):
     """US dollars for a million tokens."""
 
     input: float
     output: float
     cached: float | None = None
+    cache_write: float | None = None
 
 
 class Ref(Definition):
@@ -65,6 +69,7 @@ class Agent(Definition):
     model: str | None = None
     fallback: tuple[str, ...] = ()
     temperature: float | None = None
+    effort: Effort | None = None
     tools: tuple[Ref, ...] = ()
     mcp: tuple[str, ...] = ()
     """Servers whose tools it has. A crew file names them among `tools`."""

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from .crew import Effort
 from .values import listed, plain
 
 T = TypeVar("T")
@@ -131,6 +132,7 @@ class AgentForm(Form):
     model: Words | None = Field(None, description="Its own model, in place of the run's.")
     fallback: Names[Words] = Field([], description="Models to switch to if its own fails.")
     temperature: float | None = Field(None, ge=0, le=2, description="Sampling temperature.")
+    effort: Effort | None = Field(None, description="How hard its model thinks.")
     tools: Names[Named] = Field([], description="Tools, MCP servers, or package.module:Class.")
     skills: Names[Words] = Field([], description="Names in .agents/skills/, or paths of folders with a SKILL.md.")
     knowledge: Many[Words] = Field([], description="Documents to search: files, folders or patterns.")

@@ -104,7 +104,7 @@ class _Builder:
             knowledge += self.naming.documents(document, locate(table, "knowledge", index), subject)
         return Agent(
             name=name,
-            **form.model_dump(include={"role", "goal", "backstory", "fallback", "temperature"}),
+            **form.model_dump(include={"role", "goal", "backstory", "fallback", "temperature", "effort"}),
             **form.model_dump(include={"memory", "planning", "reflect", "rank"}),
             model=form.model or None,
             tools=self.refs("tool", form.tools, table, "tools", subject),

@@ -76,5 +76,8 @@ def _spread_model(model: Table, ours: Table, kind: Kind, subject: str, remarks: 
     if kind == "agent" and "temperature" in model:
         ours.setdefault(model.key("temperature"), model["temperature"])
         used.append("temperature")
+    if kind == "agent" and model.get("reasoning_effort") in ("low", "medium", "high"):
+        ours.setdefault("effort", model["reasoning_effort"])
+        used.append("reasoning_effort")
     for key in model.without(*used):
         no_effect(f"llm.{key}", subject, remarks)

@@ -81,7 +81,15 @@ def do_job(context: TaskContext, causes: Sequence[Cause] = (), *, afresh: int = 
         "explores": explores,
         "shows_every_file": told.complete and task.shell,
     }
-    return _turn(context, agent, told.brief, expected, tools=[*tools.values()], **rest)
+    reviews = bool(context.job.reviews)
+    outcome = _turn(context, agent, told.brief, expected, tools=[*tools.values()], judges=reviews, **rest)
+    if (
+        reviews
+        and outcome.cut_short
+        and not (outcome.value and any(each.blocking for each in outcome.value.objections))
+    ):
+        raise Mistake(f"the review was cut short, which is no approval: {outcome.cut_short}")
+    return outcome
 
 
 def submission_of(context: TaskContext, outcome: Outcome) -> Submission:
@@ -157,7 +165,11 @@ def consult(
         run, job, outputs = context.current_run, context.job, context.outputs
         context = TaskContext(run, job, (), key=key, author=context.author, instead=outputs, off_record=True)
         tools = [shell_tool()]
-    value: T = _turn(context, agent, prompt, expected, key=key, header=header, tools=tools, explores=bool(tools)).value
+    rest: dict[str, Any] = {"tools": tools, "explores": bool(tools), "judges": True}
+    outcome = _turn(context, agent, prompt, expected, key=key, header=header, **rest)
+    if outcome.cut_short:
+        raise Mistake(f"the answer was cut short: {outcome.cut_short}")
+    value: T = outcome.value
     return value
 
 

@@ -113,6 +113,7 @@ class Evaluation:
         """Named by all that the outcome depends on, so that no score is ever taken for another crew's or model's."""
         settings, terms = self._settings, self.terms
         conditions = [settings.model or settings.base_url, terms.limits.model_dump(), terms.seed, VERSION]
+        conditions += [settings.effort] if settings.effort else []
         stamp = digest(entrant.crew.model_dump(mode="json"), conditions)
         asked = digest(task.id, task.request, task.inputs)
         return terms.folder / f"{_slug(entrant.label)}-{stamp[:8]}" / f"{_slug(task.id)}-{asked[:6]}"

@@ -96,15 +96,19 @@ class Reservation:
 
 
 async def reserve(
-    accounts: Sequence[Account], prompt: Callable[[], int], wanted: int, cost: Callable[[int, int, int], float] | None
+    accounts: Sequence[Account],
+    prompt: Callable[[], int],
+    wanted: int,
+    cost: Callable[[int, int], float],
+    least: int = SHORTEST_REPLY,
 ) -> Reservation:
-    """Room for a call with up to `wanted` tokens of reply, or fewer near a limit. Raises `Pause` if there is none.
+    """Room for a call with up to `wanted` tokens of reply, or down to `least`. Raises `Pause` if there is none.
 
     Calls in flight mostly use far less than they hold, so a call that only they keep out waits for them.
     """
 
     def amount(reply: int) -> Amount:
-        return Amount(1, prompt() + reply, cost(prompt(), reply, 0) if cost else 0.0)
+        return Amount(1, prompt() + reply, cost(prompt(), reply))
 
     def too_long(reply: int) -> bool:
         need = amount(reply)
@@ -113,7 +117,7 @@ async def reserve(
     while True:
         reply, need = wanted, amount(wanted)
         if any(account.passed_by(need) for account in accounts):
-            shortest = min(wanted, SHORTEST_REPLY)
+            shortest = min(wanted, least)
             reply = max(shortest, bisect.bisect_left(range(wanted), True, lo=shortest, key=too_long) - 1)
             need = amount(reply)
             for account in accounts:

@@ -9,6 +9,12 @@ from ..board import digest
 from ..board.messages import ModelCall
 from .replies import strip_thinking
 
+ORIGIN = "origin"
+"""This field of a reply says which model may be sent its reasoning again. It never goes on the wire itself."""
+
+# The ways in which a reply ends unfinished that mean the same at every provider.
+LENGTH, WINDOW_FULL, INTERRUPTED, REFUSAL = "length", "window_full", "interrupted", "refusal"
+
 
 @dataclass(frozen=True)
 class Call:
@@ -28,6 +34,9 @@ class Call:
     header: str | None = None
     """For `X-Crew-Task`, if not the task."""
     stop: Sequence[str] = ()
+    effort: str | None = None
+    cut_at: int = 0
+    """An earlier reply to this call was cut off at so many tokens."""
 
     def fingerprint(self) -> str:
         """What was asked. It leaves out all that depends on the model, so a resume on another repeats nothing."""
@@ -49,7 +58,12 @@ class Reply:
     calls: tuple[Invocation, ...]
     message: dict[str, Any]
     """To send back as it is: some providers require their own fields."""
-    truncated: bool
+    finish: str
+
+    @property
+    def truncated(self) -> bool:
+        """Tell whether it ended in any way but by the model's own choice."""
+        return self.finish not in ("stop", "tool_calls")
 
     @classmethod
     def of(cls, recorded: ModelCall) -> "Reply":
@@ -58,8 +72,7 @@ class Reply:
             Invocation(call["id"], call["function"]["name"], call["function"]["arguments"])
             for call in message.get("tool_calls") or ()
         )
-        truncated = recorded.finish not in ("stop", "tool_calls")
-        return cls(recorded.id, strip_thinking(message.get("content") or ""), calls, message, truncated)
+        return cls(recorded.id, strip_thinking(message.get("content") or ""), calls, message, recorded.finish)
 
 
 @dataclass(frozen=True)
@@ -69,6 +82,8 @@ class Traits:
     """Whether it speaks the native dialect."""
     context_window: int
     small: bool
+    caches: bool = False
+    """Its provider bills a repeated prefix at less, so the tools should not change within a turn."""
 
 
 class ToolsRefused(Exception):
@@ -83,6 +98,13 @@ class Overflow(Exception):
         self.window = window
 
 
+def rewritten(message: Mapping[str, Any], **fields: Any) -> dict[str, Any]:
+    """Return a message with these fields changed, and so without the form in which its protocol gave it."""
+    origin = message.get(ORIGIN)
+    kept = {ORIGIN: {name: origin[name] for name in ("model", "prefix")}} if origin else {}
+    return {**message, **kept, **fields}
+
+
 _as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
@@ -94,6 +116,6 @@ def count_tokens(content: str | Sequence[Mapping[str, Any]]) -> int:
     return sum(
         2 + count_tokens(value if isinstance(value, str) else _as_json(value))
         for message in content
-        for value in message.values()
-        if value
+        for name, value in message.items()
+        if value and name != ORIGIN
     )

@@ -1,18 +1,20 @@
-"""What a run would find out about its models, without a run, a download or a model loaded."""
+"""What a run would find out about its models, with one cheap call to each and no download."""
 
 from contextlib import closing
 from pathlib import Path
 
 from ..board import Board, SqliteJournal
 from ..board.messages import Notice
-from ..definition.crew import Crew
+from ..definition.crew import Crew, Limits
 from ..errors import CrewError
 from ..settings import Settings
 from .embedded import Weights
 from .embedded.server import trained_window
+from .gateway import Gateway
 from .pool import Pool
-from .roster import Roster
+from .roster import Model, Roster
 from .routes import LOCAL, choose_model
+from .trial import try_model
 
 
 async def check_models(settings: Settings, crew: Crew) -> list[str]:
@@ -27,27 +29,32 @@ async def check_models(settings: Settings, crew: Crew) -> list[str]:
     lines: list[str] = []
     with closing(SqliteJournal(":memory:", create=True)) as journal:
         board = Board(journal)
-        board.hide(settings.secrets())
         board.watch(lambda notice: lines.append(notice.text) if isinstance(notice, Notice) else None)
         async with Pool() as pool:
-            roster = Roster(board, settings.model_copy(update={"model": main}), crew, pool, None)
+            gateway = Gateway(
+                board, settings.model_copy(update={"model": main, "cache": None}), crew, Limits(), pool=pool
+            )
             for name, reason in reasons.items():
                 if name.startswith(LOCAL):
                     lines += _embedded(name.removeprefix(LOCAL), reason)
                     continue
-                model = await roster.model(name, reason)
-                traits, window, cost = roster.traits(model.route.name), roster.window(model), model.listing.cost
-                facts = [
-                    f"profile {model.route.profile.name}",
-                    f"{'native' if traits.tools else 'text'} dialect",
-                    f"context {window or 'unknown'}",
-                    f"${cost(1000, 0, 0) * 1e3:g} in and ${cost(0, 1000, 0) * 1e3:g} out a million"
-                    if cost
-                    else "no price",
-                    f"key {model.route.key_name}" if model.route.key else "no key",
-                ]
-                lines.append(", ".join(facts))
+                model = await gateway.roster.model(name, reason, trial=False)
+                results = await try_model(gateway, model)
+                lines += [_facts(gateway.roster, model), *results]
     return lines
+
+
+def _facts(roster: Roster, model: Model) -> str:
+    route, cost = model.route, model.listing.cost
+    facts = [
+        f"profile {route.profile.name}",
+        f"{model.abilities.protocol} protocol",
+        f"{'native' if roster.traits(route.name).tools else 'text'} dialect",
+        f"context {roster.window(model) or 'unknown'}",
+        f"${cost(1000, 0) * 1e3:g} in and ${cost(0, 1000) * 1e3:g} out a million" if cost else "no price",
+        f"key {route.key_name}" if route.key else "no key",
+    ]
+    return ", ".join(facts)
 
 
 def _embedded(source: str, reason: str) -> list[str]:

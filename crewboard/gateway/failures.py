@@ -21,12 +21,13 @@ _NO_MODEL = re.compile(
     re.IGNORECASE,
 )
 _BAD_KEY = re.compile(r"api.?key.{0,20}(not valid|invalid|expired)|(invalid|incorrect|valid).api.?key", re.IGNORECASE)
+_NO_CREDIT = re.compile(r"credit balance is too low|billing_error")
 _DELAY = re.compile(r"(?:retryDelay\W+|(?:retry|try again) in )(\d+(?:\.\d+)?) ?(ms|s)", re.IGNORECASE)
 
 
 class Cause(Enum):
     UNREACHABLE = "cannot be reached"
-    TIMEOUT = "did not finish in time"
+    TIMEOUT = "did not answer in time"
     BROKEN = "failed"
     BUSY = "is limiting requests"
     CREDIT = "has no credit left for this key"
@@ -64,7 +65,7 @@ class Failure(Exception):
         """The likely fix."""
         match self.cause:
             case Cause.KEY if route.key:
-                return f"check the key in {route.key_name}"
+                return "; ".join(filter(None, [f"check the key in {route.key_name}", route.profile.key_advice]))
             case Cause.KEY:
                 return "no key was sent: set CREW_API_KEY in the environment or .env"
             case Cause.ROUTE if not route.url.endswith("/v1"):
@@ -91,11 +92,13 @@ def classify(status: int, body: str, headers: Mapping[str, str], route: Route) -
     """Read an error, whichever status and shape it came in."""
     body = body[:20_000].replace(route.key, "[redacted]") if len(route.key) >= 8 else body[:20_000]
     error = _error(body)
+    if upstream := _upstream(error):
+        body += f"\n{upstream}"
     code = error.get("code")
     meant = code if status == 200 and isinstance(code, int) and 400 <= code < 600 else status
-    if meant == 402 or (route.profile.final_quota and "insufficient_quota" in body):
+    if meant == 402 or _NO_CREDIT.search(body) or (route.profile.final_quota and "insufficient_quota" in body):
         cause = Cause.CREDIT
-    elif meant == 429:
+    elif meant == 429 or (meant == 200 and "rate_limit" in body):
         cause = Cause.BUSY
     elif meant == 413 or _OVERFLOW.search(body):
         cause = Cause.OVERFLOW
@@ -110,6 +113,7 @@ def classify(status: int, body: str, headers: Mapping[str, str], route: Route) -
     else:
         cause = Cause.REQUEST
     detail = str(error.get("message") or error.get("detail") or re.sub(r"<[^<>]*>", " ", body))
+    detail += f" ({upstream})" if upstream else ""
     if "location" in headers:
         detail = f"it redirects to {headers['location']}"
     return Failure(cause, " ".join(detail.split()), status=status, body=body, delay=_delay(headers, body))
@@ -123,6 +127,16 @@ def _error(body: str) -> dict[str, Any]:
     value = value[0] if isinstance(value, list) and value else value
     value = value.get("error") or value if isinstance(value, dict) else value
     return value if isinstance(value, dict) else {"message": value}
+
+
+def _upstream(error: dict[str, Any]) -> str:
+    """Return the cause that OpenRouter passes on from a provider, as text, as JSON in text, or as an object."""
+    metadata = error.get("metadata")
+    if not isinstance(metadata, dict) or not (raw := metadata.get("raw")):
+        return ""
+    text = raw if isinstance(raw, str) else json.dumps(raw, ensure_ascii=False)
+    inner = _error(text)
+    return f"{metadata.get('provider_name') or 'upstream'}: {inner.get('message') or inner.get('detail') or text}"
 
 
 def _delay(headers: Mapping[str, str], body: str) -> float | None:

@@ -1,10 +1,7 @@
 """The way of a call: the journal, then each model of its chain in turn, with retries."""
 
-import time
 from collections.abc import Callable
 from dataclasses import replace
-
-import tenacity
 
 from ..board import Board
 from ..board.messages import ModelCall
@@ -12,17 +9,20 @@ from ..definition.crew import Crew, Limits
 from ..errors import Pause
 from ..settings import Settings
 from .budget import DEFAULT_LIMITS, Budget
-from .calls import Call, Reply, Traits
+from .calls import INTERRUPTED, Call, Reply, Traits
 from .failures import Cause, Failure
 from .pool import Pool
 from .probe import Unreachable
+from .protocols import adapter
 from .replay import Recording
+from .retries import retrying_for
 from .roster import Model, Roster
-from .sender import LONGEST_WAIT, Adapted, Sender
+from .routes import choose_model, find_route
+from .sender import Adapted, Sender
 
-UNREACHABLE_SECONDS = 20.0
-"""No new attempt begins after an address has been dead for this long."""
 MOST_ADAPTATIONS = 8
+MOST_REPEATS = 3
+"""A reply that was cut off or interrupted is asked for again this often at most."""
 
 
 class Gateway:
@@ -41,27 +41,32 @@ class Gateway:
     ) -> None:
         """`limits` are the explicit ones. `confirm` asks before a download. With `recorded`, that board answers."""
         board.hide(settings.secrets())
-        self._board, self._explicit = board, limits
+        self._board, self._crew, self._explicit = board, crew, limits
         self._pool, self._owns_pool = pool or Pool(), pool is None
         self._recording = Recording(recorded, settings.model) if recorded else None
-        self._roster = Roster(board, settings, crew, self._pool, confirm)
+        self.roster = Roster(board, settings, crew, self._pool, confirm)
         self._agent_limits = {
             name: settings.agent_limits.get(name, Limits()).over(agent.limits) for name, agent in crew.agents.items()
         }
         self._budget = Budget(board, limits.over(DEFAULT_LIMITS), self._agent_limits, pool.account if pool else None)
-        self._sender = Sender(board, self._roster, self._budget, self._pool)
+        self._sender = Sender(board, self.roster, self._budget, self._pool)
 
     @property
     def settings(self) -> Settings:
         """After `open`, with the chosen model."""
-        return self._roster.settings
+        return self.roster.settings
 
     @property
     def limits(self) -> Limits:
         """The limits in force. The default one on cost counts only the calls whose price is known."""
-        limits, models = self._budget.run.limits, self._roster.models.values()
+        limits, models = self._budget.run.limits, self.roster.models.values()
         unpriced = models and not any(model.listing.cost for model in models)
         return limits.model_copy(update={"cost": self._explicit.cost}) if unpriced else limits
+
+    def load_sdk(self) -> None:
+        """Import the SDK of the run's own model now. It takes a second or more, so call this off the event loop."""
+        if not self._recording:
+            adapter(find_route(choose_model(self.settings, self._crew)[0], self.settings).protocol)
 
     async def open(self) -> None:
         """Choose, start and probe the models. Raises `CrewError` with the likely fix."""
@@ -69,7 +74,7 @@ class Gateway:
             return
         try:
             limited = self._explicit.cost is not None or self._pool.account.limits.cost is not None
-            await self._roster.open(limited, {name for name, own in self._agent_limits.items() if own.cost is not None})
+            await self.roster.open(limited, {name for name, own in self._agent_limits.items() if own.cost is not None})
         except BaseException:
             await self.close()
             raise
@@ -79,72 +84,57 @@ class Gateway:
             await self._pool.close()
 
     def traits(self, model: str | None = None) -> Traits:
-        return (self._recording or self._roster).traits(model)
+        return (self._recording or self.roster).traits(model)
 
     def nearly_spent(self, agent: str) -> bool:
         return any(account.nearly_spent() for account in self._budget.accounts(agent))
 
     async def complete(self, call: Call) -> Reply:
         """The reply, journaled before it is returned. Raises `Pause`, `ToolsRefused` or `Overflow`."""
-        fingerprint = call.fingerprint()
-        if finished := self._board.step(ModelCall, call.key, fingerprint):
-            return Reply.of(finished)
-        if self._recording:
-            return Reply.of(self._board.post(self._recording.answer(call, fingerprint)))
+        call, fingerprint = replace(call, effort=call.effort or self.settings.effort), call.fingerprint()
+        finished = await self._answer(call, fingerprint)
+        # Each unfinished reply is a step of its own, as it was paid for and a resume must not pay for it again.
+        for _ in range(MOST_REPEATS):
+            if not (finished.cut_at or finished.finish == INTERRUPTED):
+                break
+            call = replace(call, key=f"{call.key}+", cut_at=finished.cut_at or call.cut_at)
+            finished = await self._answer(call, fingerprint)
+        return Reply.of(finished)
 
-        chain, models = self._roster.chain(call.model, call.fallback), self._roster.models
+    async def _answer(self, call: Call, fingerprint: str) -> ModelCall:
+        if finished := self._board.step(ModelCall, call.key, fingerprint):
+            return finished
+        if self._recording:
+            return self._board.post(self._recording.answer(call, fingerprint))
+
+        chain, models = self.roster.chain(call.model, call.fallback), self.roster.models
         live = [name for name in chain if name not in models or not models[name].down] or chain
         failed, problem = chain[0], Pause("it failed earlier in this run")
         for name in live:
-            self._roster.switch(chain[0], failed, name, problem.message)
+            self.roster.switch(chain[0], failed, name, problem.message)
             try:
-                model = await self._roster.model(name)
-                reply = Reply.of(await self._ask(model, call, fingerprint))
+                model = await self.roster.model(name)
+                finished = await self.ask(model, call, fingerprint)
                 model.down = False
-                return reply
+                return finished
             except Unreachable as error:
                 problem = Pause(error.message, error.hint)
             except Failure as failure:
                 # One refused request says nothing about the next.
                 model.down = failure.cause is not Cause.REQUEST
-                problem = Pause(self._roster.shown(failure.describe(model.route)), failure.hint(model.route))
+                problem = Pause(self.roster.shown(failure.describe(model.route)), failure.hint(model.route))
             failed = name
         raise problem
 
-    async def _ask(self, model: Model, call: Call, fingerprint: str) -> ModelCall:
-        """Try again after a passing fault, or with a request changed as the endpoint wants. Raises `Failure`."""
+    async def ask(self, model: Model, call: Call, fingerprint: str) -> ModelCall:
+        """Ask one model, again after a passing fault or with a request changed as it wants. Raises `Failure`."""
         if cached := await self._sender.from_cache(model, call, fingerprint):
             return cached
-        for _ in range(MOST_ADAPTATIONS):
+        for _ in range(MOST_ADAPTATIONS + len(call.tools)):
+            retrying = retrying_for(call, model.route, self.settings, self._budget, self._board)
             try:
                 async with self._pool.pace(model.route).slot:
-                    return await self._retrying(call)(self._sender.send, model, call, fingerprint)
+                    return await retrying(self._sender.send, model, call, fingerprint)
             except Adapted as adapted:
                 refusal, call = adapted.failure, replace(call, max_tokens=adapted.room or call.max_tokens)
         raise refusal
-
-    def _retrying(self, call: Call) -> tenacity.AsyncRetrying:
-        settings, began = self.settings, time.monotonic()
-        failures: list[Failure] = []
-        backoff = tenacity.wait_exponential(settings.backoff / 2, max=15)
-
-        def worth_retrying(error: BaseException) -> bool:
-            if not isinstance(error, Failure) or not error.transient or (error.delay or 0) > LONGEST_WAIT:
-                return False
-            failures.append(error)
-            if error.cause is Cause.UNREACHABLE:
-                return time.monotonic() - began < UNREACHABLE_SECONDS
-            return sum(failure.cause is Cause.TIMEOUT for failure in failures) < 2
-
-        def wait(state: tenacity.RetryCallState) -> float:
-            least = backoff(state)
-            left = min(account.seconds_left() for account in self._budget.accounts(call.agent))
-            jittered = least + tenacity.wait_random(0, least)(state)
-            return max(0.0, min(left, max(jittered, failures[-1].delay or 0)))
-
-        return tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception(worth_retrying),
-            wait=wait,
-            stop=tenacity.stop_after_attempt(settings.retries + 1),
-            reraise=True,
-        )

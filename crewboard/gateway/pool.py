@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from ..definition.crew import Limits
 from .budget import Account
+from .protocols import adapter
 from .routes import Route
 
 if TYPE_CHECKING:
     from .embedded.server import Server
-    from .endpoint import Endpoint
+    from .protocols.endpoint import Endpoint
 
 T = TypeVar("T")
 
@@ -50,7 +51,7 @@ class Pool:
         )
         self.requests_per_minute = requests_per_minute
         self.servers: list[Server] = []
-        self._endpoints: dict[tuple[str, str], Endpoint] = {}
+        self._endpoints: dict[tuple[str, str, str], Endpoint] = {}
         self._paces: dict[str, Pace] = {}
         self._done: dict[Hashable, Any] = {}
         self._doing: dict[Hashable, asyncio.Lock] = {}
@@ -61,12 +62,10 @@ class Pool:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    def endpoint(self, route: Route) -> "Endpoint":
-        from .endpoint import Endpoint
-
-        if (route.url, route.key) not in self._endpoints:
-            self._endpoints[route.url, route.key] = Endpoint(route)
-        return self._endpoints[route.url, route.key]
+    def endpoint(self, route: Route, protocol: str) -> "Endpoint":
+        if (key := (route.url, route.key, protocol)) not in self._endpoints:
+            self._endpoints[key] = adapter(protocol)(route)
+        return self._endpoints[key]
 
     def pace(self, route: Route) -> Pace:
         return self._paces.setdefault(route.url, Pace(route.slots))

@@ -1,17 +1,25 @@
 """What a model costs: the user's own price, else genai-prices' bundled one. An unknown price is never zero."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Protocol
 
 from ..definition.crew import Price
 from .profiles import UNKNOWN
 from .routes import Route
 
+CACHE_WRITE_FACTOR = 1.25
+"""OpenAI and Anthropic both bill a write to the cache at this multiple of the input price."""
+
+
+class Cost(Protocol):
+    def __call__(self, prompt: int, completion: int, cached: int = 0, written: int = 0) -> float:
+        """Return US dollars. The tokens that were read from the cache, or written to it, are part of the prompt."""
+
 
 @dataclass(frozen=True)
 class Listing:
-    cost: Callable[[int, int, int], float] | None = None
-    """US dollars for so many prompt, completion and cached tokens. The cached ones are part of the prompt."""
+    cost: Cost | None = None
     window: int | None = None
 
 
@@ -21,9 +29,11 @@ def look_up(route: Route, overrides: Mapping[str, Price]) -> Listing:
     if price is None:
         return published
     cached_rate = price.input if price.cached is None else price.cached
+    write_rate = price.input * CACHE_WRITE_FACTOR if price.cache_write is None else price.cache_write
 
-    def cost(prompt: int, completion: int, cached: int) -> float:
-        return ((prompt - cached) * price.input + cached * cached_rate + completion * price.output) / 1e6
+    def cost(prompt: int, completion: int, cached: int = 0, written: int = 0) -> float:
+        reading = (prompt - cached - written) * price.input + cached * cached_rate + written * write_rate
+        return (reading + completion * price.output) / 1e6
 
     return Listing(cost, published.window)
 
@@ -45,9 +55,11 @@ def _published(route: Route) -> Listing:
     else:
         return Listing()
 
-    def cost(prompt: int, completion: int, cached: int) -> float:
-        usage = Usage(input_tokens=prompt, output_tokens=completion, cache_read_tokens=cached)
+    def cost(prompt: int, completion: int, cached: int = 0, written: int = 0) -> float:
+        usage = Usage(
+            input_tokens=prompt, output_tokens=completion, cache_read_tokens=cached, cache_write_tokens=written
+        )
         return float(found.model.calc_price(usage, found.provider).total_price)
 
-    priced = cost(1000, 1000, 0) > 0 or route.model.endswith(":free")
+    priced = cost(1000, 1000) > 0 or route.model.endswith(":free")
     return Listing(cost if priced else None, found.model.context_window)

@@ -2,9 +2,10 @@
 
 import re
 import tomllib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 
@@ -12,11 +13,17 @@ from urllib.parse import urlsplit
 class Profile:
     name: str
     url: str = ""
+    older_url: str = ""
+    """Its older releases listen here, so this is tried if nothing answers at `url`."""
     hosts: str = ""
     """Pattern for its hosts, if it has more than the one in `url`."""
     keys: Sequence[str] = ()
     """Variables that may hold its key."""
-    default_model: str = ""
+    key_advice: str = ""
+    """This is what else to try when the provider refuses a key."""
+    protocol: str = "chat"
+    default_models: Sequence[str] = ()
+    """A run that names no model takes the first of these that the provider lists and is not about to shut down."""
     models: str = ""
     """Pattern for the model names that are its own, and so need no prefix."""
     prices: str | None = None
@@ -26,23 +33,12 @@ class Profile:
     self_hosted: bool = False
     public_listing: bool = False
     """It lists its models to anyone, so a list proves nothing about the key."""
-    limit_parameter: str = "max_tokens"
-    output: int = 16384
-    """Tokens to allow for a reply."""
-    window: int | None = None
-    json: str = "schema"
-    """How to ask for JSON: `schema`, `object` or `prompt`."""
-    schema_in_prompt: bool = False
-    """It may ignore `response_format` without a word."""
-    fixed_sampling: str = ""
-    """Pattern for the models that refuse `temperature` and `stop`."""
-    temperature: float | None = None
-    """Sent when the agent has none, where the provider's own default is too wild for code."""
-    dropped: Sequence[str] = ()
-    """Parameters that it refuses."""
     final_quota: bool = False
     """Its `insufficient_quota` means no credit, and not a limit for each minute."""
     timeout: float = 600
+    """A call may be silent for so many seconds."""
+    abilities: Mapping[str, Any] = field(default_factory=dict)
+    """These are the fields of `Abilities` in which its models differ from the usual."""
 
     def serves(self, url: str) -> bool:
         """Is this one of the provider's own public addresses?"""

@@ -1,6 +1,6 @@
 """The models of one run: which they are and why, and what is known about each."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,11 +10,13 @@ from ..definition.crew import Crew
 from ..errors import CrewError, UsageError
 from ..settings import Settings
 from . import store
-from .abilities import Abilities, Lesson, describe
+from .abilities import GROWING, Abilities, Lesson
+from .budget import DEFAULT_LIMITS
 from .calls import Traits
+from .lessons import describe
 from .pool import Pool
 from .prices import Listing, look_up
-from .probe import Unreachable, probe
+from .probe import Findings, Unreachable, probe
 from .profiles import PROFILES
 from .routes import LOCAL, Route, choose_model, find_route
 
@@ -29,8 +31,19 @@ class Model:
     route: Route
     abilities: Abilities
     listing: Listing = field(default_factory=Listing)
+    alternatives: Sequence[str] = ()
+    """The endpoint lists these models too."""
     lessons: Lesson = field(default_factory=dict)
     down: bool = False
+    first_output: int = 0
+    """A reply is allowed at least this many tokens, because an earlier one was cut off."""
+    refused_reasoning: set[str] = field(default_factory=set)
+    """The endpoint would not take back the reasoning of these replies."""
+
+
+def _is_open(name: str) -> bool:
+    """Tell whether the name leaves the choice of a model to the endpoint or the machine."""
+    return name in ("", LOCAL) or (name.removesuffix("/") in PROFILES and name.endswith("/"))
 
 
 class Roster:
@@ -42,6 +55,7 @@ class Roster:
         self._board, self._crew, self._pool, self._confirm = board, crew, pool, confirm
         self._stand_ins: dict[str, str] = {}
         self._cost_limited = False
+        self._cost_limited_models: set[str] = set()
 
     def chain(self, model: str | None, fallback: Sequence[str]) -> list[str]:
         return list(dict.fromkeys([model or self.settings.model or "", *(fallback or self.settings.fallback)]))
@@ -57,9 +71,10 @@ class Roster:
         # All that can be found wrong without the network comes first: a download may follow.
         for agent in agents:
             for other in filter(None, self.chain(agent.model, agent.fallback)):
-                self._priced(find_route(other, self.settings), required=agent.name in cost_limited_agents)
-        if name in ("", LOCAL):
-            name = (await self.model(name, why)).route.name
+                self._cost_limited_models |= {other} if agent.name in cost_limited_agents else set()
+                self._priced(find_route(other, self.settings), other)
+        if _is_open(name):
+            name = await self._choose(name, why)
             self.settings = self.settings.model_copy(update={"model": name})
         chains = [self.chain(None, ()), *(self.chain(agent.model, agent.fallback) for agent in agents)]
         unreachable: dict[str, Unreachable] = {}
@@ -77,10 +92,19 @@ class Roster:
         for other in unreachable:
             self.models[other] = replace(self._expected(other), down=True)
 
-    def _priced(self, route: Route, *, required: bool = False) -> Listing:
-        prices = self._crew.prices | self.settings.prices
-        listing = look_up(route, prices)
-        if listing.cost is None and (required or self._cost_limited) and not route.embedded:
+    async def _choose(self, name: str, why: str) -> str:
+        """Return the name of the model that an endpoint or the machine picks."""
+        try:
+            return (await self.model(name, why)).route.name
+        except Unreachable:
+            if not (defaults := name and find_route(name, self.settings).profile.default_models):
+                raise
+            return name + defaults[0]  # A fallback may stand in for it.
+
+    def _priced(self, route: Route, asked_as: str) -> Listing:
+        listing = look_up(route, self._crew.prices | self.settings.prices) if route.model else Listing()
+        required = self._cost_limited or asked_as in self._cost_limited_models
+        if listing.cost is None and required and route.model and not route.embedded:
             raise UsageError(
                 f"a cost limit is set, but the price of {route.name} is unknown",
                 f'give it in dollars per million tokens, as `prices: {{"{route.name}": {{input: 0.5, output: 1.5}}}}` '
@@ -90,28 +114,27 @@ class Roster:
 
     def _expected(self, name: str) -> Model:
         route = find_route(name, self.settings)
-        return Model(route, Abilities.expected(route), self._priced(route))
+        return Model(route, Abilities.expected(route), self._priced(route, name))
 
-    async def model(self, name: str, why: str = "named in the crew") -> Model:
-        """The model, started and probed if this is its first use."""
+    async def model(self, name: str, why: str = "named in the crew", *, trial: bool = True) -> Model:
+        """Return the model, started and probed if this is its first use. Without `trial`, the probe makes no call."""
         if name in self.models:
             return self.models[name]
         route = find_route(name, self.settings)
         if route.embedded:
             route = await self._embed(route)
             self._board.hide([route.key])
-        elif name:
-            self._priced(route)
+        self._priced(route, name)
         seconds = self.settings.call_timeout or route.profile.timeout
         try:
-            found, facts = await self._pool.once(
-                (route.name, route.url, route.key), lambda: probe(self._pool.endpoint(route), route, seconds)
+            found = await self._pool.once(
+                (route.name, route.url, route.key, route.protocol), lambda: probe(self._pool, route, seconds, trial)
             )
         except CrewError as error:
             raise type(error)(self.shown(error.message), self.shown(error.hint)) from None
-        if found.name not in self.models:
-            self._enrol(found, facts, why)
-        return self.models[found.name]
+        if found.route.name not in self.models:
+            self._enrol(found, self._priced(found.route, name), why)
+        return self.models[found.route.name]
 
     async def _embed(self, route: Route) -> Route:
         from .embedded import Server, fetch, serve
@@ -127,10 +150,10 @@ class Roster:
         server = await self._pool.once(path, start)
         return replace(route, name=LOCAL + source, model=source, url=server.url, key=server.key, slots=server.slots)
 
-    def _enrol(self, route: Route, facts: Lesson, why: str) -> None:
-        listing = self._priced(route)
+    def _enrol(self, found: Findings, listing: Listing, why: str) -> None:
+        route, facts = found.route, found.facts
         abilities = Abilities.expected(route).taught({"window": listing.window} if listing.window else {})
-        model = self.models[route.name] = Model(route, abilities.taught(facts), listing)
+        model = self.models[route.name] = Model(route, abilities.taught(facts), listing, found.alternatives)
         self._teach(model, store.recall(route))
         for notice in self._board.all(Notice):
             if notice.topic in (MODEL, LEARNED) and notice.data.get("model") == route.name:
@@ -142,33 +165,49 @@ class Roster:
         traits = self.traits(route.name)
         where = "embedded" if route.embedded else f"at {route.url}"
         data: dict[str, Any] = {"model": route.name, "lesson": dict(model.lessons), "traits": vars(traits)}
-        data["main"] = self.settings.model in (route.name, "", LOCAL)
+        data["main"] = self.settings.model == route.name or _is_open(self.settings.model or "")
         self._board.post(Notice(topic=MODEL, text=f"model {route.name}, {where} ({why})", data=data))
-        if traits.context_window == route.profile.window and not self.settings.context_window:
-            advice = (
-                f"{route.profile.name} is taken to have its default context of {traits.context_window} tokens. "
-                "Enlarge it on the server, and set CREW_CONTEXT_WINDOW to match"
-            )
+        if found.shuts_down:
+            text = f"{route.name} is to be shut down on {found.shuts_down}"
+            self._board.post(Notice(topic="advice", text=text, warning=True))
+        for advice in self._advice(model, found):
             self._board.post(Notice(topic="advice", text=advice))
+
+    def _advice(self, model: Model, found: Findings) -> Iterator[str]:
+        route, profile, traits = model.route, model.route.profile, self._traits(model)
+        if traits.context_window == profile.abilities.get("window") and not self.settings.context_window:
+            if "window" in found.facts:
+                yield f"{route.name} has a context of only {traits.context_window} tokens. Enlarge it on the server"
+            else:
+                yield (
+                    f"{profile.name} is taken to have its default context of {traits.context_window} tokens. "
+                    "Enlarge it on the server, and set CREW_CONTEXT_WINDOW to match"
+                )
         if traits.small:
-            advice = (
+            yield (
                 f"{route.name} is a small model, and suits small jobs. For more, set OPENAI_API_KEY, "
                 "DEEPSEEK_API_KEY or DASHSCOPE_API_KEY, or give --model and --base-url"
             )
-            self._board.post(Notice(topic="advice", text=advice))
+        if model.listing.cost is None and not profile.self_hosted:
+            yield (
+                f"the price of {route.name} is unknown, so the default cost limit of ${DEFAULT_LIMITS.cost:g} does not "
+                "count its calls. Only the limits on calls and tokens hold, until CREW_PRICES gives its price"
+            )
 
     @staticmethod
     def _teach(model: Model, lesson: Lesson) -> None:
         model.abilities = model.abilities.taught(lesson)
-        model.lessons |= lesson | ({"dropped": list(model.abilities.dropped)} if "dropped" in lesson else {})
+        model.lessons |= lesson | {name: list(getattr(model.abilities, name)) for name in GROWING if name in lesson}
 
-    def learn(self, model: Model, lesson: Lesson) -> None:
-        """Keep a lesson for this run, its resumes and later runs."""
+    def learn(self, model: Model, lesson: Lesson, refusal: str) -> None:
+        """Keep what a refusal taught for this run, its resumes and later runs."""
         if model.abilities.taught(lesson) != model.abilities.taught({}):
             self._teach(model, lesson)
             name = model.route.name
             data = {"model": name, "lesson": lesson, "traits": vars(self._traits(model))}
-            self._board.post(Notice(topic=LEARNED, text=f"{name} {describe(lesson)}", data=data))
+            text, loses_a_tool = f"{name} {describe(lesson)}", "refused_tools" in lesson
+            text += f": {refusal}" if loses_a_tool else ""
+            self._board.post(Notice(topic=LEARNED, text=text, warning=loses_a_tool, data=data))
             store.remember(model.route, model.lessons)
 
     def switch(self, wanted: str, failed: str, successor: str, reason: str) -> None:
@@ -190,7 +229,7 @@ class Roster:
     def _traits(self, model: Model) -> Traits:
         dialect, abilities = self.settings.dialect, model.abilities
         tools = abilities.tools if dialect == "auto" else dialect == "native"
-        return Traits(model.route.name, tools, self.window(model) or ASSUMED_WINDOW, abilities.small)
+        return Traits(model.route.name, tools, self.window(model) or ASSUMED_WINDOW, abilities.small, abilities.caches)
 
     def window(self, model: Model) -> int | None:
         """None if it is not known. The user's setting holds until the endpoint refuses less."""

@@ -21,11 +21,13 @@ class Route:
     name: str
     """As the user spells it."""
     model: str
-    """As the endpoint does."""
+    """As the endpoint does. It is empty while that is left to the endpoint's list of models."""
     url: str
     profile: Profile
     key: str = field(default="", repr=False)
     key_name: str = ""
+    protocol: str = "chat"
+    """This is spoken first. An address that lacks it gets chat completions."""
     slots: int | None = None
     """How many calls it serves at once, if that is known."""
 
@@ -45,7 +47,9 @@ def is_loopback(url: str) -> bool:
 
 def keyed_provider(settings: Settings) -> Profile | None:
     """The first provider whose key is set."""
-    return next((p for p in PROFILES.values() if p.default_model and any(key in settings.keys for key in p.keys)), None)
+    return next(
+        (p for p in PROFILES.values() if p.default_models and any(key in settings.keys for key in p.keys)), None
+    )
 
 
 def provider_at(url: str) -> Profile | None:
@@ -53,7 +57,10 @@ def provider_at(url: str) -> Profile | None:
 
 
 def choose_model(settings: Settings, crew: Crew) -> tuple[str, str]:
-    """The run's model and the reason. An empty name leaves it to the endpoint; `local:` to the machine."""
+    """The run's model and the reason.
+
+    An empty name, or a provider's prefix alone, leaves it to the endpoint's list; `local:` leaves it to the machine.
+    """
     source = settings.sources.get("model", FLAG)
     if settings.model and (source in (FLAG, RECORDED) or not crew.model):
         return settings.model, "as asked" if source == FLAG else f"from {source}"
@@ -64,17 +71,17 @@ def choose_model(settings: Settings, crew: Crew) -> tuple[str, str]:
         profile = provider_at(settings.base_url)
         if profile is None:
             return "", "the only model there"
-        return f"{profile.name}/{profile.default_model}", "the default there"
+        return f"{profile.name}/", "the default there"
     if profile := keyed_provider(settings):
         key = next(key for key in profile.keys if key in settings.keys)
-        return f"{profile.name}/{profile.default_model}", f"{key} is set"
+        return f"{profile.name}/", f"{key} is set"
     return LOCAL, "no key or model was given"
 
 
 def find_route(name: str, settings: Settings) -> Route:
     """Where calls to this model go. With a `base_url`, all go there."""
     if name.startswith(LOCAL):
-        return Route(name, name.removeprefix(LOCAL), "", PROFILES["llamacpp"])
+        return Route(name, name.removeprefix(LOCAL), "", PROFILES["llamacpp"], protocol=settings.protocol or "chat")
     named, model = _split(name)
     if url := settings.base_url:
         # At a stranger's address, `deepseek/...` is that service's name for a model, and DeepSeek's key stays here.
@@ -88,7 +95,8 @@ def find_route(name: str, settings: Settings) -> Route:
         raise UsageError(f"{name} needs a key for {profile.name}", f"set {profile.keys[0]} in the environment or .env")
     if not (key.isascii() and key.isprintable()):
         raise UsageError(f"{key_name} holds a character that no key has", "copy the key again")
-    return Route(name, model if profile is named else name, url, profile, key, key_name)
+    protocol = settings.protocol or ("chat" if settings.base_url else profile.protocol)
+    return Route(name, model if profile is named else name, url, profile, key, key_name, protocol)
 
 
 def _split(name: str) -> tuple[Profile | None, str]:

@@ -2,25 +2,25 @@
 
 import asyncio
 import contextlib
-import json
 import time
 from collections import Counter
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 from loguru import logger
 from pydantic import ValidationError
 
 from ..board import Board, JournalError
-from ..board.masks import map_texts
 from ..board.messages import ModelCall, Notice, Started, Usage
 from ..errors import Pause
-from .abilities import lesson_from, request_body, room_for_reply
 from .budget import ATTEMPT, SHORTEST_REPLY, Amount, Budget, Reservation, reserve
-from .calls import Call, Overflow, ToolsRefused, count_tokens
-from .completion import Assembly, Completion
+from .calls import LENGTH, Call, Overflow, ToolsRefused, count_tokens
 from .failures import Cause, Failure, Oversized
+from .lessons import lesson_from, refuses_reasoning, room_for_reply
 from .pool import Pool
+from .protocols.completion import Completion, Progress
+from .request import Request, prepare
+from .retries import LONGEST_WAIT
 from .roster import Model, Roster
 from .routes import is_loopback
 from .store import Shelf
@@ -29,12 +29,14 @@ if TYPE_CHECKING:
     from loguru import Logger
 
 MAX_REQUEST_BYTES = 16_000_000
-LONGEST_WAIT = 120.0
-"""If a server asks for more patience than this, the run pauses instead."""
 GRACE_SECONDS = 3.0
 """How long past a time limit a call in flight may take to finish."""
 MARGIN = 1.2
 """Our count of a prompt is an estimate, so more is reserved."""
+GROWTH = 4
+"""A reply that was cut off is allowed this many times as much."""
+ASSUMED_OUTPUT = 128_000
+"""This is taken as a model's own limit on a reply, until it says otherwise."""
 
 
 class Adapted(Exception):
@@ -68,6 +70,7 @@ class Sender:
         self._asked[fingerprint] += 1
         where = "" if is_loopback(route.url) else route.url
         key = [where, route.name, fingerprint, call.schema, call.max_tokens, self._asked[fingerprint]]
+        key += filter(None, [call.effort])
         self._cache_keys[call.key, fingerprint] = key
         try:
             kept = ModelCall.model_validate(self._cache.get(key) | self._identity(model, call, fingerprint))
@@ -88,31 +91,38 @@ class Sender:
         window = self._roster.window(model)
         if (earlier := self._overflows.get((route.name, fingerprint))) and earlier.data["window"] == window:
             raise Overflow(earlier.text, window)
-        body = request_body(call, route, model.abilities)
-        estimate = count_tokens(body["messages"]) + count_tokens(call.tools)
+        request = prepare(call, route, model.abilities, self._board.redact, model.refused_reasoning)
+        estimate = count_tokens(request.messages) + count_tokens(call.tools)
         if window and estimate + min(SHORTEST_REPLY, call.max_tokens or window) > window:
             raise self._overflow(model, call, fingerprint, f"about {estimate} tokens do not fit in {window}", Amount())
         if estimate * 3.5 > MAX_REQUEST_BYTES:
             raise self._overflow(model, call, fingerprint, f"a request may have {MAX_REQUEST_BYTES} bytes", Amount())
-        bounds = [call.max_tokens, settings.max_output or model.abilities.output, model.lessons.get("output")]
-        wanted = min(filter(None, [*bounds, window and max(SHORTEST_REPLY, window - int(estimate * MARGIN))]))
+        room = window and max(SHORTEST_REPLY, window - int(estimate * MARGIN))
+        limits = [call.max_tokens, settings.max_output, model.abilities.output, room]
+        most = min(filter(None, [*limits, max(settings.max_output or 0, model.abilities.output or ASSUMED_OUTPUT)]))
+        # A model that needed more room once is likely to again, and a reply that is cut off is paid for in vain.
+        model.first_output = max(model.first_output, call.cut_at * GROWTH)
+        wanted = min(most, settings.max_output or max(model.first_output, model.abilities.first_output))
 
         await self._await_turn(model, call)
         reservation = await self._reserve(model, call, int(estimate * MARGIN), wanted, adjust=True)
-        body[model.abilities.limit_parameter] = reservation.max_tokens
-        reply, began, spent = Assembly(), time.monotonic(), Amount(calls=1)
+        request = replace(request, max_tokens=reservation.max_tokens)
+        progress, began, spent, body = Progress(), time.monotonic(), Amount(calls=1), {}
 
         def lost(reached: bool) -> Amount:
-            usage = self._usage(model, reply.result(""), estimate) if reply.begun else Usage()
-            tokens = usage.prompt_tokens + usage.completion_tokens
-            return Amount(int(reached), tokens, usage.cost or 0.0, time.monotonic() - began)
+            tokens = (estimate, progress.characters * 2 // 7) if progress.begun else (0, 0)
+            cost = model.listing.cost(*tokens) if model.listing.cost else 0.0
+            return Amount(int(reached), sum(tokens), cost, time.monotonic() - began)
 
         try:
-            completion = await self._exchange(model, call, body, reply, reservation)
+            body = self._pool.endpoint(route, request.abilities.protocol).body(request)
+            completion = await self._exchange(request, body, progress, reservation)
+            cut = completion.finish == LENGTH and request.max_tokens < most
             finished = ModelCall(
                 **self._identity(model, call, fingerprint),
-                reply=completion.message,
+                reply=request.with_origin(completion.message, completion.items),
                 finish=completion.finish,
+                cut_at=request.max_tokens if cut else None,
                 usage=self._usage(model, completion, estimate),
                 seconds=time.monotonic() - began,
             )
@@ -120,7 +130,7 @@ class Sender:
             self._surplus[route.name] = _surplus(finished.usage, estimate, reservation.max_tokens)
         except Failure as failure:
             spent = lost(failure.cause is not Cause.UNREACHABLE)
-            raise self._react(failure, model, call, fingerprint, body, spent) from None
+            raise self._react(failure, model, call, fingerprint, request, body, spent) from None
         except asyncio.CancelledError:
             with contextlib.suppress(JournalError):
                 self._note(model, call, fingerprint, "a call was abandoned", spent := lost(True), warning=False)
@@ -131,9 +141,9 @@ class Sender:
         finished = self._post(finished, cached=False)
         self._check_prompt_was_read(model, finished.usage, estimate)
         key = self._cache_keys.pop((call.key, fingerprint), None)
-        starved = finished.finish == "length" and reservation.max_tokens < wanted
-        if self._cache and key and not starved and (finished.reply["content"] or "tool_calls" in finished.reply):
-            self._cache.put(key, finished.model_dump(include={"reply", "finish", "usage", "seconds"}))
+        starved = finished.finish == LENGTH and reservation.max_tokens < wanted
+        if self._cache and key and not starved and (finished.reply["content"] or "tool_calls" in finished.reply or cut):
+            self._cache.put(key, finished.model_dump(include={"reply", "finish", "cut_at", "usage", "seconds"}))
         return finished
 
     async def _await_turn(self, model: Model, call: Call) -> None:
@@ -148,41 +158,52 @@ class Sender:
         def expected() -> int:
             return prompt + (self._surplus.get(model.route.name, 0) if adjust else 0)
 
-        return await reserve(self._budget.accounts(call.agent), expected, wanted, model.listing.cost)
+        def dearest(prompt: int, reply: int) -> float:
+            price, written = model.listing.cost, prompt if model.abilities.caches else 0
+            return max(price(prompt, reply), price(prompt, reply, written=written)) if price else 0.0
+
+        least = max(SHORTEST_REPLY, call.cut_at + 1)
+        return await reserve(self._budget.accounts(call.agent), expected, wanted, dearest, least)
 
     async def _exchange(
-        self, model: Model, call: Call, body: dict[str, Any], reply: Assembly, reservation: Reservation
+        self, request: Request, body: dict[str, Any], progress: Progress, reservation: Reservation
     ) -> Completion:
-        route = model.route
-        # Only the prompt is masked: a model's name may stand in the project's `.env` too.
-        prompt = {name: map_texts(body[name], self._board.redact) for name in ("messages", "tools") if name in body}
-        content = self._board.without_keys(json.dumps(body | prompt, ensure_ascii=False)).encode(errors="replace")
+        endpoint = self._pool.endpoint(request.route, request.abilities.protocol)
+        silence = self._roster.settings.call_timeout or request.route.profile.timeout
         left = min(account.seconds_left() for account in reservation.accounts) + GRACE_SECONDS
-        seconds = min(self._roster.settings.call_timeout or route.profile.timeout, left)
         try:
-            await self._pool.endpoint(route).chat(content, route, call.header or call.task, seconds, reply)
+            return await endpoint.send(request, body, progress, silence, left)
         except Oversized:
-            return Completion({"role": "assistant", "content": ""}, "oversized", None, reservation.max_tokens)
-        return reply.result(call.key)
+            return Completion({"role": "assistant", "content": ""}, "oversized", completion_tokens=request.max_tokens)
 
     def _react(
-        self, failure: Failure, model: Model, call: Call, fingerprint: str, body: dict[str, Any], spent: Amount
+        self,
+        failure: Failure,
+        model: Model,
+        call: Call,
+        fingerprint: str,
+        request: Request,
+        body: dict[str, Any],
+        spent: Amount,
     ) -> Exception:
         """Put a failed request on the record, learn from it, and say what follows."""
         text = self._roster.shown(failure.describe(model.route))
-        lesson = lesson_from(failure, body)
+        if refuses_reasoning(failure) and (origins := request.origins()):
+            model.refused_reasoning |= origins
+            self._note(model, call, fingerprint, text, spent, warning=False)
+            return Adapted(failure)
+        lesson = lesson_from(failure, request, body)
         if lesson == {"tools": False} and self._roster.settings.dialect == "native":
             self._note(model, call, fingerprint, text, spent, warning=True)
             return Pause(text, "the dialect is set to native: set CREW_DIALECT=auto, or choose another --model")
         if lesson:
-            self._roster.learn(model, lesson)
+            self._roster.learn(model, lesson, text)
         if failure.cause is Cause.OVERFLOW:
-            asked = next(body[name] for name in body if name.startswith("max_"))
-            if room := room_for_reply(failure, lesson.get("window"), asked):
+            if room := room_for_reply(failure, lesson.get("window"), request.max_tokens):
                 self._note(model, call, fingerprint, text, spent, warning=False)
                 return Adapted(failure, room)
             return self._overflow(model, call, fingerprint, text, spent)
-        self._note(model, call, fingerprint, text, spent, warning=not lesson)
+        self._note(model, call, fingerprint, text, spent, warning=not lesson and failure.cause is not Cause.BUSY)
         if "tools" in lesson:
             return ToolsRefused(text)
         if failure.cause is Cause.BUSY and failure.delay and failure.delay <= LONGEST_WAIT:
@@ -221,16 +242,22 @@ class Sender:
 
     @staticmethod
     def _usage(model: Model, completion: Completion, estimate: int) -> Usage:
-        prompt, written = completion.prompt_tokens, completion.completion_tokens
+        prompt, written = completion.prompt_tokens or None, completion.completion_tokens
+        said = completion.message["content"] or "tool_calls" in completion.message
+        written = None if said and not written else written
         estimated = prompt is None or written is None
+        cached = min(completion.cached_tokens, prompt or 0)
+        stored = min(completion.cache_write_tokens, (prompt or 0) - cached)
         prompt = estimate if prompt is None else prompt
         written = count_tokens([completion.message]) if written is None else written
         return Usage(
             calls=1,
             prompt_tokens=prompt,
             completion_tokens=written,
-            cached_tokens=completion.cached_tokens,
-            cost=model.listing.cost(prompt, written, completion.cached_tokens) if model.listing.cost else None,
+            cached_tokens=cached,
+            cache_write_tokens=stored,
+            reasoning_tokens=completion.reasoning_tokens,
+            cost=model.listing.cost(prompt, written, cached, stored) if model.listing.cost else None,
             estimated=estimated,
         )
 

@@ -52,15 +52,21 @@ class Shelf:
 
 def recall(route: Route) -> Lesson:
     """What earlier runs learned about this model at this address."""
-    kept = Shelf(data_folder() / "endpoints").get([route.url, route.model])
+    kept = Shelf(data_folder() / "endpoints").get(_key(route))
     fresh = isinstance(kept.get("time"), float) and time.time() - kept["time"] < LESSON_DAYS * 86400
     return dict(kept.get("lesson", {})) if fresh and kept.get("server") == _server(route.url) else {}
 
 
 def remember(route: Route, lesson: Lesson) -> None:
+    """Keep a lesson for later runs, but for the tools that were refused: their authors may mend them at any time."""
+    lesson = {name: value for name, value in lesson.items() if name != "refused_tools"}
     if not route.embedded and (server := _server(route.url)):
         kept = {"url": route.url, "model": route.model, "server": server, "time": time.time(), "lesson": lesson}
-        Shelf(data_folder() / "endpoints").put([route.url, route.model], kept)
+        Shelf(data_folder() / "endpoints").put(_key(route), kept)
+
+
+def _key(route: Route) -> list[str]:
+    return [route.url, route.model, *([] if route.protocol == "chat" else [route.protocol])]
 
 
 def _server(url: str) -> str:

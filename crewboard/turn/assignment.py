@@ -61,12 +61,13 @@ class Assignment:
     own_files: Callable[[], Mapping[str, str | None]] = dict
     """Returns those of the changes that would be submitted."""
     recorded: Board | None = None
+    judges: bool = False
+    """The turn reviews or rules, so it is not hurried near the run's limits: the run pauses at them instead."""
 
     def call(self, **fields: Any) -> Call:
         agent = self.agent
-        return Call(
-            task=self.task, header=self.header, agent=agent.name, model=agent.model, fallback=agent.fallback, **fields
-        )
+        fields |= {"model": agent.model, "fallback": agent.fallback, "effort": agent.effort}
+        return Call(task=self.task, header=self.header, agent=agent.name, **fields)
 
 
 @dataclass(frozen=True)
@@ -79,3 +80,5 @@ class Outcome:
     reason: str = ""
     points: tuple[int, ...] = ()
     """The numbers of the objections contested; empty for all."""
+    cut_short: str = ""
+    """This names the limit that ended the turn before the agent chose to end it."""

@@ -1,4 +1,7 @@
-"""A turn's exchange with its model: the history, its form in either dialect, and keeping it inside the window."""
+"""A turn's exchange with its model: the history, its form in either dialect, and keeping it inside the window.
+
+The history only grows, until it is compacted: providers cache a prefix, and some bind a model's reasoning to it.
+"""
 
 import json
 from collections.abc import Sequence
@@ -8,6 +11,7 @@ from ..board import digest
 from ..board.messages import Notice
 from ..errors import Pause
 from ..gateway import Overflow, Reply, count_tokens
+from ..gateway.calls import WINDOW_FULL, rewritten
 from ..memory import compact
 from .assignment import Assignment
 from .signature import Tool
@@ -16,6 +20,7 @@ from .toolbox import Toolbox
 Chat = dict[str, Any]
 
 WRAP_UP = "A limit is near. Stop exploring, and finish now with what you have."
+GO_ON = "The limit was raised, so take the steps that the work needs."
 _SUMMARIZE = "Summarize these steps of your work for your own later use. Keep names, paths, numbers and decisions.\n\n"
 _SHRINKS = 3
 _HEAD = 2
@@ -31,7 +36,7 @@ class Conversation:
         self.temperature = assignment.agent.temperature
         self._fresh = True
         self._compactions = 0
-        self._pinned = ""
+        self._offered: Sequence[Tool] = ()
         self.reply_limit = reply_limit
 
     def say(self, text: str) -> None:
@@ -39,7 +44,9 @@ class Conversation:
 
     def hear(self, reply: Reply) -> None:
         """Keep a reply that called no tool."""
-        self.history.append({"role": "assistant", "content": reply.text.strip() or "(nothing)"})
+        text = reply.text.strip()
+        whole = text and not reply.truncated and not reply.calls
+        self.history.append((reply.message if whole else {"role": "assistant"}) | {"content": text or "(nothing)"})
 
     def near_limit(self) -> bool:
         """A step that is replayed gets the answer that it got then, which its key records."""
@@ -47,7 +54,7 @@ class Conversation:
         for wrapping in (False, True):
             if any(board.has_step(self._key(wrapping)) for board in boards):
                 return wrapping
-        return self._assignment.gateway.nearly_spent(self._assignment.agent.name)
+        return not self._assignment.judges and self._assignment.gateway.nearly_spent(self._assignment.agent.name)
 
     def send(
         self,
@@ -60,12 +67,15 @@ class Conversation:
         wrapping: bool = False,
     ) -> Reply:
         """One model call. `aside` is said for this call only, and `opening` is how the reply must begin."""
-        key, offered = self._key(wrapping), [_declared(tool) for tool in tools]
+        # An aside needs no tools, but to leave them out would change the prefix that the provider has cached.
+        self._offered = tools or (self._offered if self.traits.caches else ())
+        key, offered = self._key(wrapping), [_declared(tool) for tool in self._offered]
         self.calls += 1
         window = self.traits.context_window
         self._compact(window - count_tokens(json.dumps(offered)), force=False)
         for _ in range(_SHRINKS + 1):
-            closing = [{"role": "user", "content": text} for text in (self._pinned, aside, WRAP_UP * wrapping) if text]
+            self._tell_of_limits(wrapping, aside)
+            closing = [{"role": "user", "content": aside}] if aside else []
             closing += [{"role": "assistant", "content": opening}] * bool(opening)
             try:
                 reply = self._complete(key, self._on_the_wire(self.history + closing), offered, schema, stop)
@@ -74,6 +84,8 @@ class Conversation:
                 if not self._compact(window, force=True):
                     self._clip()
                 continue
+            if reply.finish == WINDOW_FULL:
+                self._compact(window, force=True)
             if reply.truncated and self.reply_limit:
                 self.reply_limit = min(self.reply_limit * 3 // 2, window // 2)
             return reply
@@ -88,6 +100,12 @@ class Conversation:
         if self._fresh and text.strip():
             author, task = assignment.agent.name, assignment.task
             assignment.board.post(Notice(author=author, task=task, topic=topic, text=text.strip(), warning=warning))
+
+    def _tell_of_limits(self, wrapping: bool, aside: str) -> None:
+        """Say that a limit is near, or that it no longer is, unless that is the last that the history says of it."""
+        said = [message["content"] for message in self.history if message.get("content") in (WRAP_UP, GO_ON)]
+        if wrapping != (said[-1:] == [WRAP_UP]) and not aside:
+            self.say(WRAP_UP if wrapping else GO_ON)
 
     def _key(self, wrapping: bool) -> str:
         return f"{self._assignment.key}/{self.calls + 1}{'!' * wrapping}"
@@ -146,8 +164,8 @@ class Conversation:
             self.history = shorter
             self._compactions += 1
             self._toolbox.forget_repeats()
-        if self._compactions:
-            self._pinned = self._toolbox.pinned()
+            if slots := self._toolbox.pinned():
+                self.say(slots)
         return shorter is not None
 
     def _clip(self) -> None:
@@ -156,7 +174,7 @@ class Conversation:
         text = self.history[longest]["content"]
         kept = len(text) // 4
         clipped = f"{text[:kept]}\n[... cut to fit the model's window ...]\n{text[len(text) - kept :]}"
-        self.history[longest] = self.history[longest] | {"content": clipped}
+        self.history[longest] = rewritten(self.history[longest], content=clipped)
         self.notice("overflow", f"The prompt was too long, so {len(text) - 2 * kept} characters were cut", warning=True)
 
 

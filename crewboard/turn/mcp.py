@@ -20,6 +20,7 @@ from typing import IO, TYPE_CHECKING, Any, TypeVar
 from ..definition.crew import McpServer
 from ..errors import Mistake, Pause, UsageError
 from ..plugin import ToolTraits
+from ..proxies import explained_proxy_errors
 from .invocation import in_background
 from .shelf import ALWAYS_OFFERED
 from .signature import Arguments, Tool, compact_schema, wire_name
@@ -203,7 +204,8 @@ class _Connection:
             import httpx
             from mcp.client.streamable_http import streamable_http_client
 
-            client = httpx.AsyncClient(headers=settings.headers, timeout=httpx.Timeout(30, read=CALL_TIMEOUT + 1))
+            with explained_proxy_errors():
+                client = httpx.AsyncClient(headers=settings.headers, timeout=httpx.Timeout(30, read=CALL_TIMEOUT + 1))
             await stack.enter_async_context(client)
             return await stack.enter_async_context(streamable_http_client(settings.url, http_client=client))
         from mcp.client.stdio import StdioServerParameters, stdio_client

@@ -8,6 +8,8 @@ from ..errors import Mistake
 from .signature import Tool, as_tool, wire_name
 
 MOST_AT_ONCE = 8
+MOST_WHEN_CACHED = 100
+"""To open a group loses a cached prefix, which costs more than its tools do. OpenAI takes 128 in all."""
 ALWAYS_OFFERED = ("files", "board", "slots")
 UNGROUPED = "general"
 
@@ -33,13 +35,13 @@ def by_name(tools: Sequence[Tool]) -> dict[str, Tool]:
 
 
 class Groups:
-    """Up to eight tools are all offered. More are listed by group, and offered once their group is opened."""
+    """Up to `most` tools are all offered. More are listed by group, and offered once their group is opened."""
 
-    def __init__(self, tools: Sequence[Tool]) -> None:
+    def __init__(self, tools: Sequence[Tool], most: int = MOST_AT_ONCE) -> None:
         self._tools = tools
         counted = [tool for tool in tools if tool.traits.group not in ALWAYS_OFFERED]
         self._groups: dict[str, list[str]] = {}
-        for tool in counted if len(counted) > MOST_AT_ONCE else ():
+        for tool in counted if len(counted) > most else ():
             self._groups.setdefault(tool.traits.group or UNGROUPED, []).append(tool.name)
         self._closed = {name for names in self._groups.values() for name in names}
         opener = _own(self.open_tools)
@@ -64,9 +66,6 @@ class Pages:
         self._size = size
         self._results: list[str] = []
         self.reader = _own(self.read_more)
-
-    def offered(self) -> list[Tool]:
-        return [self.reader] if self._results else []
 
     def first(self, text: str) -> str:
         if len(text) <= self._size:

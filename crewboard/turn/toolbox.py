@@ -20,7 +20,7 @@ from ..errors import CrewError, Mistake, Pause
 from ..plugin import Context
 from .approval import require_approval
 from .invocation import Changes, Invocation, in_background
-from .shelf import Groups, Pages, by_name
+from .shelf import MOST_AT_ONCE, MOST_WHEN_CACHED, Groups, Pages, by_name
 from .signature import Arguments, Tool, as_tool
 
 __all__ = ["Stuck", "Tool", "Toolbox", "as_tool"]
@@ -61,7 +61,7 @@ class Toolbox:
     """`changes` is the turn's live map of path to hash, of all that differs from `beneath` (by default the base).
 
     With `window`, the model's in tokens, a result is cut to about an eighth of it. With `recorded`, every result
-    comes from that board, and no tool runs.
+    comes from that board, and no tool runs. With `cached`, the model's provider caches a prompt's prefix.
     """
 
     def __init__(
@@ -76,6 +76,7 @@ class Toolbox:
         changes: dict[str, str | None],
         beneath: Mapping[str, str] | None = None,
         window: int | None = None,
+        cached: bool = False,
         recorded: Board | None = None,
     ) -> None:
         self._board, self._recorded = board, recorded
@@ -85,13 +86,18 @@ class Toolbox:
         self._slots: dict[str, str] = {}
         self._seen: Counter[str] = Counter()
         given = by_name([self._holding_slots(tool) if tool.traits.group == "slots" else tool for tool in tools])
-        self._groups = Groups(list(given.values()))
+        self._groups = Groups(list(given.values()), MOST_WHEN_CACHED if cached else MOST_AT_ONCE)
         self._pages = Pages(min(window // 2, LONGEST_PAGE) if window else LONGEST_PAGE)
         self._tools = {tool.name: tool for tool in (self._pages.reader, *self._groups.openers)} | given
 
     def offered(self) -> list[Tool]:
-        """The tools to show the model now. The list grows as groups are opened and results are cut."""
-        return self._groups.offered() + self._pages.offered()
+        """Return the tools to show the model now. The list grows as groups are opened."""
+        return self._groups.offered()
+
+    @property
+    def reader(self) -> Tool:
+        """Return the tool that reads on in a result that was cut. Such a result tells how to call it."""
+        return self._pages.reader
 
     def pinned(self) -> str:
         """The working-memory slots as text, or "" if there are none."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..errors import Mistake
 from ..gateway import Reply, ToolsRefused
+from ..gateway.calls import LENGTH, WINDOW_FULL, rewritten
 from ..gateway.replies import json_object, parse_json
 from ..workspace import MAX_FILE_BYTES
 from . import forms, planning, reading
@@ -15,6 +16,7 @@ from .dialect import Dialect
 from .runtime import run_agent
 from .signature import Tool
 from .toolbox import Stuck, Toolbox
+from .written_calls import written_calls
 
 # Replies in one turn that may be unusable before it is given up.
 TRIES = 3
@@ -40,7 +42,7 @@ def take_turn(assignment: Assignment, dialect: Dialect) -> Outcome:
             if not turn.criticised:
                 raise
             return turn.criticised
-        return turn.outcome or turn.cut_short(f"it did not finish in {turn.steps} steps")
+        return turn.outcome or turn.cut_short(f"it did not finish within its limit of {turn.steps} steps")
 
 
 class _Turn:
@@ -58,6 +60,7 @@ class _Turn:
             changes=assignment.changes,
             beneath=assignment.beneath,
             window=traits.context_window,
+            cached=traits.caches,
             recorded=assignment.recorded,
         )
         native = traits.tools and not self._expected.from_plain
@@ -73,6 +76,7 @@ class _Turn:
         self._reflected = not agent.reflect
         self._explored = False
         self._unchecked_steps = 0
+        self._limit_reached = ""
 
     def think(self, persona: str) -> bool:
         if not self.talk.history:
@@ -116,10 +120,13 @@ class _Turn:
 
     def cut_short(self, reason: str) -> Outcome:
         """Files that were written still go to the checks."""
-        self.talk.notice("turn", f"The turn was ended: {reason}", warning=True)
+        self._note_cut(reason)
         if not (self._wrote or self.criticised):
             raise Mistake(reason)
-        return self.criticised or Outcome(delivered=True)
+        return replace(self.criticised or Outcome(delivered=True), cut_short=reason)
+
+    def _note_cut(self, reason: str) -> None:
+        self.talk.notice("turn", f"The turn on {self._assignment.task} was cut short: {reason}", warning=True)
 
     def _begin(self, persona: str) -> None:
         assignment, talk = self._assignment, self.talk
@@ -144,30 +151,44 @@ class _Turn:
     def _call_model(self) -> Reply:
         talk, expected = self.talk, self._expected
         explores = bool(self._assignment.tools) and (talk.native or self._assignment.explores)
-        wrapping = explores and ((talk.calls > 0 and not self._has_steps_to_spare()) or talk.near_limit())
-        tools: Sequence[Tool] = self._toolbox.offered() if explores else ()
-        if wrapping or self._explored:
+        on_last_step = talk.calls > 0 and not self._has_steps_to_spare()
+        self._limit_reached = ""
+        if wrapping := explores and (on_last_step or talk.near_limit()):
+            steps = f"it reached its limit of {self.steps} steps"
+            self._limit_reached = steps if on_last_step else "a limit on the budget was near, so it had to wrap up"
+        tools: Sequence[Tool] = [*self._toolbox.offered(), self._toolbox.reader] if explores else ()
+        if self._explored:
             tools = [tool for tool in tools if tool.name in _WRITERS]
         if talk.native and explores:
             return talk.send([*tools, *forms.closing_tools(expected)], wrapping=wrapping)
+        tools = [tool for tool in tools if tool.name in _WRITERS or not wrapping]
         return self._dialect.send_as_text(talk, expected, tools if explores else None, wrapping)
 
     def _read(self, reply: Reply) -> None:
         expected = self._expected
         if reply.truncated:
-            raise Mistake("Your reply was cut off at the length limit, and none of it was used. Send a shorter one.")
+            raise Mistake(_why_unfinished(reply))
         found = {} if reply.calls else reading.control(reply.text, expected)
         if reply.calls and self.talk.native:
             self._queue(reply.message, [(call.id, call.name, call.arguments) for call in reply.calls], reply.text)
-        elif calls := [(call.name, call.arguments) for call in reply.calls] or reading.tool_call(found, expected):
+        elif calls := [(call.name, call.arguments) for call in reply.calls] or self._written_calls(reply.text, found):
             pending = [(f"call_{self.talk.calls}_{index}", *call) for index, call in enumerate(calls)]
             declared = [{"id": i, "type": "function", "function": {"name": n, "arguments": a}} for i, n, a in pending]
-            message: dict[str, object] = {"role": "assistant", "content": reply.text, "tool_calls": declared}
-            self._queue(message, pending, str(found.get("thought") or ""))
+            thought = str(found.get("thought") or "")
+            # With native calls beside it, the text would show the model each of its calls twice.
+            text = reply.text if "tool" in found or not self.talk.native else thought
+            self._queue(rewritten(reply.message, content=text, tool_calls=declared), pending, thought)
         else:
             outcome = reading.response(found, expected, delivered=self._wrote) or self._answer(reply.text, found)
             self.talk.hear(reply)
             self._finish(outcome)
+
+    def _written_calls(self, text: str, found: dict[str, object]) -> reading.Calls:
+        """Return the tool calls that a reply holds in its text, in our own form or in that of a chat template."""
+        own_keys = (self._expected.schema or {}).get("properties", {})
+        tools = [*self._toolbox.offered(), self._toolbox.reader, *forms.closing_tools(self._expected)]
+        known = {tool.name: tool.schema for tool in tools if self._assignment.tools and "arguments" not in own_keys}
+        return reading.tool_call(found, self._expected) or written_calls(text, known)
 
     def _queue(self, message: dict[str, object], calls: list[tuple[str, str, str]], thought: str) -> None:
         self.talk.history.append(message)
@@ -250,7 +271,9 @@ class _Turn:
                     "You found these faults. Mend them, and hand the work in again.\n- " + "\n- ".join(problems)
                 )
                 return
-        self.outcome = outcome
+        if self._limit_reached:
+            self._note_cut(self._limit_reached)
+        self.outcome = replace(outcome, cut_short=self._limit_reached)
 
     def _count(self, mistake: Mistake, *, free: bool = False) -> None:
         self._mistakes += not free
@@ -261,6 +284,12 @@ class _Turn:
     def _ask_again(self, reply: Reply, complaint: str) -> None:
         self._dialect.prepare_retry(self.talk, reply)
         self.talk.say(complaint)
+
+
+def _why_unfinished(reply: Reply) -> str:
+    if reply.finish in (LENGTH, WINDOW_FULL, "oversized"):
+        return "Your reply was cut off at the length limit, and none of it was used. Send a shorter one."
+    return f"The provider ended your reply with the reason {reply.finish!r}, so none of it was used."
 
 
 def _failed(observation: str) -> bool:

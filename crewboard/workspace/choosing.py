@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import tempfile
 from collections.abc import Mapping
 
@@ -36,10 +37,20 @@ async def choose_sandbox(allow_none: bool = False) -> Sandbox:
     if allow_none:
         return Sandbox(UNCONFINED, environment)
     causes = "; ".join(f"{tier.name}: {_faults[tier.name]}" for tier in wanted)
-    remedy = "unset CREW_SANDBOX" if forced else "install bubblewrap"
+    remedy = bubblewrap_remedy() or ("unset CREW_SANDBOX" if forced else "install bubblewrap")
     raise UsageError(
         "there is no sandbox to run model-written code in" + (f" ({causes})" if causes else ""),
         f"{remedy}, or pass --no-sandbox to run that code with your own rights",
+    )
+
+
+def bubblewrap_remedy() -> str:
+    """Return what to do if bubblewrap was tried and failed as it does where AppArmor denies it user namespaces."""
+    if not re.search(r"uid map: Permission denied|Failed RTM_NEWADDR", _faults.get("bubblewrap", "")):
+        return ""
+    return (
+        "to let bubblewrap run on Ubuntu 24.04: sudo apt install apparmor-profiles && "
+        "sudo apparmor_parser -r /usr/share/apparmor/extra-profiles/bwrap-userns-restrict"
     )
 
 

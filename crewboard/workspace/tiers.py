@@ -23,6 +23,9 @@ _MACOS = (
     *("/System", "/Library/Apple", "/Library/Frameworks", "/Library/Developer/CommandLineTools", "/private/var/select"),
     *("/private/var/db/timezone", "/private/var/db/dyld", "/private/etc/ssl", "/opt/homebrew/Cellar"),
     *("/opt/homebrew/opt", "/opt/homebrew/lib", "/usr/local/Cellar", "/usr/local/opt", "/dev/fd"),
+    # Homebrew's programs read their configuration here. The rest of the folder holds its servers' passwords.
+    *(f"/opt/homebrew/etc/{name}" for name in ("ca-certificates", "clang", "fonts", "gitconfig", "php")),
+    *(f"/opt/homebrew/etc/openssl@3/{name}" for name in ("cert.pem", "certs", "openssl.cnf")),
 )
 _NETWORK = (
     *(f"/etc/{name}" for name in ("resolv.conf", "hosts", "nsswitch.conf", "host.conf", "gai.conf")),

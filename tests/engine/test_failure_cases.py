@@ -109,5 +109,5 @@ def test_an_edit_that_leaves_lines_out_is_refused_and_the_file_is_kept(play):
 
 def test_a_response_with_fields_never_seen_before_is_read(play):
     message = {"role": "assistant", "content": "Hello", "novel": {"a": [1]}}
-    body = {"choices": [{"message": message, "finish_reason": "novel"}], "usage": {"novel": None}, "novel": 1}
+    body = {"choices": [{"message": message, "finish_reason": "stop"}], "usage": {"novel": None}, "novel": 1}
     assert play({"say": [Fault(200, body)]}, ONE).file("RESULT.md") == "Hello\n"

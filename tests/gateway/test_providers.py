@@ -358,7 +358,7 @@ async def test_blank_lines_and_comments_before_the_answer_are_passed_over(rig):
     assert [(await gateway.complete(rig.call())).text for _ in steps] == ["late", "late"]
 
 
-async def test_endless_blank_lines_meet_the_deadline_of_the_whole_call(rig):
+async def test_endless_blank_lines_count_as_silence(rig):
     def trickle(handler):
         handler.send_response(200)
         handler.end_headers()
@@ -370,14 +370,14 @@ async def test_endless_blank_lines_meet_the_deadline_of_the_whole_call(rig):
         {"GET /v1/models": (200, {"data": [{"id": "scripted"}]}), "POST /v1/chat/completions": trickle}
     )
     gateway, _ = await rig.open(server, call_timeout=0.2)
-    with pytest.raises(Pause, match="did not finish in time"):
+    with pytest.raises(Pause, match="was silent for 0.2 s"):
         await gateway.complete(rig.call())
 
 
 @pytest.mark.parametrize("reply", ["", "half a fi", tool_call("write_file", '{"content": "hal')])
 async def test_a_reply_cut_at_the_limit_is_journaled_and_marked(rig, reply):
     gateway, board = await rig.open(rig.serve([Completion(reply, finish="length")]))
-    assert (await gateway.complete(rig.call())).truncated
+    assert (await gateway.complete(rig.call(max_tokens=600))).truncated
     assert board.all(ModelCall)[0].finish == "length"
 
 

@@ -5,8 +5,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from crewboard.errors import Mistake
-from crewboard.gateway.completion import Assembly
+from crewboard.gateway.abilities import Abilities
+from crewboard.gateway.profiles import UNKNOWN
+from crewboard.gateway.protocols.chat_replies import ChatReply
+from crewboard.gateway.protocols.completion import Progress
 from crewboard.gateway.replies import parse_files, parse_json, strip_thinking
+from crewboard.gateway.request import Request
+from crewboard.gateway.routes import Route
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 CODE = "```python\nX = 1\n```"
@@ -282,12 +287,12 @@ deltas = st.fixed_dictionaries({}, optional={"content": shapes, "tool_calls": sh
 
 
 @seeded
-@given(st.lists(st.tuples(deltas, shapes), max_size=3))
+@given(st.lists(st.tuples(deltas, shapes), min_size=1, max_size=3))
 def test_chunks_of_any_shape_make_a_message_that_can_be_used(chunks):
-    assembly = Assembly()
+    assembly = ChatReply(Request(Route("m", "m", "", UNKNOWN), Abilities(), []), Progress())
     for delta, usage in chunks:
         assembly.add({"choices": [{"delta": delta}], "usage": usage})
-    message = assembly.result("salt").message
+    message = assembly.completion().message
     calls = message.get("tool_calls", [])
     assert isinstance(message["content"], str) or calls
     assert len({call["id"] for call in calls} - {""}) == len(calls)

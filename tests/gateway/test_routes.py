@@ -28,6 +28,13 @@ def keys(monkeypatch):
         ("anthropic/claude-x", "https://openrouter.ai/api/v1", "openrouter", "anthropic/claude-x", "openrouter"),
         ("gpt-4.1", "https://api.deepseek.com", "deepseek", "gpt-4.1", "deepseek"),
         ("qwen-max", "https://dashscope-intl.aliyuncs.com/compatible-mode/v1", "dashscope", "qwen-max", "dashscope"),
+        (
+            "qwen-max",
+            "https://ws-1.ap-southeast-1.maas.aliyuncs.com/compatible-mode/v1",
+            "dashscope",
+            "qwen-max",
+            "dashscope",
+        ),
         ("deepseek/v3", "https://models.example/v1", "unknown", "deepseek/v3", "openai"),
         ("x", "https://api.deepseek.com.example/v1", "unknown", "x", "openai"),
         ("vllm/Qwen/Qwen3", "http://gpu.example:8000/v1", "vllm", "Qwen/Qwen3", "vllm"),
@@ -65,7 +72,7 @@ def test_a_flag_outranks_the_crew_which_outranks_the_environment_and_then_the_ke
     assert chosen() == "local:"
     for name in ("dashscope", "deepseek", "openai"):
         monkeypatch.setenv(PROFILES[name].keys[0], "a-key")
-        assert chosen() == f"{name}/{PROFILES[name].default_model}"
+        assert chosen() == f"{name}/"
     monkeypatch.setenv("CREW_MODEL", "usual")
     crew = CREW.model_copy(update={"model": "crews"})
     assert (chosen(), chosen(crew), chosen(crew, model="flagged")) == ("usual", "crews", "flagged")
@@ -73,8 +80,9 @@ def test_a_flag_outranks_the_crew_which_outranks_the_environment_and_then_the_ke
 
 @pytest.mark.parametrize("profile", [profile for profile in PROFILES.values() if profile.prices], ids=lambda p: p.name)
 def test_each_default_model_has_a_published_price(keys, profile):
-    listing = look_up(find_route(f"{profile.name}/{profile.default_model}", load_settings({})), {})
-    assert listing.cost(1000, 1000, 0) > listing.cost(1000, 0, 0) > 0
+    for model in profile.default_models:
+        cost = look_up(find_route(f"{profile.name}/{model}", load_settings({})), {}).cost
+        assert cost(1000, 1000) > cost(1000, 0) > cost(1000, 0, 1000) > 0
 
 
 def test_a_self_hosted_model_does_not_get_its_makers_price():

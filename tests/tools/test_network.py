@@ -2,7 +2,7 @@
 
 from ipaddress import ip_address
 
-import httpx
+import httpx2
 import pytest
 
 from crewboard import Mistake
@@ -39,10 +39,10 @@ def fetch(url, answers, allow=(), redirect=None):
     def respond(request):
         sent.append(request)
         moved = redirect and len(sent) == 1
-        return httpx.Response(302, headers={"location": redirect}) if moved else httpx.Response(200, text="hello")
+        return httpx2.Response(302, headers={"location": redirect}) if moved else httpx2.Response(200, text="hello")
 
     try:
-        return download(url, transport=Guard(allow, httpx.MockTransport(respond), lambda _: answers.pop(0))), sent
+        return download(url, transport=Guard(allow, httpx2.MockTransport(respond), lambda _: answers.pop(0))), sent
     except Mistake as mistake:
         return mistake, sent
 

@@ -265,7 +265,7 @@ def test_a_long_result_is_cut_and_can_be_read_to_its_end():
     turn = Turn(dump, window=4096)
     assert turn.offered() == ["dump"]
     page, read = turn.call("dump"), ""
-    assert turn.offered() == ["dump", "read_more"] and len(page) < 2200
+    assert turn.offered() == ["dump"] and len(page) < 2200
     while "[cut at" in page:
         read += page.rpartition("\n[cut at")[0]
         assert page.endswith(f"read_more(result=1, offset={len(read)})]")

@@ -39,6 +39,7 @@ def batch(
     lint_command: flag.LintCommand = None,
     model: flag.Model = None,
     base_url: flag.BaseUrl = None,
+    effort: flag.Effort = None,
     out: Out = None,
     json: Json = False,
     max_calls: flag.MaxCalls = None,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ...errors import CrewError, UsageError
-from ..flags import BaseUrl, Model
+from ..flags import BaseUrl, Effort, Model
 from ..options import Json, print_json
 
 if TYPE_CHECKING:
@@ -22,14 +22,15 @@ def doctor(
     crew: Annotated[str, typer.Option(metavar="NAME|PATH", help="The crew whose models to check.")] = "software",
     model: Model = None,
     base_url: BaseUrl = None,
+    effort: Effort = None,
     as_json: Json = False,
 ) -> None:
-    """Check models and sandbox, and show each setting's source."""
+    """Try each model, check the sandbox, and show the settings."""
     import asyncio
 
     from ...settings import load_settings
 
-    settings = load_settings({"model": model, "base_url": base_url})
+    settings = load_settings({"model": model, "base_url": base_url, "effort": effort})
 
     async def examine() -> list[dict[str, Any]]:
         return [
@@ -62,9 +63,9 @@ async def _models(settings: "Settings", crew_name: str) -> list[str]:
 
 
 async def _sandbox() -> list[str]:
-    from ...workspace import choose_sandbox
+    from ...workspace.choosing import bubblewrap_remedy, choose_sandbox
 
-    return [(await choose_sandbox()).name]
+    return list(filter(None, [(await choose_sandbox()).name, bubblewrap_remedy()]))
 
 
 async def _output(folder: Path) -> list[str]:

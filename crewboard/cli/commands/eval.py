@@ -7,7 +7,7 @@ import typer
 from typer.core import TyperGroup
 
 from ...errors import UsageError
-from ..flags import BaseUrl, Model, NoSandbox, Trust
+from ..flags import BaseUrl, Effort, Model, NoSandbox, Trust
 from ..options import Json, out_folder, print_json
 from ..steps import showing_steps, stopping
 
@@ -51,6 +51,7 @@ def _suite(
     limit: Limit = None,
     model: Model = None,
     base_url: BaseUrl = None,
+    effort: Effort = None,
     grader: Annotated[str | None, typer.Option(metavar="NAME", help="The model that grades by rubric.")] = None,
     max_calls: Annotated[int | None, typer.Option(min=1, metavar="N", help="For each task.")] = None,
     max_tokens: Annotated[int | None, typer.Option(min=1, metavar="N", help="For each task.")] = None,
@@ -88,7 +89,7 @@ def _suite(
     earlier = [load_results(path) for path in against or ()]
     folder = out or out_folder(None) / "evals" / tasks.name
     shared = None if no_cache else cache or load_settings({}).cache or folder / "cache"
-    flags = {"model": model, "base_url": base_url, "cache": shared}
+    flags = {"model": model, "base_url": base_url, "effort": effort, "cache": shared}
     with showing_steps(len(tasks.tasks) * len(entrants)) as progress:
 
         def on_score(entrant: Any, score: Any, kept: bool) -> None:

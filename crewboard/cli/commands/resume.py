@@ -21,6 +21,7 @@ def resume(
     run: Run = None,
     model: flag.Model = None,
     base_url: flag.BaseUrl = None,
+    effort: flag.Effort = None,
     out: Out = None,
     json: Json = False,
     max_calls: flag.MaxCalls = None,

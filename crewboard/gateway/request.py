@@ -1,0 +1,123 @@
+"""A call made ready for one model, in a form that every protocol's adapter can put on the wire."""
+
+import json
+from collections.abc import Callable, Container, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..board import digest
+from ..board.masks import map_texts
+from .abilities import Abilities
+from .calls import ORIGIN, Call
+from .routes import Route
+
+Chat = dict[str, Any]
+"""A message in the shape of chat completions, which is the one that turns and the journal use."""
+
+STANDARD_FIELDS = ("role", "content", "name", "tool_calls", "tool_call_id")
+_STANDARD_CALL_FIELDS = ("id", "type", "function")
+
+
+@dataclass(frozen=True)
+class Request:
+    route: Route
+    abilities: Abilities
+    messages: Sequence[Chat]
+    max_tokens: int = 0
+    tools: Sequence[Mapping[str, Any]] = ()
+    """Each has a `name`, its `parameters`, and perhaps a `description`."""
+    json: str = ""
+    """The endpoint is asked to enforce the `schema`, or any JSON `object`, or nothing."""
+    schema: Mapping[str, Any] | None = None
+    temperature: float | None = None
+    seed: int | None = None
+    stop: Sequence[str] = ()
+    effort: str | None = None
+    task: str = ""
+    prefix: str = ""
+    """This stands for the tools and all the messages, if the model binds its reasoning to them."""
+
+    @property
+    def cache_key(self) -> str:
+        """Return a key that all requests with this beginning share, so that they reach the same cache."""
+        return f"crew-{digest(self.tools, self.messages[:1])}"
+
+    def origins(self) -> set[str]:
+        """Name the earlier replies whose reasoning goes back in this request."""
+        return {_name_of(message) for message in self.messages if ORIGIN in message}
+
+    def with_origin(self, reply: Chat, items: Sequence[Mapping[str, Any]]) -> Chat:
+        """Note on a reply which model may be sent its reasoning again, and after which prompt.
+
+        `items` are the reply as the protocol gave it, if they hold more than the reply's standard fields do.
+        """
+        if not items and _standard(reply) == reply:
+            return reply
+        origin: Chat = {"model": self.route.name, "prefix": self.prefix}
+        return reply | {ORIGIN: origin | ({self.abilities.protocol: list(items)} if items else {})}
+
+
+def prepare(
+    call: Call, route: Route, abilities: Abilities, redact: Callable[[str], str], refused: Container[str]
+) -> Request:
+    """Return all of the request but its output limit. `refused` names replies whose reasoning was not taken back."""
+
+    def clean(text: str) -> str:
+        return redact(text if text.isascii() else text.encode(errors="replace").decode())
+
+    declared = (tool.get("function", tool) for tool in call.tools)
+    tools = [map_texts(tool, clean) for tool in declared if tool["name"] not in abilities.refused_tools]
+    messages: list[Chat] = []
+    prefix = digest(tools) if abilities.binds_reasoning else ""
+    for message in _with_schema(call, abilities):
+        origin = message.get(ORIGIN)
+        if origin and ((origin["model"], origin["prefix"]) != (route.name, prefix) or _name_of(message) in refused):
+            message = _standard(message)
+        # What a model signed must go back to the letter, and it can hold nothing that the model was not shown.
+        kept = {k: v if k == ORIGIN else map_texts(v, clean) for k, v in message.items() if k not in abilities.dropped}
+        messages.append(kept)
+        prefix = prefix and digest(prefix, kept)
+
+    temperature = abilities.temperature if call.temperature is None else call.temperature
+    return Request(
+        route,
+        abilities,
+        messages,
+        tools=tools,
+        json=""
+        if call.schema is None or abilities.json == "prompt" or abilities.protocol == "messages"
+        else abilities.json,
+        schema=call.schema,
+        temperature=(call.temperature or abilities.instead_of_greedy) or temperature,
+        seed=call.seed,
+        stop=call.stop,
+        effort=abilities.nearest_effort(call.effort),
+        task=call.header or call.task,
+        prefix=prefix,
+    )
+
+
+def _with_schema(call: Call, abilities: Abilities) -> list[Chat]:
+    """Return the call's messages, with the schema of the answer after them unless the endpoint enforces it."""
+    messages = [dict(message) for message in call.messages]
+    # Messages enforces only schemas without bounds, recursion or further properties, and most of ours have some.
+    enforced = abilities.json == "schema" and not abilities.schema_in_prompt and abilities.protocol != "messages"
+    if call.schema is None or enforced:
+        return messages
+    wish = f"Answer with one json object that fits this schema: {json.dumps(call.schema, ensure_ascii=False)}"
+    if messages and messages[-1].get("role") == "user" and isinstance(messages[-1].get("content"), str):
+        messages[-1]["content"] += f"\n\n{wish}"
+        return messages
+    return [*messages, {"role": "user", "content": wish}]
+
+
+def _standard(message: Mapping[str, Any]) -> Chat:
+    """Return a message without the fields that only its own provider understands."""
+    plain = {name: value for name, value in message.items() if name in STANDARD_FIELDS}
+    if calls := plain.get("tool_calls"):
+        plain["tool_calls"] = [{name: call[name] for name in _STANDARD_CALL_FIELDS} for call in calls]
+    return plain
+
+
+def _name_of(reply: Mapping[str, Any]) -> str:
+    return digest(reply[ORIGIN], [call["id"] for call in reply.get("tool_calls") or ()])
