@@ -8,8 +8,11 @@ import sys
 import psutil
 import pytest
 
+import crewboard
+from crewboard.board.messages import Notice, Opened
 from crewboard.report import open_board
 
+MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 CREW = """
 agents: {coder: {role: a Python developer, temperature: 0}}
 tasks:
@@ -23,9 +26,21 @@ limits: {calls: 5, rounds: 1}
 
 
 @pytest.mark.model
+@pytest.mark.parametrize("protocol", ["chat", "responses", "messages"])
+def test_the_software_crew_pauses_resumes_and_replays_on_llama_cpp_in_each_protocol(protocol):
+    request, settings = "a function is_even(n) that returns True if the integer n is even", {"protocol": protocol}
+    assert crewboard.kickoff(request, model=MODEL, settings=settings, limits={"calls": 2}).status == "paused"
+    result = crewboard.resume(limits={"calls": 60, "rounds": 1})
+    board = open_board(result.folder)
+    assert result.status in ("accepted", "rejected") and not result.usage["estimated"]
+    assert board.all(Opened)[-1].settings["protocol"] == protocol
+    assert not [notice.text for notice in board.all(Notice) if notice.topic in ("attempt", "learned")]
+    assert subprocess.run([sys.executable, "-m", "crewboard", "replay"]).returncode == 0
+
+
+@pytest.mark.model
 def test_the_rules_hold_on_the_embedded_model(crew_file, tmp_path):
-    model = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
-    flags = ["--crew", crew_file(CREW), "--model", model, "--out", tmp_path / "out", "--json"]
+    flags = ["--crew", crew_file(CREW), "--model", MODEL, "--out", tmp_path / "out", "--json"]
     command = [sys.executable, "-m", "crewboard", "kickoff", "a function add(a, b) that returns their sum", *flags]
     with psutil.Popen(command, stdout=subprocess.PIPE, stdin=subprocess.DEVNULL, text=True) as process:
         children = set()

@@ -64,7 +64,8 @@ def _check(body: Json) -> None:
     require(body["max_tokens"] <= 128_000, most)
     for number, tool in enumerate(body.get("tools", ())):
         require(is_schema(tool["input_schema"]), f"tools.{number}.custom.input_schema: JSON schema is invalid.")
-    messages, awaited = body["messages"], []
+    messages = body["messages"]
+    awaited: list[str] = []
     require(messages[-1]["role"] == "user", "This model does not support assistant message prefill.")
     for place, turn in enumerate(messages):
         blocks = turn["content"]

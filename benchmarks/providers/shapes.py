@@ -41,4 +41,5 @@ def _fault_in_object(value: dict[str, Any], kind: Any, place: str) -> str:
 @functools.cache
 def _fields(kind: Any) -> tuple[dict[str, Any], set[str]]:
     marked = get_type_hints(kind, include_extras=True)
-    return get_type_hints(kind), {name for name, hint in marked.items() if get_origin(hint) is Required}
+    required: Any = Required
+    return get_type_hints(kind), {name for name, hint in marked.items() if get_origin(hint) is required}

@@ -101,6 +101,7 @@ class PriceForm(Form):
     input: Dollars = Field(description="US dollars for a million prompt tokens.")
     output: Dollars = Field(description="US dollars for a million completion tokens.")
     cached: Dollars | None = Field(None, description="US dollars for a million cached prompt tokens.")
+    cache_write: Dollars | None = Field(None, description="US dollars for a million tokens written to the cache.")
 
 
 class ServerForm(Form):

@@ -175,6 +175,8 @@ class Roster:
 
     def _advice(self, model: Model, found: Findings) -> Iterator[str]:
         route, profile, traits = model.route, model.route.profile, self._traits(model)
+        if "protocol" in found.facts:
+            yield f"{route.name} {describe({'protocol': found.facts['protocol']})}"
         if traits.context_window == profile.abilities.get("window") and not self.settings.context_window:
             if "window" in found.facts:
                 yield f"{route.name} has a context of only {traits.context_window} tokens. Enlarge it on the server"
@@ -186,7 +188,7 @@ class Roster:
         if traits.small:
             yield (
                 f"{route.name} is a small model, and suits small jobs. For more, set OPENAI_API_KEY, "
-                "DEEPSEEK_API_KEY or DASHSCOPE_API_KEY, or give --model and --base-url"
+                "ANTHROPIC_API_KEY or DEEPSEEK_API_KEY, or give --model and --base-url"
             )
         if model.listing.cost is None and not profile.self_hosted:
             yield (

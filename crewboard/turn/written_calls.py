@@ -11,6 +11,7 @@ _CLOSING = re.compile(r"[\s,]*(?:</(?:tool_calls?|tools|function_call)>|```)?\s*
 _START = re.compile(r"^[ \t]*(?:```|[{\[])|<(?:tool_calls?|tools|function_call)>|<function=", re.MULTILINE)
 _FUNCTION = re.compile(r"<function=([\w-]+)>(.*?)</function>", re.DOTALL)
 _PARAMETER = re.compile(r"<parameter=([^>]+)>\n?(.*?)\n?</parameter>", re.DOTALL)
+_CAPTION = re.compile(r"\W*(File:\W*)?[\w./-]+\.\w+\W*")
 _DECODER = json.JSONDecoder(strict=False)
 
 Schemas = Mapping[str, Mapping[str, Any]]
@@ -19,9 +20,12 @@ Schemas = Mapping[str, Mapping[str, Any]]
 def written_calls(text: str, tools: Schemas) -> list[tuple[str, str]]:
     """Return the name and the JSON arguments of each call that the text ends in. `tools` has each one's schema.
 
-    A few words may come before the calls. If anything follows them, or a block precedes them, they are only quoted.
+    A few words may come before the calls. If anything follows them, or a block or a file's name precedes
+    them, they are only quoted.
     """
     if not tools or not (start := _START.search(text)):
+        return []
+    if _CAPTION.fullmatch(text[: start.start()].strip().rpartition("\n")[2]):
         return []
     try:
         calls = list(_calls(text, start.start(), tools))

@@ -1,12 +1,14 @@
 import json
+import re
 import socket
 from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
+from benchmarks.providers import Anthropic, DeepSeek, OpenAI, OpenRouter
 from crewboard.cli import build
-from crewboard.testing import ScriptedEndpoint
+from crewboard.testing import Fault, ScriptedEndpoint, tool_call
 
 
 @pytest.fixture
@@ -42,3 +44,32 @@ def test_without_a_key_it_names_the_embedded_model_and_downloads_nothing(doctor,
     model = json.loads(doctor("--json").stdout)["checks"][0]
     assert model["ok"] and "embedded (no key or model was given)" in model["details"][0]
     assert not (tmp_path / "models").exists()
+
+
+def examine(doctor, monkeypatch, provider):
+    monkeypatch.setenv(f"{provider.name.upper()}_API_KEY", "a-key-for-tests")
+    monkeypatch.setenv("CREW_ADDRESSES", json.dumps({provider.name: provider.url}))
+    monkeypatch.setenv("CREW_SANDBOX", "none")
+    return json.loads(doctor("--json").stdout)["checks"][0]
+
+
+@pytest.mark.parametrize("kind", [OpenAI, Anthropic, OpenRouter])
+def test_one_cheap_call_shows_that_tools_reasoning_and_caching_work(doctor, monkeypatch, kind):
+    with kind({"doctor": [tool_call("report", answer=1)]}) as provider:
+        tools, reasoning, caching, call = examine(doctor, monkeypatch, provider)["details"][-4:]
+    assert (len(provider.bodies), provider.refusals) == (1, [])
+    assert (tools, reasoning[:16], caching[:14]) == ("tools: work", "reasoning: works", "caching: works")
+    assert float(re.search(r"\$([\d.]+)", call)[1]) < 0.01
+
+
+def test_a_cache_that_reports_only_reads_shows_on_the_second_go(doctor, monkeypatch):
+    with DeepSeek({"doctor": ["It is 1289."] * 2}) as provider:
+        first, second = (examine(doctor, monkeypatch, provider)["details"] for _ in range(2))
+    assert first[-4].startswith("tools: not seen") and first[-2].startswith("caching: not seen")
+    assert second[-2].startswith("caching: works")
+
+
+def test_a_key_without_credit_fails_although_its_model_is_listed(doctor, monkeypatch):
+    with DeepSeek({"doctor": [Fault(402, {"error": {"message": "Insufficient Balance"}})]}) as provider:
+        check = examine(doctor, monkeypatch, provider)
+    assert not check["ok"] and "no credit" in check["details"][-1]

@@ -9,6 +9,12 @@ from ..fixtures.replies import APPROVE, CHAIN, FILES, GOOD, ONE, REVIEWED, alway
 
 TOO_LONG = Fault(400, {"error": {"message": "The prompt is too long", "code": "context_length_exceeded"}})
 PRICED = CHAIN + "prices: {scripted: {input: 1000, output: 1000}}\n"
+AUDITED = """
+agents: {a: {role: Writer}, b: {role: Critic, tools: [calculator]}}
+tasks:
+  code: {agent: a, description: Write, writes: ["*.py"]}
+  review: {agent: b, description: Review, reviews: [code]}
+"""
 
 
 def exploring(request):
@@ -46,15 +52,45 @@ def test_an_agent_has_limits_of_its_own(play):
     assert (run.status, "agent a" in run.result.reason) == ("paused", True)
 
 
-def test_near_a_limit_an_agent_is_told_to_wrap_up_and_loses_its_exploring_tools(play):
-    def obedient(request):
-        return exploring(request) if "read_file" in offered(request) else GOOD
+def obedient(answer):
+    return lambda request: answer if "finish now" in request.text else exploring(request)
 
-    run = play({"code": obedient}, FILES, limits={"calls": 4})
-    *earlier, last = run.endpoint.requests
-    assert (run.status, len(earlier)) == ("accepted", 3)
-    assert ("finish now" in earlier[-1].text, "finish now" in last.text) == (False, True)
-    assert offered(last) >= {"write_file", "submit"}
+
+def warnings(run):
+    return " ".join(point["text"] for point in run.result.summary["attention"] if point["kind"] == "warning")
+
+
+def test_near_a_limit_an_agent_is_told_to_wrap_up_and_the_verdict_says_so(play):
+    run = play({"code": obedient(GOOD)}, FILES, limits={"calls": 4})
+    first, *_, last = run.endpoint.requests
+    assert (run.status, len(run.endpoint.requests)) == ("accepted", 4)
+    assert offered(last) == offered(first)
+    assert "The turn on code was cut short: a limit on the budget was near" in warnings(run)
+
+
+def test_an_agent_that_was_told_to_wrap_up_hears_when_the_limit_is_raised(play):
+    run = play({"code": exploring}, FILES, limits={"calls": 4})
+    result, endpoint = resume(run.folder, {"code": [GOOD]}, limits={"calls": 40})
+    assert endpoint.requests[0].body["messages"][-1]["content"].startswith("The limit was raised")
+    assert (result.status, "cut short" in str(result.summary["attention"])) == ("accepted", False)
+
+
+def test_a_review_that_runs_out_of_steps_is_no_approval(play):
+    run = play({"code": [GOOD], "review": obedient(APPROVE)}, AUDITED, limits={"steps": 3})
+    assert run.status == "rejected"
+    assert "the review was cut short, which is no approval: it reached its limit of 3 steps" in run.result.reason
+
+
+def test_the_objections_of_a_review_that_runs_out_of_steps_still_count(play):
+    reviews = [exploring, {"objections": [{"claim": "It is wrong"}]}, APPROVE]
+    run = play({"code": [GOOD, file("a.py", "X = 2\n")], "review": reviews}, AUDITED, limits={"steps": 2})
+    assert [objection.claim for objection in run.messages("objection")] == ["It is wrong"]
+    assert "The turn on review was cut short" in warnings(run)
+
+
+def test_a_review_is_not_hurried_by_the_budget_but_pauses_at_it(play):
+    run = play({"code": [GOOD], "review": obedient(APPROVE)}, AUDITED, limits={"calls": 6})
+    assert (run.status, "6 calls" in run.result.reason) == ("paused", True)
 
 
 def test_a_turn_ends_at_its_step_limit(play):

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from benchmarks.providers import PROVIDERS
 from crewboard.board import Board, SqliteJournal
 from crewboard.definition.crew import Crew, Limits
 from crewboard.gateway import Call, Gateway
@@ -34,6 +35,16 @@ class Rig:
 
     def serve(self, steps, **options):
         return self._stack.enter_context(ScriptedEndpoint({"*": steps}, **options))
+
+    def host(self, kind, steps, **options):
+        """Start an imitation of a hosted provider."""
+        return self._stack.enter_context(kind({"*": steps}, **options))
+
+    async def open_hosted(self, *providers, **flags):
+        """Open a gateway to the first provider's first model, with the others' as fallbacks."""
+        model, *fallback = (f"{provider.name}/{provider.listed[0]}" for provider in providers)
+        addresses = {provider.name: provider.url for provider in providers}
+        return await self.open(**{"model": model, "fallback": fallback, "addresses": addresses} | flags)
 
     def imitate(self, routes):
         """A server from a table of "METHOD path" to (status, body[, headers]), or to a function of the handler."""
@@ -79,6 +90,12 @@ class Rig:
         self._calls += 1
         usual = {"key": f"step-{self._calls}", "task": "code", "agent": "dev"}
         return Call(**usual | {"messages": [{"role": "user", "content": text}]} | fields)
+
+
+@pytest.fixture
+def hosted_keys(monkeypatch):
+    for name in PROVIDERS:
+        monkeypatch.setenv(f"{name.upper()}_API_KEY", f"the-key-of-{name}")
 
 
 @pytest.fixture

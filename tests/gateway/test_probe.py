@@ -1,10 +1,15 @@
 import socket
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from urllib.parse import urlsplit
 
 import pytest
 
+from benchmarks.providers import Anthropic, OpenAI
 from crewboard.board.messages import Notice
 from crewboard.definition.crew import Agent
 from crewboard.errors import CrewError, UsageError
+from crewboard.gateway.profiles import PROFILES
 
 pytestmark = pytest.mark.anyio
 MODELS, CHAT = "GET /v1/models", "POST /v1/chat/completions"
@@ -129,3 +134,99 @@ async def test_ollama_is_recognised_and_the_users_settings_outrank_its_profile(r
     assert (await rig.open(server))[0].traits().context_window == 4096
     traits = (await rig.open(server, context_window=32000, dialect="text"))[0].traits()
     assert (traits.context_window, traits.tools) == (32000, False)
+
+
+def in_days(days):
+    return str(datetime.now(UTC).date() + timedelta(days))
+
+
+@pytest.mark.parametrize(
+    ("provider", "first", "chosen"),
+    [
+        ("openai", {"shutdown_date": None}, 0),
+        ("openai", {"shutdown_date": in_days(200)}, 0),
+        ("openai", {"shutdown_date": in_days(5)}, 1),
+        ("openai", {"shutdown_date": in_days(-5)}, 1),
+        ("openai", {"id": "whisper-1"}, 1),
+        ("anthropic", {"lifecycle": "retired"}, 1),
+        ("openrouter", {"expiration_date": in_days(-5)}, 1),
+    ],
+)
+async def test_the_default_is_the_first_of_its_list_that_is_there_and_will_stay(
+    rig, monkeypatch, provider, first, chosen
+):
+    monkeypatch.setenv(f"{provider.upper()}_API_KEY", "a-key-for-tests")
+    defaults = PROFILES[provider].default_models
+    server = rig.imitate({MODELS: (200, {"data": [{"id": defaults[1]}, {"id": defaults[0], **first}]}), CHAT: OK})
+    gateway, _ = await rig.open(addresses={provider: server.url})
+    assert gateway.settings.model == gateway.traits().name == f"{provider}/{defaults[chosen]}"
+
+
+async def test_a_retired_model_gets_its_date_and_the_nearest_names_in_service(rig):
+    models = [
+        {"id": "gpt-5-mini", "shutdown_date": "2026-12-11"},
+        {"id": "gpt-5-nano", "shutdown_date": "2026-12-11"},
+        *({"id": name} for name in ("gpt-5.4-mini", "gpt-6.1-terra", "whisper-1")),
+    ]
+    server = rig.imitate({MODELS: (200, {"data": models})})
+    with pytest.raises(CrewError, match=r"openai/gpt-5-mini was shut down on 2026-12-11") as raised:
+        await rig.open(model="openai/gpt-5-mini", addresses={"openai": server.url})
+    assert raised.value.hint == "did you mean openai/gpt-5.4-mini or openai/gpt-6.1-terra?"
+
+
+@pytest.mark.parametrize("kind", [OpenAI, Anthropic])
+async def test_a_misspelt_name_gets_the_nearest_on_the_newer_protocols_too(rig, hosted_keys, kind):
+    with pytest.raises(CrewError, match="does not know the model") as raised:
+        await rig.open_hosted(rig.host(kind, []), model=f"{kind.name}/{kind.listed[0][:-1]}")
+    assert raised.value.hint.startswith(f"did you mean {kind.name}/{kind.listed[0]}")
+
+
+async def test_a_model_that_ends_soon_is_used_with_a_warning(rig):
+    _, board = await rig.open(rig.imitate({MODELS: listing("scripted", shutdown_date=in_days(9))}))
+    assert [each.text for each in board.all(Notice) if each.warning] == [f"scripted is to be shut down on {in_days(9)}"]
+
+
+async def test_a_model_without_a_price_is_said_to_be_outside_the_default_cost_limit(rig):
+    _, board = await rig.open(rig.imitate({MODELS: listing("scripted")}))
+    assert "the default cost limit of $2 does not count its calls" in board.all(Notice)[-1].text
+
+
+async def test_a_default_model_without_a_price_cannot_run_under_a_cost_limit(rig, monkeypatch):
+    monkeypatch.setenv("DASHSCOPE_API_KEY", "a-key-for-tests")
+    with pytest.raises(UsageError, match="price of dashscope/qwen-plus is unknown"):
+        await rig.open(addresses={"dashscope": rig.imitate({MODELS: listing("qwen-plus")}).url}, limits={"cost": 1})
+
+
+async def test_a_key_that_dashscope_refuses_may_be_of_another_region(rig, monkeypatch):
+    monkeypatch.setenv("DASHSCOPE_API_KEY", "a-key-for-tests")
+    with pytest.raises(CrewError) as raised:
+        await rig.open(addresses={"dashscope": rig.imitate({MODELS: (401, ""), CHAT: (401, "")}).url})
+    assert "dashscope-intl.aliyuncs.com" in raised.value.hint
+
+
+@pytest.mark.parametrize("loaded", [True, False])
+async def test_ollama_is_asked_for_the_context_that_it_really_gives_the_model(rig, loaded):
+    running = (
+        200,
+        {"models": [{"name": "other", "context_length": 999}, {"name": "scripted:latest", "context_length": 32768}]},
+    )
+
+    def load(handler):
+        routes["GET /api/ps"] = running
+        handler.send_error(500)
+
+    routes = {MODELS: listing("scripted:latest", owned_by="library"), CHAT: load}
+    routes["GET /api/ps"] = running if loaded else (200, {"models": []})
+    gateway, _ = await rig.open(server := rig.imitate(routes))
+    assert gateway.traits().context_window == 32768
+    assert any(request.body for request in server.seen) != loaded
+
+
+async def test_llama_cpp_is_found_on_the_port_of_its_older_releases(rig, monkeypatch):
+    assert [urlsplit(url).port for url in (PROFILES["llamacpp"].url, PROFILES["llamacpp"].older_url)] == [9931, 8080]
+    with socket.socket() as dead:
+        dead.bind(("127.0.0.1", 0))
+        urls = {"url": f"http://127.0.0.1:{dead.getsockname()[1]}/v1", "older_url": rig.serve(["ok"]).url}
+        monkeypatch.setitem(PROFILES, "llamacpp", replace(PROFILES["llamacpp"], **urls))
+        gateway, _ = await rig.open(model="llamacpp/scripted")
+    assert (await gateway.complete(rig.call())).text == "ok"

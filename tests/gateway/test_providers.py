@@ -1,5 +1,6 @@
 """Each provider's known differences, against an imitation on loopback."""
 
+import asyncio
 import email.utils
 import json
 import time
@@ -370,7 +371,7 @@ async def test_endless_blank_lines_count_as_silence(rig):
         {"GET /v1/models": (200, {"data": [{"id": "scripted"}]}), "POST /v1/chat/completions": trickle}
     )
     gateway, _ = await rig.open(server, call_timeout=0.2)
-    with pytest.raises(Pause, match="was silent for 0.2 s"):
+    with pytest.raises(Pause, match=r"was silent for 0.2 s"):
         await gateway.complete(rig.call())
 
 
@@ -386,3 +387,134 @@ async def test_an_empty_reply_is_returned_as_empty_and_counted(rig, content):
     gateway, board = await rig.open(rig.serve([plain({"role": "assistant", "content": content})]))
     reply = await gateway.complete(rig.call())
     assert (reply.text, reply.calls, len(board.all(ModelCall))) == ("", (), 1)
+
+
+@pytest.mark.parametrize(
+    ("model", "asked", "sent"),
+    [
+        ("gemini/gemini-3.8-flash", 0.3, None),
+        ("gemini/gemini-2.5-flash", 0, 0),
+        ("openrouter/anthropic/claude-sonnet-5.5", 0, None),
+        ("openrouter/openai/gpt-6.1-terra", 0, None),
+        ("ollama/qwen3:8b", 0, 0.6),
+        ("ollama/qwen3:8b", None, 0.6),
+        ("ollama/qwen3:8b", 0.9, 0.9),
+        ("vllm/Qwen/Qwen3-Coder-30B-A3B-Instruct", 0, 0.7),
+        ("ollama/qwen2.5-coder", 0, 0),
+    ],
+)
+async def test_the_temperature_follows_the_makers_advice(rig, model, asked, sent):
+    endpoint = rig.serve(["hi"])
+    gateway, _ = await rig.open(endpoint, model=model)
+    await gateway.complete(rig.call(temperature=asked))
+    assert endpoint.requests[0].body.get("temperature") == sent
+
+
+async def test_openrouters_reasoning_details_are_joined_by_order_and_type_and_not_by_index(rig):
+    fragments = [
+        {"type": "reasoning.summary", "summary": "a"},
+        {"type": "reasoning.summary", "summary": "b"},
+        {"type": "reasoning.encrypted", "data": "x"},
+        {"type": "reasoning.encrypted", "data": "y"},
+        {"type": "reasoning.text", "text": "c", "signature": None},
+        {"type": "reasoning.text", "text": "d"},
+        {"type": "reasoning.text", "signature": "late", "format": "anthropic-claude-v1"},
+        {"type": "reasoning.text", "text": "e"},
+    ]
+    gateway, _ = await rig.open(
+        rig.serve([stream(*({"reasoning_details": [each | {"index": 0}]} for each in fragments))])
+    )
+    details = (await gateway.complete(rig.call())).message["reasoning_details"]
+    assert [{name: value for name, value in each.items() if name not in ("type", "index")} for each in details] == [
+        {"summary": "ab"},
+        {"data": "x"},
+        {"data": "y"},
+        {"text": "cd", "signature": "late", "format": "anthropic-claude-v1"},
+        {"text": "e"},
+    ]
+
+
+@pytest.mark.parametrize("raw", ["no room", '{"error": {"message": "no room"}}', {"error": {"message": "no room"}}])
+async def test_the_cause_behind_openrouters_error_is_shown(rig, raw):
+    refusal = error("Provider returned error", metadata={"raw": raw, "provider_name": "Acme"})
+    gateway, _ = await rig.open(rig.serve([refusal]))
+    with pytest.raises(Pause, match=r"Provider returned error \(Acme: no room\)"):
+        await gateway.complete(rig.call())
+
+
+async def test_a_refusal_in_the_message_is_no_finished_reply(rig):
+    gateway, _ = await rig.open(rig.serve([stream({"refusal": "I cannot."})]))
+    assert (await gateway.complete(rig.call())).finish == "refusal"
+
+
+async def test_an_unknown_address_that_wants_reasoning_back_gets_it_on_every_reply(rig):
+    endpoint = rig.serve([error("The `reasoning_content` in the thinking mode must be passed back to the API."), "ok"])
+    gateway, _ = await rig.open(endpoint)
+    await gateway.complete(rig.call(messages=[{"role": "assistant", "content": "a"}], tools=rig.TOOLS))
+    assert endpoint.requests[1].body["messages"][0]["reasoning_content"]
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        "Invalid schema for function 'second': array schema missing items.",
+        "* GenerateContentRequest.tools[0].function_declarations[1].parameters.properties: should be non-empty",
+        "Invalid 'tools[1].function.description': string too long.",
+    ],
+)
+async def test_the_tool_that_a_refusal_points_at_is_the_one_left_out(rig, refusal):
+    endpoint = rig.serve([error(refusal), "ok"])
+    gateway, _ = await rig.open(endpoint)
+    second = {"type": "function", "function": {"name": "second", "parameters": {"type": "object"}}}
+    await gateway.complete(rig.call(tools=(*rig.TOOLS, second)))
+    assert endpoint.requests[1].body["tools"] == list(rig.TOOLS)
+
+
+async def test_a_complaint_about_a_schema_that_names_no_tool_does_not_cost_the_native_dialect(rig):
+    gateway, _ = await rig.open(rig.serve([error("A tool has a schema with an unsupported keyword")]))
+    with pytest.raises(Pause, match="unsupported keyword"):
+        await gateway.complete(rig.call(tools=rig.TOOLS))
+    assert gateway.traits().tools
+
+
+async def test_a_stream_that_keeps_coming_may_take_longer_than_the_time_out(rig):
+    def slowly(handler):
+        handler.send_response(200)
+        handler.send_header("Content-Type", "text/event-stream")
+        handler.end_headers()
+        for event in stream(*[{"reasoning_content": "hm"}] * 30, {"content": "done"}).body.splitlines(keepends=True):
+            handler.wfile.write(event.encode())
+            time.sleep(0.025)
+
+    server = rig.imitate({"GET /v1/models": (200, {"data": [{"id": "scripted"}]}), "POST /v1/chat/completions": slowly})
+    gateway, _ = await rig.open(server, call_timeout=1, retries=0)
+    assert (await gateway.complete(rig.call())).text == "done"
+
+
+@pytest.fixture
+def slept(monkeypatch):
+    """The seconds that retries wait for, which pass at once."""
+    waits, sleep = [], asyncio.sleep
+
+    async def note(seconds):
+        waits.append(seconds)
+        await sleep(0)
+
+    monkeypatch.setattr(asyncio, "sleep", note)
+    return waits
+
+
+@pytest.mark.parametrize("backoff", [0, 0.5])
+async def test_a_rate_limit_is_waited_out_for_two_minutes_aloud(rig, slept, backoff):
+    endpoint = rig.serve(lambda _: error("Rate limit reached for tokens per min", 429))
+    gateway, board = await rig.open(endpoint, backoff=backoff)
+    with pytest.raises(Pause, match="limiting requests"):
+        await gateway.complete(rig.call())
+    assert 120 < sum(slept) < 180 and len(endpoint.requests) < 25
+    assert len([notice for notice in board.all(Notice) if notice.topic == "wait"]) == len(endpoint.requests) - 1
+
+
+async def test_a_number_of_retries_that_the_user_sets_holds_for_a_rate_limit_too(rig):
+    gateway, _ = await rig.open(rig.serve([error("slow down", 429)] * 3), retries=2)
+    with pytest.raises(Pause, match="slow down"):
+        await gateway.complete(rig.call())

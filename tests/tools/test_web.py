@@ -1,4 +1,5 @@
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
@@ -14,6 +15,7 @@ from crewboard.library.tools.web import fetch_url, web_search, wikipedia
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         address = urlsplit(self.path)
+        self.server.agent = self.headers["User-Agent"]
         self.server.queries.append(dict(parse_qsl(address.query)))
         status, headers, body = self.server.pages.get(address.path, (404, {}, b""))
         self.send_response(status)
@@ -102,6 +104,12 @@ def test_wikipedia_gives_introductions_in_the_order_of_the_search(site):
     assert wikipedia("茶", "zh", endpoint=endpoint) == "A\nu\ne\n\nB\nu\ne"
     assert site.queries[0]["gsrsearch"] == "茶"
     assert "No article" in wikipedia("zzz", endpoint=site.serve("/none", {"batchcomplete": True}))
+
+
+def test_wikipedia_is_told_the_client_and_whom_to_write_to(site, monkeypatch):
+    monkeypatch.setenv("CREW_CONTACT", "ann@example.org")
+    wikipedia("tea", endpoint=site.serve("/api.php", {}))
+    assert re.fullmatch(r"crewboard/\S+ \(ann@example.org\) httpx2/\S+", site.agent)
 
 
 def test_weather_finds_the_town_in_the_region_named(site):

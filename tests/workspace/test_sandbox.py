@@ -270,6 +270,20 @@ def test_with_no_sandbox_there_is_a_refusal(monkeypatch, forced, hint):
     assert hint in refusal.value.hint
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap is for Linux")
+def test_a_bubblewrap_that_apparmor_holds_back_gets_the_profile_that_frees_it(tmp_path):
+    (tmp_path / "bwrap").write_text("#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2\nexit 1\n")
+    (tmp_path / "bwrap").chmod(0o755)
+    variables = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}", "CREW_SANDBOX": "bubblewrap"}
+    done = subprocess.run([sys.executable, "-m", "crewboard", "doctor"], env=variables, capture_output=True, text=True)
+    assert "apparmor_parser -r" in done.stdout and "bwrap-userns-restrict" in done.stdout
+
+
+def test_the_macos_profile_lets_homebrews_programs_read_their_configuration_and_not_its_servers(tmp_path):
+    profile = seatbelt_profile(tmp_path, Environment())
+    assert '"/opt/homebrew/etc/openssl@3/openssl.cnf"' in profile and '"/opt/homebrew/etc"' not in profile
+
+
 def test_the_macos_profile_denies_by_default_and_writes_only_to_the_scratch_folder(tmp_path):
     profile = seatbelt_profile(tmp_path / 'a"b', Environment(readable=(tmp_path / "library",)))
     (writes,) = (rule for rule in profile.splitlines() if "file-write" in rule)
