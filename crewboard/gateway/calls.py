@@ -114,8 +114,10 @@ def count_tokens(content: str | Sequence[Mapping[str, Any]]) -> int:
         plain = len(content) if content.isascii() else len(content.encode("ascii", "ignore"))
         return (plain * 2 + 6) // 7 + len(content) - plain
     return sum(
-        2 + count_tokens(value if isinstance(value, str) else _as_json(value))
+        value.get("tokens", 0)
+        if name == ORIGIN
+        else 2 + count_tokens(value if isinstance(value, str) else _as_json(value))
         for message in content
         for name, value in message.items()
-        if value and name != ORIGIN
+        if value
     )

@@ -22,6 +22,8 @@ _NO_MODEL = re.compile(
 )
 _BAD_KEY = re.compile(r"api.?key.{0,20}(not valid|invalid|expired)|(invalid|incorrect|valid).api.?key", re.IGNORECASE)
 _NO_CREDIT = re.compile(r"credit balance is too low|billing_error")
+# One request that is larger than a whole minute's allowance gains nothing by waiting.
+_NEVER_FITS = re.compile(r"Request too large.{0,200}\(TPM\): Limit")
 _DELAY = re.compile(r"(?:retryDelay\W+|(?:retry|try again) in )(\d+(?:\.\d+)?) ?(ms|s)", re.IGNORECASE)
 
 
@@ -98,7 +100,7 @@ def classify(status: int, body: str, headers: Mapping[str, str], route: Route) -
     meant = code if status == 200 and isinstance(code, int) and 400 <= code < 600 else status
     if meant == 402 or _NO_CREDIT.search(body) or (route.profile.final_quota and "insufficient_quota" in body):
         cause = Cause.CREDIT
-    elif meant == 429 or (meant == 200 and "rate_limit" in body):
+    elif (meant == 429 and not _NEVER_FITS.search(body)) or (meant == 200 and "rate_limit" in body):
         cause = Cause.BUSY
     elif meant == 413 or _OVERFLOW.search(body):
         cause = Cause.OVERFLOW

@@ -14,7 +14,7 @@ from .failures import Cause, Failure
 from .pool import Pool
 from .probe import Unreachable
 from .protocols import adapter
-from .replay import Recording
+from .replay import Recording, answered_by_another_version
 from .retries import retrying_for
 from .roster import Model, Roster
 from .routes import choose_model, find_route
@@ -106,6 +106,8 @@ class Gateway:
             return finished
         if self._recording:
             return self._board.post(self._recording.answer(call, fingerprint))
+        if finished := answered_by_another_version(self._board, call):
+            return finished
 
         chain, models = self.roster.chain(call.model, call.fallback), self.roster.models
         live = [name for name in chain if name not in models or not models[name].down] or chain

@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from .abilities import EFFORTS, Lesson
+from .abilities import Lesson
+from .calls import count_tokens
 from .failures import Cause, Failure
 from .request import STANDARD_FIELDS, Request
 
@@ -16,9 +17,12 @@ _REFUSES = re.compile(
     r"support|requires|not (allowed|permitted|enabled|implemented|available)|unknown|unrecognized|does not match"
 )
 # Complaints about one call, from endpoints that do take tools.
-_ABOUT_A_CALL = re.compile(r"tool_call_id|tool_use|call_id|(messages|input)[\[.]|role\W+tool|failed to|signature")
+_ABOUT_A_CALL = re.compile(
+    r"tool_call_id|tool_use|call_id|tool (output|call validation)|(messages|input)[\[.]|role\W+tool|failed to|signature"
+)
 _ABOUT_A_DEFINITION = re.compile(
-    r"schema|parameters|function.?declarations|tools(\[|\.|\", ?)\d|too (many|long)|maximum|duplicate|unique"
+    r"schema|\.parameters|parameters\.|function.?declarations|tools(\[|\.|\", ?)\d"
+    r"|too (many|long)|maximum|duplicate|unique"
 )
 _TOOL_NUMBERS = (re.compile(r"function_?declarations\[(\d+)"), re.compile(r"tools(?:\[|\.|\", ?)(\d+)"))
 _STALE_REASONING = re.compile(
@@ -30,7 +34,7 @@ _MISSING_FIELD = re.compile(
 )
 _WINDOW = re.compile(
     r"(?:context (?:length|window|size|limit)(?: is| of)?(?: only)?"
-    r"|n_ctx|tokens allowed|tokens >|length should be \[1,)"
+    r"|n_ctx|tokens allowed|tokens >|\(tpm\): limit|length should be \[1,)"
     r"[\s:\"(]*(\d[\d,]{2,})(?![\d,]* \+)"
 )
 _PROMPT_SHARE = re.compile(r"(\d+) (?:in the messages|input tokens|of text input)")
@@ -38,7 +42,7 @@ _PROMPT_SHARE = re.compile(r"(\d+) (?:in the messages|input tokens|of text input
 
 def lesson_from(failure: Failure, request: Request, body: Mapping[str, Any]) -> Lesson:
     """Return what to do differently after this refusal. It is empty if the refusal names nothing that we sent."""
-    said = failure.body.lower()
+    said = re.sub(r"https?://\S+", "", failure.body.lower())
     if failure.cause is Cause.OVERFLOW:
         found = _WINDOW.search(said)
         window = int(found[1].replace(",", "")) if found else 0
@@ -60,9 +64,8 @@ def lesson_from(failure: Failure, request: Request, body: Mapping[str, Any]) -> 
         return {"json": "object" if request.json == "schema" else "prompt"}
     if refused := _refused_parameter(said, request, body):
         return {"dropped": [refused]}
-    if request.effort and re.search(r"effort|output_config|support thinking|reasoning(?!_)", said):
-        offered = said.partition("supported values")[2]
-        return {"efforts": [level for level in EFFORTS if level != request.effort and _names(offered, level)]}
+    if request.effort and re.search(r"effort|output_config|support thinking|reasoning value|['\"]reasoning\W", said):
+        return {"efforts": _efforts_left(said, request)}
     if request.tools and re.search(r"tool|function.?call", said):
         return {} if _ABOUT_A_CALL.search(said) or _ABOUT_A_DEFINITION.search(said) else {"tools": False}
     return {}
@@ -80,10 +83,15 @@ def refuses_reasoning(failure: Failure) -> bool:
     return bool(_STALE_REASONING.search(failure.body.lower()))
 
 
-def room_for_reply(failure: Failure, window: int | None, asked: int) -> int | None:
+def room_for_reply(failure: Failure, window: int | None, request: Request) -> int | None:
     """Return the tokens left beside the prompt, if an overflow shows that only the reply did not fit."""
-    share = _PROMPT_SHARE.search(failure.body)
-    return window - int(share[1]) if share and window and 256 <= window - int(share[1]) < asked else None
+    if share := _PROMPT_SHARE.search(failure.body):
+        prompt = int(share[1])
+    elif failure.status == 429:  # The whole allowance for the reply counts against a limit on tokens for each minute.
+        prompt = (count_tokens(request.messages) + count_tokens(request.tools)) * 3 // 2
+    else:
+        return None
+    return window - prompt if window and 256 <= window - prompt < request.max_tokens else None
 
 
 def describe(lesson: Lesson) -> str:
@@ -110,7 +118,7 @@ def _names(said: str, *words: str) -> bool:
 
 def _refused_tool(said: str, request: Request) -> str | None:
     """Return the name of the one tool whose definition is at fault, which a refusal gives by number or by name."""
-    if not _ABOUT_A_DEFINITION.search(said):
+    if not _ABOUT_A_DEFINITION.search(said) or "tool call" in said:
         return None
     names: list[str] = [tool["name"] for tool in request.tools]
     quoted = (name for name in names if re.search(rf"(function|tool)\W{{1,4}}{re.escape(name.lower())}[\\'\"`:]", said))
@@ -126,6 +134,14 @@ def _about_the_limit(failure: Failure, request: Request) -> Lesson:
     if request.abilities.protocol == "chat" and (_REFUSES.search(said) or "extra" in said or "instead" in said):
         return {"limit_parameter": next(name for name in _CHAT_LIMITS if name != request.abilities.limit_parameter)}
     return {"output": asked // 4} if asked >= 4096 else {}
+
+
+def _efforts_left(said: str, request: Request) -> list[str]:
+    """Return the levels that a refusal offers, or the others if it faults only the one that was sent."""
+    others = [level for level in request.abilities.efforts if level != request.effort]
+    if offered := re.search(r"(?:supported values|one of|must be)(.*)", said):
+        return [level for level in others if _names(offered[1], level)]
+    return others if _names(said, request.effort or "") else []
 
 
 def _refused_parameter(said: str, request: Request, body: Mapping[str, Any]) -> str | None:

@@ -14,6 +14,18 @@ from .roster import ASSUMED_WINDOW, LEARNED, MODEL, SWITCH
 _BY_CONTENT = re.compile(r"[-/][0-9a-f]{6,}(?=/)")
 
 
+def answered_by_another_version(board: Board, call: Call) -> ModelCall | None:
+    """Return the reply to this step's messages, in a run begun by a version that may have offered other tools."""
+    if _is_of_this_version(board):
+        return None
+    asked = (call.key, tuple(call.messages), bool(call.tools))
+    return next((each for each in board.all(ModelCall) if (each.key, each.prompt, bool(each.tools)) == asked), None)
+
+
+def _is_of_this_version(board: Board) -> bool:
+    return all(started.version == VERSION for started in board.all(Started))
+
+
 class Recording:
     """Models begin with the traits that they began with, and change at the calls that changed them."""
 
@@ -57,7 +69,7 @@ class Recording:
 
     def _reworded(self, call: Call) -> ModelCall | None:
         """Another version words its prompts differently, so its calls are known by their place in the run alone."""
-        if all(started.version == VERSION for started in self._board.all(Started)):
+        if _is_of_this_version(self._board):
             return None
         calls, place = self._board.all(ModelCall), _BY_CONTENT.sub("", call.key)
         fitting = [each for each in calls if each.id not in self._reused and _BY_CONTENT.sub("", each.key) == place]

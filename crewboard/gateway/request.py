@@ -8,7 +8,7 @@ from typing import Any
 from ..board import digest
 from ..board.masks import map_texts
 from .abilities import Abilities
-from .calls import ORIGIN, Call
+from .calls import ORIGIN, Call, count_tokens
 from .routes import Route
 
 Chat = dict[str, Any]
@@ -46,15 +46,18 @@ class Request:
         """Name the earlier replies whose reasoning goes back in this request."""
         return {_name_of(message) for message in self.messages if ORIGIN in message}
 
-    def with_origin(self, reply: Chat, items: Sequence[Mapping[str, Any]]) -> Chat:
+    def with_origin(self, reply: Chat, items: Sequence[Mapping[str, Any]], written: int) -> Chat:
         """Note on a reply which model may be sent its reasoning again, and after which prompt.
 
         `items` are the reply as the protocol gave it, if they hold more than the reply's standard fields do.
+        The reasoning in them is billed as input from then on: it is what `written` counts beyond the reply's text.
         """
         if not items and _standard(reply) == reply:
             return reply
         origin: Chat = {"model": self.route.name, "prefix": self.prefix}
-        return reply | {ORIGIN: origin | ({self.abilities.protocol: list(items)} if items else {})}
+        if items:
+            origin |= {self.abilities.protocol: list(items), "tokens": max(0, written - count_tokens([reply]))}
+        return reply | {ORIGIN: origin}
 
 
 def prepare(
@@ -90,7 +93,7 @@ def prepare(
         schema=call.schema,
         temperature=(call.temperature or abilities.instead_of_greedy) or temperature,
         seed=call.seed,
-        stop=call.stop,
+        stop=() if "stop" in abilities.dropped else call.stop,
         effort=abilities.nearest_effort(call.effort),
         task=call.header or call.task,
         prefix=prefix,

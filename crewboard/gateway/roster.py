@@ -201,16 +201,22 @@ class Roster:
         model.abilities = model.abilities.taught(lesson)
         model.lessons |= lesson | {name: list(getattr(model.abilities, name)) for name in GROWING if name in lesson}
 
-    def learn(self, model: Model, lesson: Lesson, refusal: str) -> None:
-        """Keep what a refusal taught for this run, its resumes and later runs."""
+    def learn(self, model: Model, lesson: Lesson, refusal: str, *, lasting: bool) -> None:
+        """Keep what a refusal taught for this run and its resumes and, if it is `lasting`, for later runs."""
         if model.abilities.taught(lesson) != model.abilities.taught({}):
             self._teach(model, lesson)
             name = model.route.name
             data = {"model": name, "lesson": lesson, "traits": vars(self._traits(model))}
             text, loses_a_tool = f"{name} {describe(lesson)}", "refused_tools" in lesson
             text += f": {refusal}" if loses_a_tool else ""
+            text += (
+                ". It would take them with CREW_PROTOCOL=responses"
+                if "tools" in lesson and "/responses" in refusal
+                else ""
+            )
             self._board.post(Notice(topic=LEARNED, text=text, warning=loses_a_tool, data=data))
-            store.remember(model.route, model.lessons)
+            if lasting:
+                store.remember(model.route, model.lessons)
 
     def switch(self, wanted: str, failed: str, successor: str, reason: str) -> None:
         """Let `successor` answer for `wanted`, and say so if that is a change."""

@@ -95,7 +95,7 @@ def find_route(name: str, settings: Settings) -> Route:
         raise UsageError(f"{name} needs a key for {profile.name}", f"set {profile.keys[0]} in the environment or .env")
     if not (key.isascii() and key.isprintable()):
         raise UsageError(f"{key_name} holds a character that no key has", "copy the key again")
-    protocol = settings.protocol or ("chat" if settings.base_url else profile.protocol)
+    protocol = settings.protocol or ("chat" if settings.base_url and not profile.serves(url) else profile.protocol)
     return Route(name, model if profile is named else name, url, profile, key, key_name, protocol)
 
 

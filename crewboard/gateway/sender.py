@@ -100,9 +100,8 @@ class Sender:
         room = window and max(SHORTEST_REPLY, window - int(estimate * MARGIN))
         limits = [call.max_tokens, settings.max_output, model.abilities.output, room]
         most = min(filter(None, [*limits, max(settings.max_output or 0, model.abilities.output or ASSUMED_OUTPUT)]))
-        # A model that needed more room once is likely to again, and a reply that is cut off is paid for in vain.
-        model.first_output = max(model.first_output, call.cut_at * GROWTH)
-        wanted = min(most, settings.max_output or max(model.first_output, model.abilities.first_output))
+        usual = max(model.first_output, model.abilities.first_output, call.cut_at * GROWTH)
+        wanted = min(most, settings.max_output or usual)
 
         await self._await_turn(model, call)
         reservation = await self._reserve(model, call, int(estimate * MARGIN), wanted, adjust=True)
@@ -110,20 +109,25 @@ class Sender:
         progress, began, spent, body = Progress(), time.monotonic(), Amount(calls=1), {}
 
         def lost(reached: bool) -> Amount:
-            tokens = (estimate, progress.characters * 2 // 7) if progress.begun else (0, 0)
+            tokens = progress.billed or ((estimate, progress.characters * 2 // 7) if progress.begun else (0, 0))
             cost = model.listing.cost(*tokens) if model.listing.cost else 0.0
             return Amount(int(reached), sum(tokens), cost, time.monotonic() - began)
 
         try:
             body = self._pool.endpoint(route, request.abilities.protocol).body(request)
             completion = await self._exchange(request, body, progress, reservation)
-            cut = completion.finish == LENGTH and request.max_tokens < most
+            usage = self._usage(model, completion, estimate)
+            # If more room brought no more tokens, the server has a limit of its own that it does not tell of.
+            room_helps = usage.completion_tokens > call.cut_at or not call.cut_at
+            cut = completion.finish == LENGTH and request.max_tokens < most and room_helps
+            if call.cut_at and room_helps:  # It is likely to need that again, and a reply that is cut off is wasted.
+                model.first_output = max(model.first_output, request.max_tokens)
             finished = ModelCall(
                 **self._identity(model, call, fingerprint),
-                reply=request.with_origin(completion.message, completion.items),
+                reply=request.with_origin(completion.message, completion.items, usage.completion_tokens),
                 finish=completion.finish,
                 cut_at=request.max_tokens if cut else None,
-                usage=self._usage(model, completion, estimate),
+                usage=usage,
                 seconds=time.monotonic() - began,
             )
             spent = Amount.of(finished)
@@ -197,9 +201,9 @@ class Sender:
             self._note(model, call, fingerprint, text, spent, warning=True)
             return Pause(text, "the dialect is set to native: set CREW_DIALECT=auto, or choose another --model")
         if lesson:
-            self._roster.learn(model, lesson, text)
+            self._roster.learn(model, lesson, text, lasting=failure.status != 429)
         if failure.cause is Cause.OVERFLOW:
-            if room := room_for_reply(failure, lesson.get("window"), request.max_tokens):
+            if room := room_for_reply(failure, lesson.get("window"), request):
                 self._note(model, call, fingerprint, text, spent, warning=False)
                 return Adapted(failure, room)
             return self._overflow(model, call, fingerprint, text, spent)

@@ -67,9 +67,8 @@ class Conversation:
         wrapping: bool = False,
     ) -> Reply:
         """One model call. `aside` is said for this call only, and `opening` is how the reply must begin."""
-        # An aside needs no tools, but to leave them out would change the prefix that the provider has cached.
-        self._offered = tools or (self._offered if self.traits.caches else ())
-        key, offered = self._key(wrapping), [_declared(tool) for tool in self._offered]
+        self._offered = tools or self._offered
+        key, offered = self._key(wrapping), [_declared(tool) for tool in tools]
         self.calls += 1
         window = self.traits.context_window
         self._compact(window - count_tokens(json.dumps(offered)), force=False)
@@ -93,6 +92,15 @@ class Conversation:
             f"the prompt for {self._assignment.task} is too long for {self.traits.name}, even when cut",
             "resume with a model that has a larger window: crew resume --model NAME",
         )
+
+    def ask_aside(self, question: str, schema: dict[str, Any]) -> Reply:
+        """Ask a question that stays out of the history.
+
+        It needs no tools, but to leave them out loses the cached prefix. So they go only if the model calls one.
+        """
+        if self.traits.caches and self._offered and not (reply := self.send(self._offered, aside=question)).calls:
+            return reply
+        return self.send(schema=schema, aside=question)
 
     def notice(self, topic: str, text: str, *, warning: bool = False) -> None:
         """Put something on the record, unless it is there from before a resume."""

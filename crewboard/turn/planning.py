@@ -87,14 +87,15 @@ def critique(talk: Conversation) -> list[str]:
     question = "Before you hand this in, check it against the task. List its real faults, or none."
     found = _aside(talk, question, Critique)
     problems = found.problems if found else []
-    talk.notice("critique", "\n".join(problems) or "Found no fault in its own work")
+    nothing = "Found no fault in its own work" if found else "Gave no usable critique of its own work"
+    talk.notice("critique", "\n".join(problems) or nothing)
     return problems
 
 
 def _aside(talk: Conversation, question: str, answer: type[T]) -> T | None:
     """A typed question beside the work. Planning is an aid, so the turn goes on without an answer."""
     schema = compact_schema(answer.model_json_schema())
-    reply = talk.send(schema=schema, aside=f"{question}\nReply with one JSON object: {sketch(schema)}")
+    reply = talk.ask_aside(f"{question}\nReply with one JSON object: {sketch(schema)}", schema)
     with suppress(Mistake, ValidationError):
         return None if reply.truncated else answer.model_validate(parse_json(reply.text))
     return None

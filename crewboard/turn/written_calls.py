@@ -11,7 +11,7 @@ _CLOSING = re.compile(r"[\s,]*(?:</(?:tool_calls?|tools|function_call)>|```)?\s*
 _START = re.compile(r"^[ \t]*(?:```|[{\[])|<(?:tool_calls?|tools|function_call)>|<function=", re.MULTILINE)
 _FUNCTION = re.compile(r"<function=([\w-]+)>(.*?)</function>", re.DOTALL)
 _PARAMETER = re.compile(r"<parameter=([^>]+)>\n?(.*?)\n?</parameter>", re.DOTALL)
-_CAPTION = re.compile(r"\W*(File:\W*)?[\w./-]+\.\w+\W*")
+_CAPTION = re.compile(r"\W{0,9}(File:\W{0,9})?[\w./-]{1,250}\.\w{1,20}\W{0,9}")
 _DECODER = json.JSONDecoder(strict=False)
 
 Schemas = Mapping[str, Mapping[str, Any]]
@@ -69,7 +69,13 @@ def _arguments(text: str, schema: Mapping[str, Any]) -> dict[str, Any]:
     """Read Qwen3-Coder's parameters, which are bare text where the schema wants a string, and else JSON."""
     arguments: dict[str, Any] = dict(_PARAMETER.findall(text))
     for name, value in arguments.items():
-        if schema.get("properties", {}).get(name, {}).get("type") != "string":
+        if not _takes_text(schema.get("properties", {}).get(name)):
             with suppress(ValueError):
                 arguments[name] = json.loads(value)
     return arguments
+
+
+def _takes_text(schema: Any) -> bool:
+    return isinstance(schema, dict) and (
+        "string" in schema.get("type", ()) or any(map(_takes_text, schema.get("anyOf", ())))
+    )

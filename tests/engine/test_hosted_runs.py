@@ -84,3 +84,13 @@ def test_a_turn_goes_on_through_compactions_without_a_refusal(kind, crew_file):
     assert (result.status, provider.refusals) == ("accepted", [])
     assert any(getattr(message, "topic", "") == "compaction" for message in open_board(result.folder).messages)
     assert "password: swordfish" in json.dumps(provider.bodies[-1])
+
+
+def test_an_aside_that_is_answered_with_a_tool_call_is_asked_again_without_tools(crew_file):
+    work = [writes({"notes.txt": "Done.\n"}), tool_call("calculator", expression="1"), {"problems": []}]
+    with Anthropic({"work": work}) as provider:
+        result = crewboard.kickoff(
+            "take notes", crew=crew_file(READER.replace("AGENT", "reflect: true")), **at(provider)
+        )
+    assert (result.status, provider.refusals) == ("accepted", [])
+    assert ["tools" in body for body in provider.bodies] == [True, True, False]

@@ -173,6 +173,8 @@ async def test_effort_goes_by_each_providers_own_name_and_an_agents_outranks_the
             "Unsupported value: 'low' is not supported with this model. Supported values are: 'high'.",
             {"effort": "high"},
         ),
+        ("Invalid effort 'low', must be one of medium, xhigh", {"effort": "medium"}),
+        ("The effort 'low' is not available", {"effort": "medium"}),
         ("Unsupported parameter: 'reasoning.effort' is not supported with this model.", None),
     ],
 )
@@ -282,7 +284,8 @@ START = {"type": "message_start", "message": {"role": "assistant", "content": []
     ("protocol", "answer", "told"),
     [
         ("messages", events(START), "ended before"),
-        ("messages", events(START, {"type": "error", "error": {"message": "Overloaded"}}), "Overloaded"),
+        ("messages", events(START, {"type": "error", "error": {"message": "Overloaded"}}), ": Overloaded$"),
+        ("messages", events({"type": "content_block_start", "index": 0}), "cannot be read"),
         ("messages", events(START, {"type": "content_block_delta", "index": 3}), "cannot be read"),
         ("responses", events({"type": "response.output_text.delta", "delta": "half"}), "ended before"),
         ("responses", events({"type": "error", "code": "rate_limit_exceeded", "message": "slow"}), "limiting"),
@@ -342,3 +345,44 @@ def test_only_the_sdk_in_use_is_imported(protocol, loaded):
     code = f"import sys; from crewboard.gateway.protocols import adapter; adapter({protocol!r}); "
     code += "print(*{'openai', 'anthropic'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == f"{loaded}\n"
+
+
+@pytest.mark.parametrize("kind", [OpenAI, Anthropic])
+async def test_reasoning_that_goes_back_counts_against_the_limits_before_it_is_sent(rig, kind):
+    provider = rig.host(kind, [Completion(READS, usage=(1, 16_000))])
+    gateway, _ = await rig.open_hosted(provider, limits={"tokens": 30_000})
+    history = after(HEAD, await gateway.complete(rig.call(messages=HEAD, tools=rig.TOOLS)))
+    with pytest.raises(Pause, match="30000 tokens"):
+        await gateway.complete(rig.call(messages=history, tools=rig.TOOLS))
+
+
+async def test_a_server_that_cuts_replies_at_a_limit_of_its_own_is_given_more_room_only_once(rig):
+    endpoint = rig.serve(lambda _: Completion("half", finish="length", usage=(10, 4096)))
+    gateway, _ = await rig.open(endpoint)
+    for _ in range(2):
+        assert (await gateway.complete(rig.call())).truncated
+    assert [request.body["max_tokens"] for request in endpoint.requests] == [16384, 65536] * 2
+
+
+async def test_a_model_that_needed_more_room_keeps_it(rig):
+    steps = [Completion("", finish="length", usage=(10, 16384)), Completion("a", usage=(10, 20000)), "b"]
+    gateway, _ = await rig.open(endpoint := rig.serve(steps))
+    assert [(await gateway.complete(rig.call())).text for _ in range(2)] == ["a", "b"]
+    assert endpoint.requests[-1].body["max_tokens"] == 65536
+
+
+async def test_what_a_failed_response_used_is_counted(rig):
+    failed = {"error": {"message": "it died"}, "usage": {"input_tokens": 9, "output_tokens": 30_000}}
+    answer = events({"type": "response.failed", "response": failed})
+    server = rig.imitate({"GET /v1/models": (200, {"data": [{"id": "scripted"}]}), "POST /v1/responses": answer})
+    gateway, _ = await rig.open(server, protocol="responses", limits={"tokens": 30_000})
+    with pytest.raises(Pause, match="30009 used"):
+        await gateway.complete(rig.call())
+
+
+async def test_another_models_call_ids_reach_claude_valid_and_unique(rig):
+    call = {"id": "functions.read_file:0", "type": "function", "function": {"name": "read_file", "arguments": "{"}}
+    step = [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": call["id"], "content": "a"}]
+    gateway, _ = await rig.open_hosted(provider := rig.host(Anthropic, ["ok"]))
+    await gateway.complete(rig.call(messages=[*HEAD, *step, *step], tools=rig.TOOLS))
+    assert len({turn["content"][0]["id"] for turn in provider.bodies[0]["messages"][1::2]}) == 2

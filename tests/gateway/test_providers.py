@@ -128,6 +128,7 @@ async def test_where_a_schema_is_not_enforced_the_prompt_holds_it_and_the_word_j
         error("registry.ollama.ai/library/gemma:2b does not support tools"),
         error('"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser to be set'),
         error("Function tools with reasoning_effort are not supported in /v1/chat/completions."),
+        error("acme does not support parameters: ['tools'], for model=m"),
         error("tools param requires --jinja flag", 500),
         error("No endpoints found that support tool use.", 404),
         Fault(422, {"detail": [{"loc": ["body", "tools"], "msg": "Extra inputs are not permitted"}]}),
@@ -518,3 +519,27 @@ async def test_a_number_of_retries_that_the_user_sets_holds_for_a_rate_limit_too
     gateway, _ = await rig.open(rig.serve([error("slow down", 429)] * 3), retries=2)
     with pytest.raises(Pause, match="slow down"):
         await gateway.complete(rig.call())
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        "Invalid prompt: your prompt was flagged. See https://docs.example/guides/reasoning#effort-and-tools",
+        "No tool output found for function call call_abc.",
+        "Tool call validation failed: parameters for tool `read_file` did not match schema",
+    ],
+)
+async def test_a_refusal_of_one_prompt_teaches_nothing_about_the_model(rig, refusal):
+    gateway, board = await rig.open(rig.serve([error(refusal)]), effort="high")
+    with pytest.raises(Pause):
+        await gateway.complete(rig.call(tools=rig.TOOLS))
+    assert not [notice for notice in board.all(Notice) if notice.topic == "learned"]
+
+
+async def test_a_request_above_a_whole_minutes_tokens_is_made_smaller_and_not_waited_for(rig):
+    said = "Request too large for m in organization o on tokens per min (TPM): Limit 10000, Requested 16384."
+    endpoint = rig.serve([error(said, 429), "ok"])
+    gateway, _ = await rig.open(endpoint)
+    assert (await gateway.complete(rig.call())).text == "ok"
+    assert 9000 < endpoint.requests[1].body["max_tokens"] < 10000
+    assert (await rig.open(endpoint))[0].traits().context_window == 128_000

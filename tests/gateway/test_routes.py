@@ -87,3 +87,11 @@ def test_each_default_model_has_a_published_price(keys, profile):
 
 def test_a_self_hosted_model_does_not_get_its_makers_price():
     assert look_up(find_route("ollama/gpt-oss-20b", load_settings({})), {}).cost is None
+
+
+@pytest.mark.parametrize(
+    ("url", "protocol"),
+    [(None, "responses"), ("https://api.openai.com/v1", "responses"), ("https://a.example", "chat")],
+)
+def test_a_base_url_changes_the_protocol_unless_it_is_the_makers_own(keys, url, protocol):
+    assert find_route("openai/gpt-6.1-terra", load_settings({"base_url": url})).protocol == protocol

@@ -29,6 +29,8 @@ class Completion:
 class Progress:
     begun: bool = False
     characters: int = 0
+    billed: tuple[int, int] | None = None
+    """The server counted these prompt and completion tokens for a reply that then failed."""
     on_news: Callable[[], None] = field(default=lambda: None, repr=False)
 
     def heard(self, characters: int = 0) -> None:

@@ -16,7 +16,7 @@ import httpx2
 from ..failures import Cause, Failure, Oversized, classify
 from ..request import Request
 from ..routes import Route
-from .completion import Completion, Progress
+from .completion import Completion, Progress, within
 from .http import is_streamed
 
 
@@ -107,8 +107,9 @@ class Endpoint(ABC):
             response = getattr(error, "response", None)
             if response is not None and not response.is_success:
                 raise classify(response.status_code, response.text, response.headers, route) from None
-            raise classify(200, json.dumps({"error": error.body}), {}, route) from None
-        except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+            said = {"error": within(error.body, "error") or error.body}
+            raise classify(200, json.dumps(said), {}, route) from None
+        except (ValueError, TypeError, LookupError, AttributeError, AssertionError, RuntimeError) as error:
             # The SDKs trust a server to keep to the protocol, and fail in these ways where one does not.
             raise Failure(Cause.BROKEN, f"the answer cannot be read: {error!r}", status=200) from None
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import anthropic
@@ -99,7 +99,7 @@ def _tool(tool: Mapping[str, Any]) -> dict[str, Any]:
 def _turns(messages: Sequence[Chat]) -> list[Chat]:
     """Return the messages as turns of blocks. Tools' results are the user's, and neighbours of one role are joined."""
     turns: list[Chat] = []
-    for message in messages:
+    for message in _with_valid_ids(messages):
         role = "user" if message["role"] == "tool" else message["role"]
         if turns and turns[-1]["role"] == role:
             turns[-1]["content"] += _blocks(message)
@@ -113,9 +113,9 @@ def _blocks(message: Chat) -> list[dict[str, Any]]:
     if own := within(message, ORIGIN, "messages"):
         return list(own)
     if message["role"] == "tool":
-        return [{"type": "tool_result", "tool_use_id": _id(message["tool_call_id"]), "content": text}]
+        return [{"type": "tool_result", "tool_use_id": message["tool_call_id"], "content": text}]
     calls = [
-        {"type": "tool_use", "id": _id(call["id"]), "name": call["function"]["name"], "input": _input(call)}
+        {"type": "tool_use", "id": call["id"], "name": call["function"]["name"], "input": _input(call)}
         for call in message.get("tool_calls") or ()
     ]
     # A blank text block is refused, and so is a turn without blocks.
@@ -124,9 +124,22 @@ def _blocks(message: Chat) -> list[dict[str, Any]]:
     )
 
 
-def _id(given: str) -> str:
-    """Return an id that Messages takes, for a call that another model may have made."""
-    return re.sub(r"[^a-zA-Z0-9_-]", "_", given)
+def _with_valid_ids(messages: Sequence[Chat]) -> Iterator[Chat]:
+    """Yield the messages with call ids that Messages takes. Another model's may have other characters, or recur."""
+    taken: set[str] = set()
+    renamed: dict[str, str] = {}
+    for place, message in enumerate(messages):
+        if message["role"] == "tool":
+            message = message | {"tool_call_id": renamed.get(message["tool_call_id"], message["tool_call_id"])}
+        elif calls := message.get("tool_calls"):
+            for call in calls:
+                valid = re.sub(r"[^a-zA-Z0-9_-]", "_", call["id"])
+                if valid in taken and not within(message, ORIGIN, "messages"):
+                    valid += f"_{place}"
+                taken.add(valid)
+                renamed[call["id"]] = valid
+            message = message | {"tool_calls": [call | {"id": renamed[call["id"]]} for call in calls]}
+        yield message
 
 
 def _input(call: Mapping[str, Any]) -> dict[str, Any]:

@@ -48,6 +48,8 @@ class Adapter(OpenAIEndpoint):
             response: Any = stream.response
             reply = await unstreamed(response, request.route) or await _last_state(stream, request, progress)
         if reply.get("status") == "failed":
+            if prompt := count(reply, "usage", "input_tokens"):
+                progress.billed = prompt, count(reply, "usage", "output_tokens") or 0
             raise classify(200, json.dumps({"error": reply.get("error")}), {}, request.route)
         if not isinstance(reply.get("output"), list):
             raise Failure(Cause.ROUTE, "the answer is not in the form of Responses", status=200)
