@@ -107,6 +107,8 @@ class Submission(Posted):
     """How many batches of fresh candidates the task has had so far."""
     may_improve: bool = False
     """A further batch of candidates is worth trying, even if this version is the same as the last."""
+    cut_short: str = ""
+    """This names the limit that ended its turn, if one did."""
 
 
 class Failure(Posted):

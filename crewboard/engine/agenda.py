@@ -113,7 +113,7 @@ class Agenda:
             return decisions
         if stuck := [job.name for job in self._live if not self._settled(job.name)]:
             return [Reject(f"nothing more can be done about {', '.join(stuck)}")]
-        return [*self._gate()] or [Accept()]
+        return [*self._unfinished_reviews()][:1] or [*self._gate()] or [Accept()]
 
     def open_objections(self) -> list[int]:
         owed = [cause.message for job in self._live for cause in self.causes(job.name)]
@@ -309,6 +309,17 @@ class Agenda:
     def _awaits_approval(self, job: Job) -> bool:
         current = self._state.current(job.name)
         return bool(job.task.approval and current and not self._state.answer_to(approval_key(current)))
+
+    def _unfinished_reviews(self) -> Iterator[Decision]:
+        """A review that a limit cut short approves nothing, even once its objections are closed. It is done again."""
+        state = self._state
+        for job in self._live:
+            if job.reviews and (current := state.current(job.name)) and current.cut_short:
+                tries = [each for each in state.submissions[job.name] if each.id > state.restarted_at]
+                if sum(each.basis == current.basis for each in tries) < FRESH_STARTS:
+                    yield from self._work(job)
+                else:
+                    yield Reject(f"{job.name} was cut short again, which is no approval: {current.cut_short}")
 
     def _gate(self) -> Iterator[RunCheck]:
         """Every binding check once more, on exactly the files to be delivered."""

@@ -112,8 +112,8 @@ def submission_of(context: TaskContext, outcome: Outcome) -> Submission:
     own = files.own()
     if job.writes and job.task.agent and not own and not may_stand(context):
         raise Mistake("it left no file new or changed")
-    notes = tuple(context.view.notes)
-    return Submission(author=context.author, task=context.task, text=text, data=data, files=own, notes=notes)
+    made: dict[str, Any] = {"notes": tuple(context.view.notes), "cut_short": outcome.cut_short}
+    return Submission(author=context.author, task=context.task, text=text, data=data, files=own, **made)
 
 
 def attempted_files(context: TaskContext, task: str, number: int) -> dict[str, str] | None:

@@ -16,7 +16,7 @@ _OVERFLOW = re.compile(
     re.IGNORECASE,
 )
 _NO_MODEL = re.compile(
-    r"model.?not.?(found|exist)|(unknown|invalid|no such|not a valid|unsupported) model"
+    r"(model|deployment).?not.?(found|exist)|(unknown|invalid|no such|not a valid|unsupported) model"
     r"|\bmodels?\b.{0,120}(not found|not exist|n't exist)|not_found_error.*model",
     re.IGNORECASE,
 )
@@ -24,6 +24,7 @@ _BAD_KEY = re.compile(r"api.?key.{0,20}(not valid|invalid|expired)|(invalid|inco
 _NO_CREDIT = re.compile(r"credit balance is too low|billing_error")
 # One request that is larger than a whole minute's allowance gains nothing by waiting.
 _NEVER_FITS = re.compile(r"Request too large.{0,200}\(TPM\): Limit")
+_BAD_TOOL = re.compile(r"invalid_function_parameters|[Ii]nvalid schema for function|input_schema|function_declarations")
 _DELAY = re.compile(r"(?:retryDelay\W+|(?:retry|try again) in )(\d+(?:\.\d+)?) ?(ms|s)", re.IGNORECASE)
 
 
@@ -102,6 +103,8 @@ def classify(status: int, body: str, headers: Mapping[str, str], route: Route) -
         cause = Cause.CREDIT
     elif (meant == 429 and not _NEVER_FITS.search(body)) or (meant == 200 and "rate_limit" in body):
         cause = Cause.BUSY
+    elif meant == 400 and _BAD_TOOL.search(body):  # It quotes the tool's schema, which may hold any words.
+        cause = Cause.REQUEST
     elif meant == 413 or _OVERFLOW.search(body):
         cause = Cause.OVERFLOW
     elif meant != 401 and meant < 500 and _NO_MODEL.search(body):

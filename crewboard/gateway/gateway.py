@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ..board import Board
 from ..board.messages import ModelCall
-from ..definition.crew import Crew, Limits
+from ..definition.crew import Agent, Crew, Limits
 from ..errors import Pause
 from ..settings import Settings
 from .budget import DEFAULT_LIMITS, Budget
@@ -85,6 +85,12 @@ class Gateway:
 
     def traits(self, model: str | None = None) -> Traits:
         return (self._recording or self.roster).traits(model)
+
+    def steps(self, agent: Agent) -> int:
+        """Return how many model calls one of this agent's turns may make."""
+        return (
+            self.settings.agent_limits.get(agent.name, Limits()).steps or agent.limits.steps or self.limits.steps or 1
+        )
 
     def nearly_spent(self, agent: str) -> bool:
         return any(account.nearly_spent() for account in self._budget.accounts(agent))

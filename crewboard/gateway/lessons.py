@@ -56,6 +56,8 @@ def lesson_from(failure: Failure, request: Request, body: Mapping[str, Any]) -> 
         return {}
     if missing := _MISSING_FIELD.search(said):
         return {} if request.abilities.required_field else {"required_field": missing[1] or missing[2]}
+    if request.tools and _wants_responses(said):
+        return {"tools": False}
     if tool := _refused_tool(said, request):
         return {"refused_tools": [tool]}
     if _names(said, *_CHAT_LIMITS) or re.search("max.?output.?tokens", said):
@@ -76,6 +78,12 @@ def lacks_route(failure: Failure, request: Request) -> bool:
     route = request.route
     missing = failure.cause is Cause.ROUTE or failure.status == 501
     return missing and request.abilities.protocol != "chat" and not route.profile.serves(route.url)
+
+
+def lasts(failure: Failure, request: Request) -> bool:
+    """Tell whether later runs should know what this refusal taught, or may well meet other conditions."""
+    fell_back = request.abilities.protocol != request.route.protocol or lacks_route(failure, request)
+    return not (fell_back or failure.status == 429 or _wants_responses(failure.body))
 
 
 def refuses_reasoning(failure: Failure) -> bool:
@@ -110,6 +118,10 @@ def describe(lesson: Lesson) -> str:
     }
     shown = {name: (", ".join(value) or "none") if isinstance(value, list) else value for name, value in lesson.items()}
     return " and ".join(phrase.format(shown[name]) for name, phrase in phrases.items() if name in lesson)
+
+
+def _wants_responses(said: str) -> bool:
+    return "use /v1/responses" in said
 
 
 def _names(said: str, *words: str) -> bool:

@@ -16,7 +16,7 @@ from ..errors import Pause
 from .budget import ATTEMPT, SHORTEST_REPLY, Amount, Budget, Reservation, reserve
 from .calls import LENGTH, Call, Overflow, ToolsRefused, count_tokens
 from .failures import Cause, Failure, Oversized
-from .lessons import lesson_from, refuses_reasoning, room_for_reply
+from .lessons import lasts, lesson_from, refuses_reasoning, room_for_reply
 from .pool import Pool
 from .protocols.completion import Completion, Progress
 from .request import Request, prepare
@@ -201,7 +201,7 @@ class Sender:
             self._note(model, call, fingerprint, text, spent, warning=True)
             return Pause(text, "the dialect is set to native: set CREW_DIALECT=auto, or choose another --model")
         if lesson:
-            self._roster.learn(model, lesson, text, lasting=failure.status != 429)
+            self._roster.learn(model, lesson, text, lasting=lasts(failure, request))
         if failure.cause is Cause.OVERFLOW:
             if room := room_for_reply(failure, lesson.get("window"), request):
                 self._note(model, call, fingerprint, text, spent, warning=False)

@@ -36,7 +36,8 @@ class Conversation:
         self.temperature = assignment.agent.temperature
         self._fresh = True
         self._compactions = 0
-        self._offered: Sequence[Tool] = ()
+        self.tools: Sequence[Tool] = ()
+        """The turn's own calls offer these."""
         self.reply_limit = reply_limit
 
     def say(self, text: str) -> None:
@@ -67,7 +68,6 @@ class Conversation:
         wrapping: bool = False,
     ) -> Reply:
         """One model call. `aside` is said for this call only, and `opening` is how the reply must begin."""
-        self._offered = tools or self._offered
         key, offered = self._key(wrapping), [_declared(tool) for tool in tools]
         self.calls += 1
         window = self.traits.context_window
@@ -98,7 +98,7 @@ class Conversation:
 
         It needs no tools, but to leave them out loses the cached prefix. So they go only if the model calls one.
         """
-        if self.traits.caches and self._offered and not (reply := self.send(self._offered, aside=question)).calls:
+        if self.traits.caches and self.tools and not (reply := self.send(self.tools, aside=question)).calls:
             return reply
         return self.send(schema=schema, aside=question)
 
@@ -144,14 +144,17 @@ class Conversation:
         return reply
 
     def _on_the_wire(self, history: list[Chat]) -> list[Chat]:
-        """The text dialect has only plain messages, and many chat templates insist that the roles alternate."""
+        """The text dialect has only plain messages, and many chat templates insist that the roles alternate.
+
+        Where a prefix is cached, messages stay apart, because joining one to the last would change that one.
+        """
         wire: list[Chat] = []
         for message in history:
             if not self.native:
                 tool = message["role"] == "tool"
                 text = f"Result:\n{message['content']}" if tool else message.get("content") or ""
                 message = {"role": "user" if tool else message["role"], "content": text}
-            if wire and wire[-1]["role"] == message["role"] == "user":
+            if wire and wire[-1]["role"] == message["role"] == "user" and not (self.native and self.traits.caches):
                 message = {"role": "user", "content": f"{wire.pop()['content']}\n\n{message['content']}"}
             wire.append(message)
         return wire
@@ -160,9 +163,10 @@ class Conversation:
         def summarize(transcript: str) -> str:
             key = f"{self._assignment.key}/summary{self._compactions}"
             try:
-                return self._complete(key, [{"role": "user", "content": _SUMMARIZE + transcript}]).text
+                reply = self._complete(key, [{"role": "user", "content": _SUMMARIZE + transcript}])
             except Overflow:
                 return ""
+            return "" if reply.truncated else reply.text
 
         if len(self.history) <= _HEAD:
             return False

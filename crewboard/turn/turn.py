@@ -1,6 +1,5 @@
 """The steps of a turn: call the model, run what it asks for, and decide whether its answer is usable."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -42,7 +41,7 @@ def take_turn(assignment: Assignment, dialect: Dialect) -> Outcome:
             if not turn.criticised:
                 raise
             return turn.criticised
-        return turn.outcome or turn.cut_short(f"it did not finish within its limit of {turn.steps} steps")
+        return turn.outcome or turn.cut_short(turn.out_of_steps)
 
 
 class _Turn:
@@ -65,7 +64,9 @@ class _Turn:
         )
         native = traits.tools and not self._expected.from_plain
         self.talk = Conversation(assignment, self._toolbox, native=native, reply_limit=dialect.reply_limit)
-        self.steps = agent.limits.steps or assignment.gateway.limits.steps or 1
+        self.steps = assignment.gateway.steps(agent)
+        remedy = f"""CREW_AGENT_LIMITS='{{"{agent.name}": {{"steps": N}}}}'"""
+        self.out_of_steps = f"it reached its limit of {self.steps} steps (to raise it, set {remedy})"
         self.outcome: Outcome | None = None
         self.criticised: Outcome | None = None
         """Finished work that its own critique sent back. It stands if nothing better follows."""
@@ -74,7 +75,7 @@ class _Turn:
         self._mistakes = 0
         self._wrote = self._wrote_with_tools = False
         self._reflected = not agent.reflect
-        self._explored = False
+        self._explores_at_once = agent.planning == "rewoo" and bool(assignment.tools) and self._has_steps_to_spare()
         self._unchecked_steps = 0
         self._limit_reached = ""
 
@@ -137,13 +138,14 @@ class _Turn:
             {"role": "system", "content": f"{assignment.shared}\n\n{persona}".strip()},
             {"role": "user", "content": f"{assignment.brief}\n\n{how}".strip()},
         ]
+        if talk.native and assignment.tools:
+            talk.tools = self._native_tools()
         if assignment.agent.planning == "plan-and-execute" and self._has_steps_to_spare():
             planning.make_plan(talk, self._toolbox)
-        elif assignment.agent.planning == "rewoo" and assignment.tools and self._has_steps_to_spare():
+        elif self._explores_at_once:
             before = dict(assignment.changes)
             planning.run_planned_calls(talk, self._toolbox)
             self._wrote = self._wrote_with_tools = assignment.changes != before
-            self._explored = True
 
     def _has_steps_to_spare(self) -> bool:
         return self.talk.calls + 1 < self.steps
@@ -154,15 +156,21 @@ class _Turn:
         on_last_step = talk.calls > 0 and not self._has_steps_to_spare()
         self._limit_reached = ""
         if wrapping := explores and (on_last_step or talk.near_limit()):
-            steps = f"it reached its limit of {self.steps} steps"
-            self._limit_reached = steps if on_last_step else "a limit on the budget was near, so it had to wrap up"
-        tools: Sequence[Tool] = [*self._toolbox.offered(), self._toolbox.reader] if explores else ()
-        if self._explored:
-            tools = [tool for tool in tools if tool.name in _WRITERS]
+            self._limit_reached = (
+                self.out_of_steps if on_last_step else "a limit on the budget was near, so it had to wrap up"
+            )
         if talk.native and explores:
-            return talk.send([*tools, *forms.closing_tools(expected)], wrapping=wrapping)
-        tools = [tool for tool in tools if tool.name in _WRITERS or not wrapping]
+            talk.tools = self._native_tools()
+            return talk.send(talk.tools, wrapping=wrapping)
+        tools = [tool for tool in self._usable_tools() if tool.name in _WRITERS or not wrapping]
         return self._dialect.send_as_text(talk, expected, tools if explores else None, wrapping)
+
+    def _usable_tools(self) -> list[Tool]:
+        tools = [*self._toolbox.offered(), self._toolbox.reader]
+        return [tool for tool in tools if tool.name in _WRITERS or not self._explores_at_once]
+
+    def _native_tools(self) -> list[Tool]:
+        return [*self._usable_tools(), *forms.closing_tools(self._expected)]
 
     def _read(self, reply: Reply) -> None:
         expected = self._expected

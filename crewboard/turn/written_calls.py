@@ -2,57 +2,52 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-_OPENING = re.compile(r"\s*(?:<(?:tool_calls?|tools|function_call)>|```(?:json|xml|tool_call)?|\[TOOL_CALLS\])?\s*")
-_CLOSING = re.compile(r"[\s,]*(?:</(?:tool_calls?|tools|function_call)>|```)?\s*")
-_START = re.compile(r"^[ \t]*(?:```|[{\[])|<(?:tool_calls?|tools|function_call)>|<function=", re.MULTILINE)
+_START = re.compile(r'\{\s*"(?:name|arguments|type)"\s*:|<function=')
+_WRAPPING = re.compile(r"</?(?:tool_calls?|tools|function_call)>|```(?:json|xml|tool_call)?|\[TOOL_CALLS\]")
+_OTHER_BLOCK = re.compile(r"```(?!json|xml|tool_call)\w")
 _FUNCTION = re.compile(r"<function=([\w-]+)>(.*?)</function>", re.DOTALL)
 _PARAMETER = re.compile(r"<parameter=([^>]+)>\n?(.*?)\n?</parameter>", re.DOTALL)
 _CAPTION = re.compile(r"\W{0,9}(File:\W{0,9})?[\w./-]{1,250}\.\w{1,20}\W{0,9}")
 _DECODER = json.JSONDecoder(strict=False)
 
+MOST_PROSE = 400
+"""With more characters of other text than this, a reply only quotes its calls."""
+
 Schemas = Mapping[str, Mapping[str, Any]]
 
 
 def written_calls(text: str, tools: Schemas) -> list[tuple[str, str]]:
-    """Return the name and the JSON arguments of each call that the text ends in. `tools` has each one's schema.
+    """Return the name and the JSON arguments of each call in the text. `tools` has each one's schema.
 
-    A few words may come before the calls. If anything follows them, or a block or a file's name precedes
-    them, they are only quoted.
+    A few words may stand around the calls. Beside a long text, a block of code or a file's name, they are only quoted.
     """
-    if not tools or not (start := _START.search(text)):
-        return []
-    if _CAPTION.fullmatch(text[: start.start()].strip().rpartition("\n")[2]):
-        return []
+    calls: list[tuple[str, str]] = []
+    prose, place = "", 0
     try:
-        calls = list(_calls(text, start.start(), tools))
+        while start := _START.search(text, place):
+            prose += text[place : start.start()]
+            if function := _FUNCTION.match(text, start.start()):
+                calls.append((function[1], json.dumps(_arguments(function[2], tools.get(function[1], {})))))
+                place = function.end()
+            else:
+                value, place = _DECODER.raw_decode(text, start.start())
+                calls.append(_call(value))
     except (ValueError, RecursionError):
         return []
-    return calls if any(name in tools for name, _ in calls) else []
-
-
-def _calls(text: str, place: int, tools: Schemas) -> Iterator[tuple[str, str]]:
-    """Yield the calls from this place to the end of the text. Raises `ValueError` at anything else."""
-    while place < len(text):
-        place = _after(_OPENING, text, _after(_OPENING, text, place))
-        if function := _FUNCTION.match(text, place):
-            yield function[1], json.dumps(_arguments(function[2], tools.get(function[1], {})))
-            place = function.end()
-        else:
-            value, place = _DECODER.raw_decode(text, place)
-            yield from map(_call, value if isinstance(value, list) else [value])
-        # A fence that opens the next block must not be taken for the end of this one.
-        for _ in range(2):
-            if not text.startswith(("```json", "```xml"), place):
-                place = _after(_CLOSING, text, place)
-
-
-def _after(pattern: re.Pattern[str], text: str, place: int) -> int:
-    found = pattern.match(text, place)
-    return found.end() if found else place
+    prose += text[place:]
+    words = _WRAPPING.sub("", prose).strip()
+    # A call that is a value in other JSON is data.
+    quoted = (
+        len(words) > MOST_PROSE
+        or "{" in words
+        or _OTHER_BLOCK.search(prose)
+        or any(map(_CAPTION.fullmatch, words.splitlines()))
+    )
+    return calls if not quoted and any(name in tools for name, _ in calls) else []
 
 
 def _call(value: Any) -> tuple[str, str]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from itertools import pairwise
 
 import pytest
 from repo_script import CART, LEAN, MEAN, MEAN_TEST, SHOP, SPEC, make_repo, writes
@@ -9,8 +10,9 @@ from repo_script import CART, LEAN, MEAN, MEAN_TEST, SHOP, SPEC, make_repo, writ
 import crewboard
 from benchmarks.providers import PROVIDERS, Anthropic, DeepSeek, OpenAI, OpenRouter
 from crewboard.api import later
+from crewboard.board.messages import ModelCall
 from crewboard.report import open_board
-from crewboard.testing import tool_call
+from crewboard.testing import Completion, tool_call
 
 READER = """
 agents: {reader: {role: Reader, tools: [slots, calculator], effort: high, AGENT}}
@@ -66,8 +68,9 @@ def test_the_tools_and_the_prefix_stay_through_a_cut_result_an_aside_and_a_wrap_
         crew = crew_file(READER.replace("AGENT", agent))
         result = crewboard.kickoff("take notes", crew=crew, limits=limits, **at(provider))
     assert (result.status, provider.refusals) == ("accepted", [])
-    bodies = [body for body in provider.bodies if "tools" in body]
-    assert len(bodies) >= len(provider.bodies) - 1 and len({json.dumps(body["tools"]) for body in bodies}) == 1
+    bodies, usages = provider.bodies, [call.usage for call in open_board(result.folder).all(ModelCall)]
+    assert len({json.dumps(body["tools"]) for body in bodies}) == 1
+    assert all(later.cached_tokens > 0.9 * earlier.prompt_tokens for earlier, later in pairwise(usages[2:]))
     assert all('"effort": "high"' in json.dumps(body) for body in bodies)
     last = json.dumps(bodies[-1])
     assert last.count('"signature"') + last.count('"encrypted_content":') >= 6
@@ -78,12 +81,15 @@ def test_a_turn_goes_on_through_compactions_without_a_refusal(kind, crew_file):
     steps = [tool_call("slots", name="password", value="swordfish")]
     steps += [tool_call("calculator", expression=f"{number} * 10 ** 900") for number in range(1, 20)]
     steps += [writes({"notes.txt": "Done.\n"})]
-    with kind({"work": lambda request: steps.pop(0) if request.body["tools"] else "A summary."}) as provider:
+    with kind(
+        {"work": lambda request: steps.pop(0) if request.body["tools"] else Completion("I decline.", "refusal")}
+    ) as provider:
         crew = crew_file(READER.replace("AGENT", "planning: react"))
         result = crewboard.kickoff("take notes", crew=crew, **at(provider, context_window=6000))
     assert (result.status, provider.refusals) == ("accepted", [])
     assert any(getattr(message, "topic", "") == "compaction" for message in open_board(result.folder).messages)
     assert "password: swordfish" in json.dumps(provider.bodies[-1])
+    assert "I decline" not in json.dumps(provider.bodies[-1])
 
 
 def test_an_aside_that_is_answered_with_a_tool_call_is_asked_again_without_tools(crew_file):

@@ -88,6 +88,23 @@ def test_the_objections_of_a_review_that_runs_out_of_steps_still_count(play):
     assert "The turn on review was cut short" in warnings(run)
 
 
+@pytest.mark.parametrize(("again", "status"), [([APPROVE], "accepted"), ([exploring, APPROVE], "rejected")])
+def test_a_review_that_was_cut_short_is_done_again_once_its_objections_are_overruled(play, again, status):
+    script = {
+        "code": [GOOD, {"stance": "contest", "reason": "It is right"}],
+        "review": [exploring, {"objections": [{"claim": "It is wrong"}]}, *again],
+        "arbiter": [{"at_fault": "objection", "reason": "It is right"}],
+    }
+    assert play(script, AUDITED + "arbiter: judge\n", limits={"steps": 2}).status == status
+
+
+def test_a_resume_can_raise_an_agents_limit_on_steps(play):
+    run = play({"code": [GOOD], "review": [exploring, APPROVE]}, AUDITED, limits={"steps": 2})
+    assert """CREW_AGENT_LIMITS='{"b": {"steps": N}}'""" in run.result.reason
+    raised = {"agent_limits": {"b": {"steps": 9}}}
+    assert resume(run.folder, {"review": [exploring, APPROVE]}, settings=raised)[0].status == "accepted"
+
+
 def test_a_review_is_not_hurried_by_the_budget_but_pauses_at_it(play):
     run = play({"code": [GOOD], "review": obedient(APPROVE)}, AUDITED, limits={"calls": 6})
     assert (run.status, "6 calls" in run.result.reason) == ("paused", True)

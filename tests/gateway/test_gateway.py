@@ -8,13 +8,14 @@ from pathlib import Path
 import pytest
 from loguru import logger
 
-from crewboard.board.messages import ModelCall, Notice
+from crewboard.board.messages import ModelCall, Notice, Started
 from crewboard.definition.crew import Agent, Limits
 from crewboard.errors import Pause
 from crewboard.gateway import Overflow, Pool, ToolsRefused, store
 from crewboard.gateway.profiles import UNKNOWN
 from crewboard.gateway.routes import Route
 from crewboard.testing import Completion, Fault, Hangup, ScriptedEndpoint
+from crewboard.version import VERSION
 
 pytestmark = pytest.mark.anyio
 KEY = "sk-test-0123456789abcdef"
@@ -46,6 +47,16 @@ async def test_a_resume_on_another_model_and_port_repeats_no_finished_call(rig):
     resumed, _ = await rig.open(rig.serve(["d"], model="other"), board=board)
     assert [await resumed.complete(call) for call in calls[:3]] == replies
     assert (await resumed.complete(calls[3])).text == "d"
+
+
+@pytest.mark.parametrize(("version", "text"), [("0.1.0", "a"), (VERSION, "b")])
+async def test_a_step_of_an_earlier_version_is_not_paid_for_again_because_its_tools_differ(rig, version, text):
+    board = rig.board()
+    board.post(Started(run="r", version=version, request="", crew={}))
+    gateway, _ = await rig.open(rig.serve(["a", "b"], strict=False), board=board)
+    await gateway.complete(rig.call(key="k", tools=rig.TOOLS))
+    more = {"type": "function", "function": {"name": "read_more", "parameters": {"type": "object"}}}
+    assert (await gateway.complete(rig.call(key="k", tools=(*rig.TOOLS, more)))).text == text
 
 
 async def test_a_changed_prompt_under_the_same_key_is_a_new_call(rig):

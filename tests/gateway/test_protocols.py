@@ -10,7 +10,8 @@ from anthropic.types.message_create_params import MessageCreateParamsStreaming
 from benchmarks.providers import PROVIDERS, Anthropic, DeepSeek, Gemini, OpenAI, OpenRouter
 from benchmarks.providers.shapes import fault_in
 from crewboard.board.messages import ModelCall, Notice
-from crewboard.errors import Pause
+from crewboard.errors import CrewError, Pause
+from crewboard.gateway import ToolsRefused
 from crewboard.testing import Completion, Fault, tool_call
 
 pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("hosted_keys")]
@@ -386,3 +387,21 @@ async def test_another_models_call_ids_reach_claude_valid_and_unique(rig):
     gateway, _ = await rig.open_hosted(provider := rig.host(Anthropic, ["ok"]))
     await gateway.complete(rig.call(messages=[*HEAD, *step, *step], tools=rig.TOOLS))
     assert len({turn["content"][0]["id"] for turn in provider.bodies[0]["messages"][1::2]}) == 2
+
+
+async def test_a_route_that_was_missing_is_tried_again_by_the_next_run(rig):
+    refusal = "Function tools with reasoning_effort are not supported here. To use function tools, use /v1/responses."
+    routes = {"GET /v1/models": (200, {"data": [{"id": "m"}]}), "POST /v1/chat/completions": (400, refusal)}
+    server = rig.imitate(routes)
+    for _ in range(2):
+        gateway, board = await rig.open(model="openai/m", addresses={"openai": server.url}, effort="high")
+        with pytest.raises(ToolsRefused):
+            await gateway.complete(rig.call(tools=rig.TOOLS))
+    assert [request.path for request in server.seen] == ["/v1/models", "/v1/responses", "/v1/chat/completions"] * 2
+    assert "CREW_PROTOCOL=responses" in board.all(Notice)[-2].text
+
+
+async def test_a_deployment_that_azure_lacks_is_a_missing_model_and_no_missing_route(rig):
+    server = rig.imitate({"POST /v1/responses": (404, {"error": {"code": "DeploymentNotFound", "message": "None"}})})
+    with pytest.raises(CrewError, match="does not know the model 'mine'"):
+        await rig.open(model="openai/mine", addresses={"openai": server.url})

@@ -460,6 +460,7 @@ async def test_an_unknown_address_that_wants_reasoning_back_gets_it_on_every_rep
     [
         "Invalid schema for function 'second': array schema missing items.",
         "* GenerateContentRequest.tools[0].function_declarations[1].parameters.properties: should be non-empty",
+        "Invalid schema for function 'second': In context=('properties', 'context_size'), model not found.",
         "Invalid 'tools[1].function.description': string too long.",
     ],
 )

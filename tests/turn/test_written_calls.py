@@ -25,6 +25,7 @@ def read(text):
         "```\n{0}\n```\n\n```\n{1}\n```",
         "<tool_call>\n{0}\n</tool_call>\n<tool_call>\n{1}\n</tool_call>",
         "```xml\n<tools>\n{0}\n{1}\n</tools>\n```",
+        "Let me write it: {0}\nThen:\n```json\n{1}\n```\nThat hands it in.",
         "Now: <tools>[{0}, {1}]</tools>",
     ],
 )
@@ -42,7 +43,8 @@ def test_qwen3_coders_parameters_are_text_or_json_as_the_schema_says():
 @pytest.mark.parametrize(
     "text",
     [
-        f"A call looks like this:\n```json\n{WRITE}\n```\nThat is all.",
+        f"A call looks like this:\n```json\n{WRITE}\n```\n" + "And so on. " * 50,
+        f'{{"example": {WRITE}}}',
         f"calls.py\n```python\nX = 1\n```\n```json\n{WRITE}\n```",
         f"call.json\n```json\n{WRITE}\n```",
         '{"name": "Ann", "arguments": ["for", "against"]}',
