@@ -182,10 +182,9 @@ class _Turn:
         elif calls := [(call.name, call.arguments) for call in reply.calls] or self._written_calls(reply.text, found):
             pending = [(f"call_{self.talk.calls}_{index}", *call) for index, call in enumerate(calls)]
             declared = [{"id": i, "type": "function", "function": {"name": n, "arguments": a}} for i, n, a in pending]
-            thought = str(found.get("thought") or "")
-            # With native calls beside it, the text would show the model each of its calls twice.
-            text = reply.text if "tool" in found or not self.talk.native else thought
-            self._queue(rewritten(reply.message, content=text, tool_calls=declared), pending, thought)
+            # The text stays beside the calls, because a template that cannot read calls may not write them either.
+            message = rewritten(reply.message, content=reply.text, tool_calls=declared)
+            self._queue(message, pending, str(found.get("thought") or ""))
         else:
             outcome = reading.response(found, expected, delivered=self._wrote) or self._answer(reply.text, found)
             self.talk.hear(reply)

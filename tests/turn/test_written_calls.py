@@ -62,3 +62,4 @@ def test_what_only_looks_like_a_call_is_none(text):
 def test_a_run_whose_model_writes_its_calls_as_text_is_accepted(play, tools):
     run = play({"code": [WRITE, f"<tool_call>{SUBMIT}</tool_call>"]}, FILES, tools=tools, strict=False)
     assert (run.status, run.file("a.py")) == ("accepted", ARGUMENTS["content"])
+    assert all(WRITE in prompt for prompt in run.prompts("code")[1:])
