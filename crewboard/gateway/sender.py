@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import time
-from collections import Counter
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
@@ -19,11 +18,10 @@ from .failures import Cause, Failure, Oversized
 from .lessons import lasts, lesson_from, refuses_reasoning, room_for_reply
 from .pool import Pool
 from .protocols.completion import Completion, Progress
+from .reply_cache import ReplyCache
 from .request import Request, prepare
 from .retries import LONGEST_WAIT
 from .roster import Model, Roster
-from .routes import is_loopback
-from .store import Shelf
 
 if TYPE_CHECKING:
     from loguru import Logger
@@ -49,9 +47,7 @@ class Adapted(Exception):
 class Sender:
     def __init__(self, board: Board, roster: Roster, budget: Budget, pool: Pool) -> None:
         self._board, self._roster, self._budget, self._pool = board, roster, budget, pool
-        self._cache = Shelf(roster.settings.cache) if roster.settings.cache else None
-        self._asked = Counter(call.digest for call in board.all(ModelCall))
-        self._cache_keys: dict[tuple[str, str], list[Any]] = {}
+        self._cache = ReplyCache(roster.settings.cache, board) if roster.settings.cache else None
         self._forgetful: set[str] = set()
         self._overflows = {
             (notice.data["model"], notice.data["digest"]): notice
@@ -65,15 +61,9 @@ class Sender:
         """An earlier run's reply to this request, journaled and counted as if it had been paid for again."""
         if self._cache is None:
             return None
-        route = model.route
-        # A run that asks the same thing twice wants two samples, so each repeat has its own entry.
-        self._asked[fingerprint] += 1
-        where = "" if is_loopback(route.url) else route.url
-        key = [where, route.name, fingerprint, call.schema, call.max_tokens, self._asked[fingerprint]]
-        key += filter(None, [call.effort])
-        self._cache_keys[call.key, fingerprint] = key
+        found = self._cache.look_up(model.route, call, fingerprint)
         try:
-            kept = ModelCall.model_validate(self._cache.get(key) | self._identity(model, call, fingerprint))
+            kept = ModelCall.model_validate(found | self._identity(model, call, fingerprint))
         except ValidationError:
             return None
         reservation = await self._reserve(model, call, kept.usage.prompt_tokens, max(1, kept.usage.completion_tokens))
@@ -144,10 +134,9 @@ class Sender:
 
         finished = self._post(finished, cached=False)
         self._check_prompt_was_read(model, finished.usage, estimate)
-        key = self._cache_keys.pop((call.key, fingerprint), None)
         starved = finished.finish == LENGTH and reservation.max_tokens < wanted
-        if self._cache and key and not starved and (finished.reply["content"] or "tool_calls" in finished.reply or cut):
-            self._cache.put(key, finished.model_dump(include={"reply", "finish", "cut_at", "usage", "seconds"}))
+        if self._cache and not starved:
+            self._cache.keep(finished)
         return finished
 
     async def _await_turn(self, model: Model, call: Call) -> None:

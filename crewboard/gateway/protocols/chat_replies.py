@@ -21,6 +21,7 @@ _FINISHES = {
     "insufficient_system_resource": INTERRUPTED,
     "aborted": INTERRUPTED,
 }
+_FRAME = {"id": "", "object": "chat.completion.chunk", "created": 0, "model": ""}
 _JOINED_DETAILS = {"reasoning.text": "text", "reasoning.summary": "summary"}
 
 
@@ -153,7 +154,9 @@ class ChatReply:
         return ids
 
     def _assemble(self, delta: dict[str, Any]) -> None:
-        self._state.handle_chunk(ChatCompletionChunk.construct(choices=[{"index": 0, "delta": delta}]))
+        self._state.handle_chunk(
+            ChatCompletionChunk.model_validate(_FRAME | {"choices": [{"index": 0, "delta": delta}]})
+        )
 
     def _assembled(self) -> dict[str, Any]:
         return self._state.current_completion_snapshot.choices[0].message.to_dict(warnings=False)

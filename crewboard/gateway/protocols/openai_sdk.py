@@ -1,6 +1,7 @@
 """The client that chat completions and Responses share."""
 
 import openai
+import openai.resources  # The client would import these at its first call, which would hold up the event loop.
 
 from ..routes import Route
 from .endpoint import Endpoint
