@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar, cast, get_args
 
 from .journal import Journal, JournalError, content_hash
-from .masks import Masks, map_texts
+from .masks import Masks, encodable, map_texts
 from .messages import Message, ModelCall, Posted, Started, Submission, ToolCall
 
 M = TypeVar("M", bound=Posted)
@@ -32,10 +32,6 @@ _as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 def digest(*parts: Any) -> str:
     """A short, stable fingerprint of JSON-like values."""
     return content_hash(json.dumps(parts, sort_keys=True, default=str).encode())[:16]
-
-
-def _has_surrogate(text: str) -> bool:
-    return not text.isascii() and text.encode(errors="replace").decode() != text
 
 
 @functools.cache
@@ -131,14 +127,13 @@ class Board:
         entry = _as_json(fields)
         # One search of the whole is far quicker than a walk through a long prompt, and nearly always finds nothing.
         has_key = any(_as_json(secret)[1:-1] in entry for secret in self._secrets)
-        if has_key or self.masks.found_in(entry) or _has_surrogate(entry):
+        if has_key or self.masks.found_in(entry) or encodable(entry) != entry:
             return _as_json({name: self._clean(name, value) for name, value in fields.items()})
         return entry
 
     def _clean(self, field: str, value: Any) -> Any:
         hide = self.without_keys if field in _NEVER_MASKED or field == _PLACES else self.redact
-        # A reply may hold half a surrogate pair, which no file or database would take.
-        return map_texts(value, lambda text: hide(text if text.isascii() else text.encode(errors="replace").decode()))
+        return map_texts(value, lambda text: hide(encodable(text)))
 
     def _token_places(self, message: Posted) -> list[tuple[str, int, int]]:
         """Locate known tokens in a message's files, so that a process with only the journal can mask them too.

@@ -178,6 +178,11 @@ def map_texts(value: Any, change: Callable[[str], str]) -> Any:
     return value
 
 
+def encodable(text: str) -> str:
+    """Return the text with a question mark for each half of a surrogate pair, which no file or request would take."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
 def _shared_length(first: str, second: str) -> int:
     """Count the characters with which both texts begin."""
     shorter = min(len(first), len(second))

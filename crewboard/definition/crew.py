@@ -1,6 +1,6 @@
 """A crew once loaded: every `use:` applied, every name found. A run records it as JSON."""
 
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict
 
@@ -28,6 +28,7 @@ class Limits(Definition):
 
 
 Effort = Literal["low", "medium", "high"]
+EFFORTS: tuple[str, ...] = get_args(Effort)
 
 
 class Price(Definition):

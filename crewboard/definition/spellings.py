@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from .crew import EFFORTS
 from .remarks import Remarks
 from .values import Table, Text
 
@@ -76,7 +77,7 @@ def _spread_model(model: Table, ours: Table, kind: Kind, subject: str, remarks: 
     if kind == "agent" and "temperature" in model:
         ours.setdefault(model.key("temperature"), model["temperature"])
         used.append("temperature")
-    if kind == "agent" and model.get("reasoning_effort") in ("low", "medium", "high"):
+    if kind == "agent" and model.get("reasoning_effort") in EFFORTS:
         ours.setdefault("effort", model["reasoning_effort"])
         used.append("reasoning_effort")
     for key in model.without(*used):

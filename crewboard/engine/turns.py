@@ -112,8 +112,16 @@ def submission_of(context: TaskContext, outcome: Outcome) -> Submission:
     own = files.own()
     if job.writes and job.task.agent and not own and not may_stand(context):
         raise Mistake("it left no file new or changed")
-    made: dict[str, Any] = {"notes": tuple(context.view.notes), "cut_short": outcome.cut_short}
-    return Submission(author=context.author, task=context.task, text=text, data=data, files=own, **made)
+    notes = tuple(context.view.notes)
+    return Submission(
+        author=context.author,
+        task=context.task,
+        text=text,
+        data=data,
+        files=own,
+        notes=notes,
+        cut_short=outcome.cut_short,
+    )
 
 
 def attempted_files(context: TaskContext, task: str, number: int) -> dict[str, str] | None:
@@ -165,8 +173,9 @@ def consult(
         run, job, outputs = context.current_run, context.job, context.outputs
         context = TaskContext(run, job, (), key=key, author=context.author, instead=outputs, off_record=True)
         tools = [shell_tool()]
-    rest: dict[str, Any] = {"tools": tools, "explores": bool(tools), "judges": True}
-    outcome = _turn(context, agent, prompt, expected, key=key, header=header, **rest)
+    outcome = _turn(
+        context, agent, prompt, expected, key=key, header=header, tools=tools, explores=bool(tools), judges=True
+    )
     if outcome.cut_short:
         raise Mistake(f"the answer was cut short: {outcome.cut_short}")
     value: T = outcome.value

@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
+from ..definition.crew import EFFORTS
 from .routes import Route
 
 Lesson = dict[str, Any]
@@ -14,7 +15,6 @@ Lesson = dict[str, Any]
 
 SMALL_BILLIONS = 4
 """A model with fewer parameters is small."""
-EFFORTS = ("low", "medium", "high")
 GROWING = ("dropped", "refused_tools")
 """A lesson adds to these fields, and replaces any other."""
 
@@ -81,6 +81,12 @@ class Abilities:
     def caches(self) -> bool:
         """Tell whether a change to the start of a conversation costs money."""
         return bool(self.cache) or self.protocol != "chat"
+
+    @property
+    def enforced_json(self) -> str:
+        """Return what the endpoint can be asked to enforce: a `schema`, any JSON `object`, or nothing."""
+        # Messages enforces only schemas without bounds, recursion or further properties, and most of ours have some.
+        return "" if self.json == "prompt" or self.protocol == "messages" else self.json
 
     def nearest_effort(self, wanted: str | None) -> str | None:
         """Return the least level that the model takes from the wanted one upwards, or else its highest."""

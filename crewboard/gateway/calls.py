@@ -14,6 +14,7 @@ ORIGIN = "origin"
 
 # The ways in which a reply ends unfinished that mean the same at every provider.
 LENGTH, WINDOW_FULL, INTERRUPTED, REFUSAL = "length", "window_full", "interrupted", "refusal"
+OVERSIZED = "oversized"
 
 
 @dataclass(frozen=True)

@@ -102,7 +102,7 @@ def room_for_reply(failure: Failure, window: int | None, request: Request) -> in
     return window - prompt if window and 256 <= window - prompt < request.max_tokens else None
 
 
-def describe(lesson: Lesson) -> str:
+def describe(lesson: Lesson, refusal: str = "") -> str:
     """Put a lesson in words that follow a model's name."""
     phrases = {
         "protocol": "has no newer route at this address, so it gets {} completions",
@@ -117,7 +117,12 @@ def describe(lesson: Lesson) -> str:
         "required_field": "needs {} with each earlier reply",
     }
     shown = {name: (", ".join(value) or "none") if isinstance(value, list) else value for name, value in lesson.items()}
-    return " and ".join(phrase.format(shown[name]) for name, phrase in phrases.items() if name in lesson)
+    text = " and ".join(phrase.format(shown[name]) for name, phrase in phrases.items() if name in lesson)
+    if "refused_tools" in lesson:
+        return f"{text}: {refusal}"
+    if "tools" in lesson and "/responses" in refusal:
+        return f"{text}. It would take them with CREW_PROTOCOL=responses"
+    return text
 
 
 def _wants_responses(said: str) -> bool:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
-from .abilities import EFFORTS, Lesson
+from ..definition.crew import EFFORTS
+from .abilities import Lesson
 from .protocols.completion import within
 from .routes import Route
 
@@ -48,7 +49,7 @@ def in_service(listed: dict[str, Entry]) -> list[str]:
 
 def default_model(defaults: Sequence[str], listed: dict[str, Entry]) -> str:
     """Return the first default that the key can use for a while yet. If the list shows none, the first is tried."""
-    usable = [name for name in defaults if name in in_service(listed)]
+    usable = [name for name in defaults if name in listed and not is_retired(listed[name])]
     lasting = [name for name in usable if not ends_soon(listed[name]) and listed[name].get("lifecycle") != "deprecated"]
     return next(iter([*lasting, *usable, *defaults]))
 

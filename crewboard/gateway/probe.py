@@ -131,9 +131,10 @@ async def _ollama_facts(pool: Pool, route: Route, seconds: float, loading_second
         return next((each for each in running if within(each, "name") in names or within(each, "model") in names), None)
 
     try:
-        if not await loaded():
+        if not (entry := await loaded()):
             await _try_call(pool, route, loading_seconds, [])
-        return listing.window_among(within(await loaded(), "context_length"))
+            entry = await loaded()
+        return listing.window_among(within(entry, "context_length"))
     except Failure:
         return {}
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..board import digest
-from ..board.masks import map_texts
+from ..board.masks import encodable, map_texts
 from .abilities import Abilities
 from .calls import ORIGIN, Call, count_tokens
 from .routes import Route
@@ -66,7 +66,7 @@ def prepare(
     """Return all of the request but its output limit. `refused` names replies whose reasoning was not taken back."""
 
     def clean(text: str) -> str:
-        return redact(text if text.isascii() else text.encode(errors="replace").decode())
+        return redact(encodable(text))
 
     declared = (tool.get("function", tool) for tool in call.tools)
     tools = [map_texts(tool, clean) for tool in declared if tool["name"] not in abilities.refused_tools]
@@ -87,9 +87,7 @@ def prepare(
         abilities,
         messages,
         tools=tools,
-        json=""
-        if call.schema is None or abilities.json == "prompt" or abilities.protocol == "messages"
-        else abilities.json,
+        json="" if call.schema is None else abilities.enforced_json,
         schema=call.schema,
         temperature=(call.temperature or abilities.instead_of_greedy) or temperature,
         seed=call.seed,
@@ -103,9 +101,7 @@ def prepare(
 def _with_schema(call: Call, abilities: Abilities) -> list[Chat]:
     """Return the call's messages, with the schema of the answer after them unless the endpoint enforces it."""
     messages = [dict(message) for message in call.messages]
-    # Messages enforces only schemas without bounds, recursion or further properties, and most of ours have some.
-    enforced = abilities.json == "schema" and not abilities.schema_in_prompt and abilities.protocol != "messages"
-    if call.schema is None or enforced:
+    if call.schema is None or (abilities.enforced_json == "schema" and not abilities.schema_in_prompt):
         return messages
     wish = f"Answer with one json object that fits this schema: {json.dumps(call.schema, ensure_ascii=False)}"
     if messages and messages[-1].get("role") == "user" and isinstance(messages[-1].get("content"), str):

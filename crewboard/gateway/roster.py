@@ -35,8 +35,6 @@ class Model:
     """The endpoint lists these models too."""
     lessons: Lesson = field(default_factory=dict)
     down: bool = False
-    first_output: int = 0
-    """A reply is allowed at least this many tokens, because an earlier one was cut off."""
     refused_reasoning: set[str] = field(default_factory=set)
     """The endpoint would not take back the reasoning of these replies."""
 
@@ -71,7 +69,8 @@ class Roster:
         # All that can be found wrong without the network comes first: a download may follow.
         for agent in agents:
             for other in filter(None, self.chain(agent.model, agent.fallback)):
-                self._cost_limited_models |= {other} if agent.name in cost_limited_agents else set()
+                if agent.name in cost_limited_agents:
+                    self._cost_limited_models.add(other)
                 self._priced(find_route(other, self.settings), other)
         if _is_open(name):
             name = await self._choose(name, why)
@@ -207,14 +206,8 @@ class Roster:
             self._teach(model, lesson)
             name = model.route.name
             data = {"model": name, "lesson": lesson, "traits": vars(self._traits(model))}
-            text, loses_a_tool = f"{name} {describe(lesson)}", "refused_tools" in lesson
-            text += f": {refusal}" if loses_a_tool else ""
-            text += (
-                ". It would take them with CREW_PROTOCOL=responses"
-                if "tools" in lesson and "/responses" in refusal
-                else ""
-            )
-            self._board.post(Notice(topic=LEARNED, text=text, warning=loses_a_tool, data=data))
+            text = f"{name} {describe(lesson, refusal)}"
+            self._board.post(Notice(topic=LEARNED, text=text, warning="refused_tools" in lesson, data=data))
             if lasting:
                 store.remember(model.route, model.lessons)
 

@@ -13,7 +13,7 @@ from ..board import Board, JournalError
 from ..board.messages import ModelCall, Notice, Started, Usage
 from ..errors import Pause
 from .budget import ATTEMPT, SHORTEST_REPLY, Amount, Budget, Reservation, reserve
-from .calls import LENGTH, Call, Overflow, ToolsRefused, count_tokens
+from .calls import LENGTH, OVERSIZED, Call, Overflow, ToolsRefused, count_tokens
 from .failures import Cause, Failure, Oversized
 from .lessons import lasts, lesson_from, refuses_reasoning, room_for_reply
 from .pool import Pool
@@ -88,9 +88,9 @@ class Sender:
         if estimate * 3.5 > MAX_REQUEST_BYTES:
             raise self._overflow(model, call, fingerprint, f"a request may have {MAX_REQUEST_BYTES} bytes", Amount())
         room = window and max(SHORTEST_REPLY, window - int(estimate * MARGIN))
-        limits = [call.max_tokens, settings.max_output, model.abilities.output, room]
-        most = min(filter(None, [*limits, max(settings.max_output or 0, model.abilities.output or ASSUMED_OUTPUT)]))
-        usual = max(model.first_output, model.abilities.first_output, call.cut_at * GROWTH)
+        ceiling = settings.max_output or model.abilities.output or ASSUMED_OUTPUT
+        most = min(filter(None, [ceiling, call.max_tokens, model.abilities.output, room]))
+        usual = max(model.abilities.first_output, call.cut_at * GROWTH)
         wanted = min(most, settings.max_output or usual)
 
         await self._await_turn(model, call)
@@ -111,7 +111,8 @@ class Sender:
             room_helps = usage.completion_tokens > call.cut_at or not call.cut_at
             cut = completion.finish == LENGTH and request.max_tokens < most and room_helps
             if call.cut_at and room_helps:  # It is likely to need that again, and a reply that is cut off is wasted.
-                model.first_output = max(model.first_output, request.max_tokens)
+                first_output = max(model.abilities.first_output, request.max_tokens)
+                model.abilities = replace(model.abilities, first_output=first_output)
             finished = ModelCall(
                 **self._identity(model, call, fingerprint),
                 reply=request.with_origin(completion.message, completion.items, usage.completion_tokens),
@@ -152,8 +153,8 @@ class Sender:
             return prompt + (self._surplus.get(model.route.name, 0) if adjust else 0)
 
         def dearest(prompt: int, reply: int) -> float:
-            price, written = model.listing.cost, prompt if model.abilities.caches else 0
-            return max(price(prompt, reply), price(prompt, reply, written=written)) if price else 0.0
+            price, writes = model.listing.cost, (0, prompt) if model.abilities.caches else (0,)
+            return max(price(prompt, reply, written=written) for written in writes) if price else 0.0
 
         least = max(SHORTEST_REPLY, call.cut_at + 1)
         return await reserve(self._budget.accounts(call.agent), expected, wanted, dearest, least)
@@ -167,7 +168,7 @@ class Sender:
         try:
             return await endpoint.send(request, body, progress, silence, left)
         except Oversized:
-            return Completion({"role": "assistant", "content": ""}, "oversized", completion_tokens=request.max_tokens)
+            return Completion({"role": "assistant", "content": ""}, OVERSIZED, completion_tokens=request.max_tokens)
 
     def _react(
         self,

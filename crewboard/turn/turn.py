@@ -5,7 +5,7 @@ from typing import Any
 
 from ..errors import Mistake
 from ..gateway import Reply, ToolsRefused
-from ..gateway.calls import LENGTH, WINDOW_FULL, rewritten
+from ..gateway.calls import LENGTH, OVERSIZED, WINDOW_FULL, rewritten
 from ..gateway.replies import json_object, parse_json
 from ..workspace import MAX_FILE_BYTES
 from . import forms, planning, reading
@@ -294,7 +294,7 @@ class _Turn:
 
 
 def _why_unfinished(reply: Reply) -> str:
-    if reply.finish in (LENGTH, WINDOW_FULL, "oversized"):
+    if reply.finish in (LENGTH, WINDOW_FULL, OVERSIZED):
         return "Your reply was cut off at the length limit, and none of it was used. Send a shorter one."
     return f"The provider ended your reply with the reason {reply.finish!r}, so none of it was used."
 

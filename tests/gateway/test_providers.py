@@ -143,9 +143,16 @@ async def test_an_endpoint_that_refuses_tools_is_not_offered_them_again(rig, ref
     assert not gateway.traits().tools
 
 
-async def test_a_complaint_about_one_tool_call_does_not_cost_the_native_dialect(rig):
-    gateway, _ = await rig.open(rig.serve([error("Invalid 'messages[2].tool_call_id': no such tool call")]))
-    with pytest.raises(Pause, match="tool_call_id"):
+@pytest.mark.parametrize(
+    ("complaint", "told"),
+    [
+        ("Invalid 'messages[2].tool_call_id': no such tool call", "tool_call_id"),
+        ("A tool has a schema with an unsupported keyword", "unsupported keyword"),
+    ],
+)
+async def test_a_complaint_about_one_call_or_an_unnamed_schema_does_not_cost_the_native_dialect(rig, complaint, told):
+    gateway, _ = await rig.open(rig.serve([error(complaint)]))
+    with pytest.raises(Pause, match=told):
         await gateway.complete(rig.call(tools=rig.TOOLS))
     assert gateway.traits().tools
 
@@ -470,13 +477,6 @@ async def test_the_tool_that_a_refusal_points_at_is_the_one_left_out(rig, refusa
     second = {"type": "function", "function": {"name": "second", "parameters": {"type": "object"}}}
     await gateway.complete(rig.call(tools=(*rig.TOOLS, second)))
     assert endpoint.requests[1].body["tools"] == list(rig.TOOLS)
-
-
-async def test_a_complaint_about_a_schema_that_names_no_tool_does_not_cost_the_native_dialect(rig):
-    gateway, _ = await rig.open(rig.serve([error("A tool has a schema with an unsupported keyword")]))
-    with pytest.raises(Pause, match="unsupported keyword"):
-        await gateway.complete(rig.call(tools=rig.TOOLS))
-    assert gateway.traits().tools
 
 
 async def test_a_stream_that_keeps_coming_may_take_longer_than_the_time_out(rig):

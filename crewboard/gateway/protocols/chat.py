@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..calls import ORIGIN
-from ..failures import Cause, Failure
 from ..request import Chat, Request
 from .breakpoints import mark_breakpoints
 from .chat_replies import ChatReply
 from .completion import Completion, Progress
-from .endpoint import unstreamed
+from .endpoint import ended_early, unstreamed
 from .http import said_done
 from .openai_sdk import OpenAIEndpoint
 
@@ -63,7 +62,7 @@ class Adapter(OpenAIEndpoint):
                 async for chunk in stream:
                     reply.add(chunk.to_dict(warnings=False))
                 if progress.begun and not (reply.finish or said_done(response)):
-                    raise Failure(Cause.BROKEN, "the stream ended before the reply did", status=200)
+                    raise ended_early()
         return reply.completion()
 
 

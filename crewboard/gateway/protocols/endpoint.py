@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import math
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
@@ -68,7 +67,7 @@ class Endpoint(ABC):
         }
 
     async def send(
-        self, request: Request, body: dict[str, Any], progress: Progress, silence: float, longest: float = math.inf
+        self, request: Request, body: dict[str, Any], progress: Progress, silence: float, longest: float
     ) -> Completion:
         """Return the whole reply, unless it is silent for `silence` seconds or takes `longest` in all.
 
@@ -112,6 +111,10 @@ class Endpoint(ABC):
         except (ValueError, TypeError, LookupError, AttributeError, AssertionError, RuntimeError) as error:
             # The SDKs trust a server to keep to the protocol, and fail in these ways where one does not.
             raise Failure(Cause.BROKEN, f"the answer cannot be read: {error!r}", status=200) from None
+
+
+def ended_early() -> Failure:
+    return Failure(Cause.BROKEN, "the stream ended before the reply did", status=200)
 
 
 async def unstreamed(response: httpx2.Response, route: Route) -> dict[str, Any] | None:

@@ -14,7 +14,7 @@ from ..request import Chat, Request
 from ..routes import Route
 from .breakpoints import mark_breakpoints
 from .completion import Completion, Progress, assistant_message, count, within
-from .endpoint import Endpoint, unstreamed
+from .endpoint import Endpoint, ended_early, unstreamed
 from .http import client_for
 
 _FINISHES = {
@@ -87,7 +87,7 @@ async def _assembled(stream: AsyncMessageStream[None], progress: Progress) -> di
         elif event.type in ("message_start", "content_block_start"):
             progress.heard()
     if not progress.begun or not (message := stream.current_message_snapshot).stop_reason:
-        raise Failure(Cause.BROKEN, "the stream ended before the reply did", status=200)
+        raise ended_early()
     return message.to_dict(warnings=False)
 
 

@@ -11,7 +11,7 @@ from ..calls import LENGTH, ORIGIN, REFUSAL
 from ..failures import Cause, Failure, classify
 from ..request import Chat, Request
 from .completion import Completion, Progress, assistant_message, count, within
-from .endpoint import unstreamed
+from .endpoint import ended_early, unstreamed
 from .openai_sdk import OpenAIEndpoint
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
@@ -70,7 +70,7 @@ async def _last_state(stream: AsyncStream[ResponseStreamEvent], request: Request
         elif event.type in _LAST_EVENTS:
             reply = {"status": event.type.removeprefix("response.")} | within(event.to_dict(warnings=False), "response")
     if not reply:
-        raise Failure(Cause.BROKEN, "the stream ended before the reply did", status=200)
+        raise ended_early()
     # Some servers leave the items, or their encrypted reasoning, out of the last event.
     return reply | {"output": max(finished_items, reply.get("output") or [], key=len)}
 
