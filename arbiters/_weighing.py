@@ -1,8 +1,8 @@
 """From what several implementations did on several tests, how likely each side of a dispute is to be right.
 
-Each implementation, the disputed one among them, backs the answer that it gave on the disputed test, and the test
-backs its own. Each counts by its record on the other tests. Three answers compete: the test's, the disputed code's,
-and the best-backed other one, in which case both are wrong.
+Each implementation, the disputed one among them, votes for the answer that it gave on the disputed test, and counts by
+its record on the other tests. Three answers compete: the test's, the disputed code's, and the best-backed other one,
+in which case both are wrong.
 """
 
 import math
@@ -19,19 +19,24 @@ Odds = Mapping[Side, float]
 
 # In an implementation's record, one of the user's examples counts as this many model-written tests.
 EXAMPLE_WEIGHT = 10
-# The test's author never ran what it claims, so counts for this share of an implementation with the same record.
-TESTER_SHARE = 0.2
-# Log-odds for each unit of the root of an answer's backing. The root, because samples of one model err alike.
-SHARPNESS = 3.0
-# Log-odds of the code's answer and of a third one with no backing at all, against the test's.
+# An implementation that fails one of the user's examples is known to be wrong, and keeps this share of its vote.
+KNOWN_WRONG = 0.2
+# Log-odds for each unit of the root of an answer's votes. The root, because samples of one model err alike.
+SHARPNESS = 4.0
+# The same where the test asks for yes or no, on which wrong implementations often agree by chance.
+YES_OR_NO_SHARPNESS = 3.0
+# Further log-odds for a test that a flawless witness passes, since a wrong expected value is seldom hit by chance.
+CORROBORATION = 1.5
+# Log-odds of the code's answer and of a third one, against the test's, which its author never ran.
 HEAD_START = 0.4
 # Log-odds against an answer that can hardly be right: a crash, a wrong type, neither true nor false.
-IMPLAUSIBLE = 2.3
-# The cost of each ruling (outer) by the truth (inner). Dropping a right test of wrong code is the worst.
+IMPLAUSIBLE = 4.0
+# The cost of each ruling (outer) by the truth (inner). Dropping a right test lets wrong code through unseen, so it
+# costs most. `both` gains little over `work`, as the code is revised either way, so it must be the surest.
 LOSS: Mapping[Side, Odds] = {
     "work": {"work": 0, "objection": 2, "both": 1},
-    "both": {"work": 2.5, "objection": 1.5, "both": 0},
-    "objection": {"work": 3, "objection": 0, "both": 1.5},
+    "objection": {"work": 4, "objection": 0, "both": 1},
+    "both": {"work": 8, "objection": 1, "both": 0},
 }
 
 _PLACE = re.compile(r"(\S+:\d+): .*\n")
@@ -40,6 +45,7 @@ _UNMET = re.compile(r"(?s)(?:AssertionError|Failed)\b[^:\n]*:?\s*(.*)")
 _RAISED = re.compile(r"[\w.]+(?=:|$)", re.MULTILINE)
 _ADDRESS = re.compile(r"0x[0-9a-f]+")
 _WHOLE = re.compile(r"(?<=\d)\.0\b(?![.'\"])")
+_YES_OR_NO = {"True", "False", "not True", "no exception"}
 
 
 @dataclass(frozen=True)
@@ -94,24 +100,33 @@ def answer(failure: str) -> Answer:
 
 
 def weigh(disputed: Trial, others: Sequence[Trial]) -> Weighing:
+    """Find how likely each side is to be at fault, given how the same implementations did on the other tests."""
     answers = [answer(failure) for failure in disputed.failures]
     elsewhere = [[answer(failure) for failure in trial.failures] for trial in others]
-    standings = [_standing(number, others) for number in range(len(answers))]
-    odd = _odd_answers(answers, standings, elsewhere)
+    # Tests and implementations vouch for each other, so a first round with equal votes finds whom to trust.
+    votes = [1.0] * len(answers)
+    for _ in range(2):
+        weights = [_test_weight(trial, votes) for trial in others]
+        standings = [_standing(number, others, weights) for number in range(len(answers))]
+        votes = [_vote(number, standing, others) for number, standing in enumerate(standings)]
 
-    backing = {PASS: TESTER_SHARE * _tester_standing(standings, others) ** 2, answers[0]: 0.0}
-    for number, one in enumerate(answers):
-        if one not in odd:
-            # An answer that it also gives, wrongly, to other questions says little about this one.
-            habit = sum(row[number].got == one.got for row in elsewhere) / (len(others) + 1) if one != PASS else 0
-            backing[one] = backing.get(one, 0) + standings[number] ** 2 * (1 - habit)
-    own = answers[0]
-    third = max((weight for one, weight in backing.items() if one not in (PASS, own)), default=0.0)
-    yes_or_no = _kind(own.got) == _kind(own.wanted or "True") == "truth"
+    own, odd = answers[0], _odd_answers(answers, standings, elsewhere)
+    backing = dict.fromkeys([PASS, *answers], 0.0)
+    for one, vote in zip(answers, votes, strict=True):
+        backing[one] += 0 if one in odd else vote
+    third = max((total for one, total in backing.items() if one not in (PASS, own)), default=0.0)
+    best_passing = max((standing for one, standing in zip(answers, standings, strict=True) if one == PASS), default=0)
+    # An answer that the code also gives, wrongly, to other questions is probably the same fault again.
+    repeats = sum(weight for row, weight in zip(elsewhere, weights, strict=True) if row[0].got == own.got)
+    suspicion = 1 if own in odd else repeats / (sum(weights) + 1)
+
+    yes_or_no = any((one.wanted or one.got) in _YES_OR_NO for one in answers)
+    no_third_answer = yes_or_no and _kind(own.got) == "truth"
+    sharpness, corroboration = (YES_OR_NO_SHARPNESS, 0) if yes_or_no else (SHARPNESS, CORROBORATION)
     scores: Odds = {
-        "work": SHARPNESS * math.sqrt(backing[PASS]),
-        "objection": SHARPNESS * math.sqrt(backing[own]) + HEAD_START - IMPLAUSIBLE * (own in odd),
-        "both": SHARPNESS * math.sqrt(third) + HEAD_START - IMPLAUSIBLE * yes_or_no,
+        "work": sharpness * math.sqrt(backing[PASS]) + corroboration * best_passing,
+        "objection": sharpness * math.sqrt(backing[own]) + HEAD_START - IMPLAUSIBLE * suspicion,
+        "both": sharpness * math.sqrt(third) + HEAD_START - IMPLAUSIBLE * no_third_answer,
     }
     return Weighing(_normal({side: math.exp(score) for side, score in scores.items()}), answers, standings)
 
@@ -141,20 +156,24 @@ def _normal(weights: Odds) -> Odds:
     return {side: weight / total for side, weight in weights.items()}
 
 
-def _standing(number: int, trials: Sequence[Trial]) -> float:
-    """The share of tests that it passes, starting from a half. Tests that nobody passes are probably wrong."""
-    tally: Counter[bool] = Counter({True: 1, False: 1})
-    for trial in trials:
-        if trial.given or not all(trial.failures):
-            tally[not trial.failures[number]] += EXAMPLE_WEIGHT if trial.given else 1
-    return tally[True] / tally.total()
+def _test_weight(trial: Trial, votes: Sequence[float]) -> float:
+    """A model-written test counts as far as the best implementation that passes it is trusted."""
+    if trial.given:
+        return EXAMPLE_WEIGHT
+    passing = (vote for vote, failure in zip(votes, trial.failures, strict=True) if not failure)
+    return max(passing, default=0) / max(votes)
 
 
-def _tester_standing(standings: Sequence[float], trials: Sequence[Trial]) -> float:
-    """The share of the other model-written tests that the most reliable implementation passes."""
-    best = standings.index(max(standings))
-    written = [trial for trial in trials if not trial.given]
-    return (1 + sum(not trial.failures[best] for trial in written)) / (2 + len(written))
+def _standing(number: int, trials: Sequence[Trial], weights: Sequence[float]) -> float:
+    """Return the weighted share of the tests that an implementation passes, starting from a half."""
+    passed = sum(weight for trial, weight in zip(trials, weights, strict=True) if not trial.failures[number])
+    return (1 + passed) / (2 + sum(weights))
+
+
+def _vote(number: int, standing: float, trials: Sequence[Trial]) -> float:
+    """An implementation's vote is the square of its standing, so that a sound one outweighs several poor ones."""
+    known_wrong = any(trial.given and trial.failures[number] for trial in trials)
+    return standing**2 * (KNOWN_WRONG if known_wrong else 1)
 
 
 def _kind(shown: str) -> str:

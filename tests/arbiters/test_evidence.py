@@ -37,7 +37,7 @@ def hear(case, stage):
 
 def test_gathering_stops_once_the_code_is_clearly_wrong(hear):
     verdict, context = hear(code("n + 2"), "double(3) == 6")
-    assert (verdict.at_fault, context.attempts, context.prompts) == ("work", [1, 2], [])
+    assert (verdict.at_fault, context.attempts, context.prompts) == ("work", [1], [])
     assert verdict.confidence > 0.9 and 101 in verdict.cites
 
 
