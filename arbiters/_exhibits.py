@@ -5,6 +5,13 @@ import difflib
 
 from crewboard import Case, Context, Mistake
 
+# A tiny model's window holds only this share of what a capable one is shown.
+_SMALL_SHARE = 5
+
+
+def room(context: Context, characters: int) -> int:
+    return characters // _SMALL_SHARE if context.small else characters
+
 
 def clip(text: str, limit: int) -> str:
     """At most about `limit` characters, from both ends."""
@@ -14,9 +21,12 @@ def clip(text: str, limit: int) -> str:
 
 def grounds(case: Case, context: Context) -> str:
     """What the dispute is judged by."""
-    parts = [f"# The request\n{clip(context.request, 4000)}"] if context.request.strip() else []
+    parts = [f"# The request\n{clip(context.request, room(context, 20_000))}"] if context.request.strip() else []
+    parts += [each.text for each in context.board() if each.kind == "evidence" and "settles" in each.data]
     if case.authority and case.authority.id != case.work.id:
-        parts.append(f"# The specification (the request outranks it)\n{clip(case.authority.text, 4000)}")
+        parts.append(
+            f"# The specification (the request outranks it)\n{clip(case.authority.text, room(context, 20_000))}"
+        )
     return "\n\n".join(parts)
 
 
@@ -35,15 +45,19 @@ def read(context: Context, path: str, *, original: bool = False) -> str | None:
 def work(case: Case, context: Context) -> str:
     """The output objected to and its defence. Files that the objection mentions get the room first."""
     mentioned = f"{case.objection.subject} {case.objection.claim}"
-    parts, room = [f"{path} (deleted)" for path, hashed in case.work.files.items() if hashed is None], 12_000
-    for path, text in sorted(files(context, context.task).items(), key=lambda item: item[0] not in mentioned):
-        if room > 200:
-            if (before := read(context, path, original=True)) is not None:
-                text = _changes(before, text)
-            parts.append(f"{path}\n```\n{clip(text, room)}\n```")
-            room -= len(text)
-    shown = "\n".join(parts) or clip(case.work.text, room)
-    return f"# The work\n{shown}" + (f"\nIn its defence: {clip(case.defence, 800)}" if case.defence else "")
+    changed = (context.given or case.work).files
+    texts = {path: text for path in changed if (text := read(context, path)) is not None} | files(context, context.task)
+    parts, left = [f"{path} (deleted)" for path, hashed in changed.items() if hashed is None], room(context, 60_000)
+    for path, text in sorted(texts.items(), key=lambda item: item[0] not in mentioned):
+        if (before := read(context, path, original=True)) is not None:
+            text = _changes(before, text)
+        parts.append(f"{path}\n```\n{clip(text, left)}\n```" if left > 200 else f"{path} (there is no room to show it)")
+        left -= len(text)
+    shown = "\n".join(parts) or clip(case.work.text, left)
+    defence = f"\nIn its defence: {clip(case.defence, room(context, 4000))}" if case.defence else ""
+    return f"# The work\n{shown}{defence}" + "\nIts author is not here to defend it." * bool(
+        context.given and case.work.author == "runner"
+    )
 
 
 def _changes(before: str, now: str) -> str:
@@ -52,15 +66,19 @@ def _changes(before: str, now: str) -> str:
 
 def objection(case: Case, context: Context) -> str:
     source = disputed_test(case, context)
-    test = f"\nThe test:\n```\n{clip(source, 2000)}\n```" if source else ""
-    return f"# The objection\n{clip(case.objection.claim, 1500)}{test}"
+    test = f"\nThe test:\n```\n{clip(source, room(context, 10_000))}\n```" if source else ""
+    return f"# The objection\n{clip(case.objection.claim, room(context, 7500))}{test}"
 
 
 def disputed_test(case: Case, context: Context) -> str:
     """The source of the test that the objection rests on, with the fixtures that it asks for; empty if none."""
-    path, _, name = case.objection.subject.partition("::")
-    if case.objection.test or not name:
-        return case.objection.test
+    return case.objection.test or test_source(context, case.objection.subject)
+
+
+def test_source(context: Context, test_id: str) -> str:
+    path, _, name = test_id.partition("::")
+    if not name:
+        return ""
     source = read(context, path) or ""
     functions = functions_in(source)
     if not (test := functions.get(name.partition("[")[0])):

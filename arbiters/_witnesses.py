@@ -48,6 +48,8 @@ class Hearing:
         self.has_examples = bool(self._examples)
         self.numbers: list[int] = []
         """The witnesses heard."""
+        self.sources = list(self._work.values())
+        """The files of the disputed code, and of each witness that was heard."""
         self.credible = 0
         """How many of them pass the user's examples. The others are known to be wrong, and do not use up the limit."""
 
@@ -68,8 +70,8 @@ class Hearing:
             if not twin_seen and _essence(files) == _essence(self._work):
                 twin_seen, lost = True, lost + 1
                 continue
-            undone = {path: exhibits.read(self._context, path, original=True) for path in self._work}
-            self._rows.append(self._run(undone | files))
+            self._rows.append(self._run(self._undone() | files))
+            self.sources += files.values()
             self.numbers.append(number)
             self.credible += all(self._rows[-1].get(test) == "" for test in self._examples)
             yield number
@@ -77,6 +79,16 @@ class Hearing:
     def passes(self, test: str) -> bool:
         """Whether the disputed code does."""
         return self._rows[0].get(test) == ""
+
+    def passed_by_any(self) -> set[str]:
+        return {test for row in self._rows for test, failure in row.items() if not failure}
+
+    def failure_on_the_old_code(self) -> str:
+        """Return what the disputed test says of the code before the change, which is nothing if it passes."""
+        return self._run(self._undone()).get(self.test or "", _NOT_RUN)
+
+    def _undone(self) -> dict[str, str | None]:
+        return {path: exhibits.read(self._context, path, original=True) for path in self._work}
 
     def weigh(self) -> Weighing:
         trials = {

@@ -38,10 +38,14 @@ _FINDINGS = {
     "objection": "The code is right and the test is wrong.",
     "both": "Neither the code nor the test is right.",
 }
+_IN_DOUBT = "It is not clear enough that the test is wrong, so it stands."
+_ERROR_NAME = re.compile(r"\b[A-Z]\w*(?:Error|Exception)\b")
+_SHORTEST_QUOTE = 12
 
 
 class Reading(BaseModel):
     expected: str = Field(description="What the request and specification say must happen, in a few words")
+    quote: str = Field("", description="The request's own words that say so, exactly, if there are any")
     test_is: Literal["right", "wrong", "unspecified"]
 
 
@@ -58,7 +62,8 @@ class _Record:
         self.cites.append(self._context.note(fact, **data))
 
     def verdict(self, side: Side, confidence: float) -> Verdict:
-        return Verdict(side, " ".join([_FINDINGS[side], *self.facts]), round(confidence, 3), self.cites)
+        finding = _IN_DOUBT if side == "work" and confidence < 0.5 else _FINDINGS[side]
+        return Verdict(side, " ".join([finding, *self.facts]), round(confidence, 3), self.cites)
 
 
 def evidence(case: Case, context: Context, *, witnesses: int = 5) -> Verdict | None:
@@ -85,6 +90,13 @@ def evidence(case: Case, context: Context, *, witnesses: int = 5) -> Verdict | N
     if verdict := _by_the_request(case, context, claimed, hearing, record):
         return verdict
 
+    if context.project.is_repository and not objection.test:  # A reviewer's test has been run there already.
+        failure = exhibits.clip(hearing.failure_on_the_old_code(), 300)
+        outcome = f"fails too: {failure}" if failure else "passes."
+        record.add(f"On the code before the change, the test {outcome}", regression=not failure)
+    if context.given:
+        return hear(case, context, extra=" ".join(record.facts))  # Nobody in the crew writes code, as a witness would.
+
     doubt = _by_the_spec(case, claimed, record)
     weighing = _call_witnesses(hearing, witnesses * (FOR_OPINIONS if context.small else 1))
     odds = shift(weighing.odds, _TEST_WRONG, doubt)
@@ -92,6 +104,9 @@ def evidence(case: Case, context: Context, *, witnesses: int = 5) -> Verdict | N
     alike = len(set(weighing.answers)) == 1 < len(weighing.answers) and weighing.answers[0].raised
     if verdict := _by_the_environment(case, context, alike, " ".join(record.facts)):
         return verdict
+    if error := _forgotten_error(case, context, hearing):
+        record.add(f"The request asks for {error} and no implementation ever raises it, so their votes do not count.")
+        return record.verdict("work", CLEAR)
     if not hearing.numbers and (opinion := hear(case, context, extra=" ".join(record.facts))):
         return opinion
     if context.small and not hearing.has_examples and doubt == 1 and _all_differ(weighing):
@@ -123,6 +138,19 @@ def _by_the_request(
         return Verdict("authority", reason, 1.0, record.cites)
     obeyed = all(hearing.passes(f"{REQUEST_EXAMPLES}::{name}") for name, one in tests.items() if call in one)
     return record.verdict("objection" if obeyed else "both", 1.0)
+
+
+def _forgotten_error(case: Case, context: Context, hearing: Hearing) -> str:
+    """Name the error that the request and the test both call for, if the code and all witnesses have left it out."""
+    for error in set(_ERROR_NAME.findall(context.request)) & set(
+        _ERROR_NAME.findall(exhibits.disputed_test(case, context))
+    ):
+        if re.search(r"DID NOT RAISE|not raised|Missing expected|did not throw", case.objection.claim):
+            # One may be raised without being named, as by `int`, and then another test of it passes.
+            passing = (exhibits.test_source(context, test) for test in hearing.passed_by_any())
+            if not any(error in source for source in (*hearing.sources, *passing)):
+                return str(error)
+    return ""
 
 
 def _by_the_spec(case: Case, claimed: claims.Claims, record: _Record) -> float:
@@ -179,12 +207,15 @@ def _testimony(weighing: Weighing) -> str:
 
 
 def _deliberate(case: Case, context: Context, odds: Odds, competence: float, record: _Record) -> Verdict:
-    """Ask for two opinions, each worth as much as the model's witnesses proved to be, unless they cannot matter."""
+    """Ask for two opinions, each worth as much as the model's witnesses proved to be, unless they cannot matter.
+
+    Witnesses alone never overrule a test, as they may all have overlooked the same words of the request.
+    """
     if context.small:
         record.add("The model is too small for its opinion to count.")
         return record.verdict(decide(odds), odds[decide(odds)])
     weight = 1 + (OPINION - 1) * competence**2
-    if not _can_turn(odds, weight**2):
+    if decide(odds) == "work" and not _can_turn(odds, weight**2):
         record.add("No model's opinion could outweigh this, so none was asked for.")
         return record.verdict(decide(odds), odds[decide(odds)])
 
@@ -192,14 +223,20 @@ def _deliberate(case: Case, context: Context, odds: Odds, competence: float, rec
     if reading:
         expected = exhibits.clip(reading.expected, 200)
         record.add(f"Without sight of the code, the test was read as {reading.test_is} (expected: {expected}).")
+        if reading.test_is == "right" and _is_quoted(reading.quote, context.request):
+            record.add(f'The request says so itself: "{exhibits.clip(reading.quote, 300)}"')
+            return record.verdict("work", max(CLEAR, odds["work"]))
         if reading.test_is != "unspecified":
             odds = shift(odds, _TEST_WRONG, weight if reading.test_is == "wrong" else 1 / weight)
     silent = bool(reading and reading.test_is == "unspecified") and competence >= COMPETENT and not _amended(context)
-    if silent or _can_turn(odds, weight):
+    if silent or decide(odds) != "work" or _can_turn(odds, weight):
         facts = "\n".join(f"{number}. {fact}" for number, fact in enumerate(record.facts, 1))
         if opinion := hear(case, context, extra=f"# The evidence\n{facts}"):
             if opinion.at_fault == "environment":
                 return opinion
+            if opinion.at_fault == "work" and not (reading and reading.test_is == "wrong"):
+                record.add(f"With the request before it, the arbiter upholds the test: {opinion.reason}")
+                return record.verdict("work", max(odds["work"], min(opinion.confidence, CLEAR)))
             if opinion.at_fault != "authority":
                 odds = shift(odds, [opinion.at_fault], weight)
             elif silent:
@@ -210,6 +247,11 @@ def _deliberate(case: Case, context: Context, odds: Odds, competence: float, rec
     return record.verdict(decide(odds), odds[decide(odds)])
 
 
+def _is_quoted(quote: str, request: str) -> bool:
+    words, whole = (" ".join(re.findall(r"\w+", text.lower())) for text in (quote, request))
+    return len(words) >= _SHORTEST_QUOTE and words in whole
+
+
 def _can_turn(odds: Odds, factor: float) -> bool:
     leanings: list[Sequence[Side]] = [["work"], ["objection"], ["both"], _TEST_WRONG]
     return any(decide(shift(odds, sides, factor)) != decide(odds) for sides in leanings)
@@ -218,7 +260,7 @@ def _can_turn(odds: Odds, factor: float) -> bool:
 def _read_blind(case: Case, context: Context) -> Reading | None:
     prompt = (
         f"{exhibits.grounds(case, context)}\n\n"
-        f"# A test\n```\n{exhibits.clip(exhibits.disputed_test(case, context), 2000)}\n```\n\n"
+        f"# A test\n```\n{exhibits.clip(exhibits.disputed_test(case, context), 10_000)}\n```\n\n"
         "Work out from the text above what must happen in this test. Is what the test expects "
         '"right", "wrong", or "unspecified" (the text allows more than one result)?'
     )

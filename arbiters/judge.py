@@ -9,6 +9,15 @@ from crewboard import Case, Context, Mistake, Verdict
 
 from . import _exhibits as exhibits
 
+_ON_EVIDENCE = (
+    "The request's plain words come first: other implementations that forget a requirement do not outvote it. "
+    "A test is mistaken if it demands a choice that the request leaves open."
+)
+_ON_OLD_CODE = (
+    " The work must meet the request in every case that its words cover, and break nothing that worked. It need not "
+    "mend an old fault that the request is not about. Where you are in doubt, try it in the shell."
+)
+
 
 class _Reasoned(BaseModel):
     reason: str = Field(description="One or two sentences")
@@ -54,6 +63,8 @@ def hear(case: Case, context: Context, *, model: str | None = None, seat: int = 
             "only if no change to code or tests can mend it, as with a missing package or service."
         )
     question = ["Who is at fault? Judge by what was asked for, not by who sounds surer."]
+    if not context.small and (case.objection.is_backed or "::" in case.objection.subject):
+        question.append(_ON_EVIDENCE + _ON_OLD_CODE * context.project.is_repository)
     question += [f'"{fault}": {meaning}' for fault, meaning in meanings.items()]
     parts = [exhibits.grounds(case, context), *positions, extra, "\n".join(question)]
     try:

@@ -20,6 +20,7 @@ SPEED = (
     "growth",
     "repository",
     "suite_runs",
+    "verify",
     "checkout",
     "batch",
     "page",

@@ -112,7 +112,7 @@ def _score(task: "Task", options: argparse.Namespace, folder: Path) -> "Score":
 
 def main() -> None:
     from crewboard.board import digest
-    from crewboard.evals.results import FILE_NAME, load_score, save, tabulate
+    from crewboard.evals.results import FILE_NAME, Score, load_kept, save, tabulate
     from crewboard.evals.suite import load_suite
 
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
@@ -128,7 +128,7 @@ def main() -> None:
     for task in (task for task in suite.tasks if not task.rubric):
         stamp = digest(task.model_dump(), options.model, options.reply_tokens, STEPS)[:8]
         folder = options.out / f"{re.sub(r'[^A-Za-z0-9]+', '-', task.id)}-{stamp}"
-        if not (score := load_score(folder / "score.json")):
+        if not (score := load_kept(Score, folder / "score.json")):
             save(score := _score(task, options, folder), folder / "score.json")
         scores.append(score)
         save(tabulate(suite.name, options.model, {"stock-crewai": scores}), options.out / FILE_NAME)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from .version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from .api import Result, kickoff, kickoff_async, resume, resume_async
+    from .api import Result, kickoff, kickoff_async, resume, resume_async, verify, verify_async
     from .board.messages import Finding, TestCase
     from .definition import load_crew
     from .errors import CrewError, Mistake, UsageError
@@ -34,6 +34,8 @@ __all__ = [
     "resume",
     "resume_async",
     "tool",
+    "verify",
+    "verify_async",
 ]
 
 # Cheapest first: a name is taken from the first of these that has it.

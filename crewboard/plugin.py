@@ -16,6 +16,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 Risk = Literal["low", "medium", "high"]
 Changes = Mapping[str, str | None]
 """Path to new text, or None to remove the file."""
+Variation = Literal["hash seed", "time zone", "order"]
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,19 @@ class Ran:
     """Standard output and error together; the middle of a long one is cut."""
     timed_out: bool = False
     seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Reach:
+    """Which tests ran the changed lines."""
+
+    lines: Mapping[str, Mapping[int, Sequence[str]]]
+    """For each changed file that was imported, and each changed line in a function: the ids of the tests that ran it.
+
+    An empty id stands for a run outside any test, as on import.
+    """
+    elsewhere: Sequence[str] = ()
+    """These tests started other processes, which may have run any line."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +60,9 @@ class TestRun:
     """Nothing but the exit code could be read, so the whole command stands as one case."""
     selective: bool = True
     """The runner can be told to run only some tests. If it cannot, each run costs as much as the whole suite."""
+    seconds: float = field(default=0.0, compare=False)
+    reach: Reach | None = None
+    """It is measured for Python, on the files as they are, and not on `changes`."""
 
     @property
     def failures(self) -> list[TestCase]:
@@ -79,6 +96,8 @@ class Outcome:
     """Why the check could not look. The verdict then names it as not run."""
     attention: Sequence[tuple[str, str]] = ()
     """What the verdict should name even if the check passes, each as a kind and a text."""
+    proof: Mapping[str, str] = field(default_factory=dict)
+    """For the id of each criterion that it looked into: why its tests do not prove it, or nothing if they do."""
 
 
 @dataclass(frozen=True)
@@ -147,6 +166,14 @@ class Context(Protocol):
         """Whether the agent at work or, for a check, the task's agent is on a tiny model."""
 
     @property
+    def effort(self) -> Literal["low", "medium", "high"]:
+        """How deep the run's experiments and review are to go."""
+
+    @property
+    def given(self) -> Submission | None:
+        """The change that `crew verify` was given to judge."""
+
+    @property
     def authority(self) -> Submission | None:
         """The current output of the crew's `authority` task."""
 
@@ -199,11 +226,19 @@ class Context(Protocol):
         *,
         without: Collection[str] = (),
         timeout: float = 60,
+        repeat: int = 0,
+        vary: Collection[Variation] = (),
     ) -> TestRun:
-        """Run all tests, or the named files and test ids, likewise, through the project's own command."""
+        """Run all tests, or the named files and test ids, likewise, through the project's own command.
 
-    def shell(self, command: str, *, timeout: float = 60) -> Ran:
-        """Run a command in the turn's own checkout. What it changes among the task's files is kept."""
+        An experiment is made once for each number in `repeat`, which also seeds the conditions in `vary`.
+        """
+
+    def shell(self, command: str, *, timeout: float = 60, before: bool = False) -> Ran:
+        """Run a command in the turn's own checkout. What it changes among the task's files is kept.
+
+        With `before`, the checkout holds the files that the run began with, and those that the turn has made.
+        """
 
     def baseline(self) -> TestRun:
         """The project's tests on its untouched code. The run pauses if the environment keeps them from loading."""

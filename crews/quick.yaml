@@ -8,7 +8,8 @@ tasks:
     context: [intake]
     writes: ["**"]
     shell: true
-    checks: [parses, no-undefined-names, no-stubs, plays-fair, keeps-passing, stays-in-scope, lint, security]
+    checks:
+      [parses, no-undefined-names, no-stubs, plays-fair, declares-imports, keeps-passing, stays-in-scope, lint, security]
   tests:
     agent: test
     description: |
@@ -18,6 +19,7 @@ tasks:
     writes: [tests/, "test/**", __tests__/, tests.py, "test_*", "*_test.*", "*.test.*", "*.spec.*"]
     shell: true
     tidy: tidy-tests
-    checks: [parses, no-undefined-names, tests-mean-something, {use: test-suite, against: code}]
+    checks:
+      [parses, no-undefined-names, tests-mean-something, {use: test-suite, against: code}, {use: not-luck, against: code}]
   project: {compute: project-files, when: not repo, context: [code], writes: [/pytest.ini]}
 arbiter: judge

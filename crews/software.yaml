@@ -5,7 +5,7 @@ tasks:
   spec: {use: write-spec, agent: product, context: [intake]}
   examples:
     compute: request-examples
-    context: [spec]
+    context: [intake, spec]
     writes: [/tests/test_request_examples.py]
   ready: {compute: nothing, context: [spec, examples], checks: [buildable]}
   code: {use: write-code, agent: dev, context: [spec, ready], when: spec.kind != 'tests'}

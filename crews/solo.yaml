@@ -8,5 +8,6 @@ tasks:
     writes: ["**"]
     shell: true
     checks:
-      [parses, no-undefined-names, no-stubs, plays-fair, tests-mean-something, test-suite, keeps-passing, stays-in-scope, lint]
+      [parses, no-undefined-names, no-stubs, plays-fair, declares-imports, tests-mean-something, test-suite, not-luck,
+       keeps-passing, stays-in-scope, lint]
   project: {compute: project-files, when: not repo, context: [code], writes: [/pytest.ini]}

@@ -55,6 +55,15 @@ def visible_tasks(context: Context) -> set[str]:
     return {message.task for message in context.board() if message.kind == "submission"}
 
 
+def tasks_beside(context: Context) -> set[str]:
+    """Name the visible tasks that neither the task at hand nor the one that it checks builds on, as at the gate."""
+    needed = [name for name in (context.task, context.against) if name]
+    for name in needed:
+        output = context.output(name)
+        needed += [each for each in (output.basis if output else ()) if each not in needed]
+    return visible_tasks(context) - set(needed)
+
+
 def unseen_tasks(context: Context) -> set[str]:
     """Name the tasks whose work is visible now, though the task at hand did not build on it."""
     output = context.output()

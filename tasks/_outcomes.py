@@ -7,6 +7,8 @@ from typing import Any
 from crewboard import Context, Finding, Outcome
 
 MOST_FINDINGS = 8
+RUNNER = "runner"
+"""The author of all that no agent wrote."""
 NEW_PROJECT = "the project is new"
 NO_PYTHON = "no Python file was changed"
 NO_EXAMPLES = "no example in the request became a test"

@@ -7,8 +7,9 @@ from typing import Any
 
 from crewboard import Context
 
-from ._files import is_test_file
+from ._files import is_test_file, original_paths
 from ._language import language_of
+from ._review_brief import attack_brief
 from .small._openings import code_start, test_start, to_write
 
 _TEST_FOLDERS = ("tests", "__tests__", "testdata", "__snapshots__", "__fixtures__")
@@ -59,6 +60,9 @@ def work_items(spec: Mapping[str, Any], context: Context) -> list[dict[str, Any]
         where = f"in {', '.join(test_files)}"
         if context.project.test or not test_files:
             where = "where the project keeps them" + f", in a file named {', '.join(named)}" * (not alone)
+        if context.given:
+            taken = ", ".join(path for path in context.given.files if is_for_the_tester(path, context))
+            where = "in new files where the project keeps its tests" + f" (these are taken: {taken})" * bool(taken)
         items.append({
             "name": name,
             "needs": sorted({owner.get(path, name) for each in modules for path in each["needs"]} - {name}),
@@ -71,6 +75,7 @@ def work_items(spec: Mapping[str, Any], context: Context) -> list[dict[str, Any]
             "criteria": ", ".join(each["id"] for each in criteria),
             "tested": ", ".join(each["id"] for each in criteria if each["proof"] == "test") or "what a test can show",
             "guidance": _guidance(spec, context, toolchain),
+            "attack": attack_brief(context, has_old_code=bool(original_paths(context))),
             "code_start": code_start(context.request) if len(spec["modules"]) == 1 else "",
             "test_start": test_start(modules[0]["path"], modules[0]["skeleton"], context.request) if modules else "",
             "names": ", ".join(name for module in modules for name in to_write(module["skeleton"])),
@@ -80,6 +85,8 @@ def work_items(spec: Mapping[str, Any], context: Context) -> list[dict[str, Any]
 
 def _guidance(spec: Mapping[str, Any], context: Context, toolchain: Any) -> str:
     lines = [toolchain.guidance]
+    if context.given:
+        return " ".join([f"They must run under `{context.project.test}`.", _FOR_KIND.get(spec["kind"], "")]).strip()
     if command := context.project.test:
         lines = [
             f"They must run under `{command}`. Follow the project's style, and add to its files if that is its habit."

@@ -1,6 +1,5 @@
 """The parts of the software crew's work that need no model."""
 
-import ast
 import re
 
 from crewboard import Context, Finding, Outcome, UsageError
@@ -9,23 +8,25 @@ from ._files import original
 from ._language import language_of
 from ._plan import files_of, spec_of
 from ._spec_text import render_readme
-from .python._examples import find_examples
+from .conflicts import settle_examples, unsettled_examples
 
 _PYTEST_INI = "[pytest]\npythonpath = .\n"
 
 
 def intake(context: Context) -> str:
-    """Refuses a language that cannot be tested before anything is paid for, and runs the baseline."""
+    """Before anything is paid for: refuses a language that cannot be tested, settles examples, runs the baseline."""
     toolchain = language_of(context)
     if not toolchain.installed:
         program = toolchain.programs[0]
         raise UsageError(f"{toolchain.title} needs `{program}`, which is not on the PATH", f"install {program}")
     project = context.project
+    told = settle_examples(context)
     if not project.test:
-        return "" if toolchain.name == "python" else f"The language is {toolchain.name}. {toolchain.guidance}"
+        told += [f"The language is {toolchain.name}. {toolchain.guidance}"] * (toolchain.name != "python")
+        return "\n".join(told)
     baseline = context.baseline()
     failing = ", ".join(case.id for case in baseline.failures[:8])
-    told = [f"The tests run with `{project.test}`. Before any change: {baseline.summary}."]
+    told += [f"The tests run with `{project.test}`. Before any change: {baseline.summary}."]
     told += [f"Failing already: {failing}"] * bool(failing)
     told += [f"The linter runs with `{project.lint}`."] * bool(project.lint)
     return "\n".join(told)
@@ -39,14 +40,9 @@ def packages_install(context: Context) -> Outcome:
 
 
 def buildable(context: Context) -> Outcome:
-    """Ends the run if product, or the request's own examples, show that it contradicts itself."""
+    """Ends the run if the spec or the request's examples hold a conflict that nobody has settled."""
     conflicts = [conflict] if (conflict := spec_of(context).get("conflict")) else []
-    said: dict[str, str] = {}
-    for example in find_examples(context.request):
-        first = said.setdefault(example.call, example.expected)
-        if ast.literal_eval(first) != ast.literal_eval(example.expected):
-            conflicts.append(f"The request wants {example.call} to give both {first} and {example.expected}.")
-    return Outcome([Finding(message=conflict) for conflict in conflicts])
+    return Outcome([Finding(message=text) for text in [*conflicts, *unsettled_examples(context)]])
 
 
 def project_files(context: Context) -> None:

@@ -10,6 +10,7 @@ class _Objection(BaseModel):
     claim: str = Field(min_length=1)
     task: str | None = Field(None, description='"tests", if it is the tests that must change')
     test: str | None = Field(None, description="A whole test file that fails because of it; it will be run")
+    command: str | None = Field(None, description="Or a shell command that exits non-zero because of it")
     blocking: bool = Field(True, description="false for mere advice")
     repeats: int | None = Field(None, description="The number of your earlier objection, if this is the same")
 
@@ -26,10 +27,12 @@ class CitedReview(BaseModel):
         """Remarks on work that the reviewer calls correct are advice, unless marked blocking or backed by a test."""
         authority = info.context and info.context.authority
         for objection in self.objections:
-            if self.correct and "blocking" not in objection.model_fields_set and not objection.test:
+            if (
+                self.correct
+                and "blocking" not in objection.model_fields_set
+                and not (objection.test or objection.command)
+            ):
                 objection.blocking = False
             if objection.blocking and authority and objection.claim.strip(" .") in authority.text:
                 raise ValueError("an objection only quotes the spec. Say what goes wrong, or do not object")
-        if self.correct is False and not self.objections:
-            raise ValueError("if it is not correct, say what is wrong in an objection")
         return self

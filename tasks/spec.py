@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, ValidationInfo, computed_field, field_validator, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from crewboard import Context
 
@@ -69,7 +70,10 @@ class Spec(BaseModel):
     modules: list[_Module] = Field([], description="Only for new names on which the developer and tester must agree")
     criteria: list[_Criterion] = Field(description="Acceptance criteria, concrete enough to test")
     overrides: list[str] = Field([], description="Existing tests that this request makes wrong, as file::name")
-    conflict: str = Field("", description="Only if the request contradicts itself or cannot be built: why")
+    conflict: str = Field(
+        "", description="Only if the request contradicts itself or cannot be built: why, with both readings"
+    )
+    lacks_a_toolchain: SkipJsonSchema[bool] = False
 
     _parts: list[dict[str, Any]] = []
 
@@ -96,16 +100,20 @@ class Spec(BaseModel):
         toolchain = language_of(context)
         if "language" in self.model_fields_set and not context.project.test and is_another(self.language, toolchain):
             self.conflict = f"It needs {self.language}, and this run can test only {toolchain.title}."
+            self.lacks_a_toolchain = True
             return self
         if not original_paths(context) and self.kind != "docs":
             self.kind = "feature"
-        for criterion in self.criteria if self.kind == "docs" else ():
+        # Tests that are the given change were written without these criteria, so only a reader can tie them together.
+        for criterion in self.criteria if self.kind == "docs" or (context.given and self.kind == "tests") else ():
             criterion.proof = "review"
         self.language = toolchain.name
+        if context.given:
+            self.packages = []  # The change is judged with what the project has.
         self.files = list(dict.fromkeys(map(_plain_path, self.files)))
         for module in self.modules:
             _check_module(module, context, self.kind)
-        if context.project.is_repository and (self.overrides or toolchain.test_attributes):
+        if context.project.is_repository and (self.overrides or toolchain.test_attributes or context.given):
             # Parts could not share the earlier tests that must change, or a file that holds both code and tests.
             for module in self.modules:
                 module.part = ""

@@ -16,6 +16,7 @@ checks:
   - no-stubs
   - matches-interface
   - plays-fair
+  - declares-imports
   - passes-examples
   - keeps-passing
   - stays-in-scope

@@ -5,11 +5,12 @@ description: |
   test could see, and be testable from a blank state. Keep it as small as the request allows. Where the request is
   silent, choose what its author would expect of production code, and list that as an assumption. Write the prose
   in the request's language. Unless files are shown above, the project is empty. The runner sees to it that earlier
-  tests and the linter still pass, so that needs no criterion.
+  tests and the linter still pass, so that needs no criterion. Keep the request's own names. If two things that it
+  says cannot both hold, do not choose between them: give `conflict`.
 small_brief: |
   Write the request below in Python, as briefly as you can, with type hints and one-line docstrings, then an example of its use. No database, files or input(). Use a function if it only computes a result. Use a class only if it must remember data: then it starts empty, and a method adds the data.
 
   Request: {request}
   ```python
 output: spec
-checks: [packages-install]
+checks: [settles-conflict, packages-install]

@@ -11,6 +11,14 @@ def shell(command: str, context: Context, *, timeout: float = 60) -> str:
 
 
 @tool(group="code", timeout=3600, retries=0)
+def compare_shell(command: str, context: Context, before: bool = False, *, timeout: float = 60) -> str:
+    """Run a command at the project's root, with no network: on the changed code or, with `before`, on the old code.
+    Files that you make are there for both, until your turn ends.
+    """
+    return _report(context.shell(command, timeout=timeout, before=before))
+
+
+@tool(group="code", timeout=3600, retries=0)
 def python(code: str, context: Context, *, timeout: float = 60) -> str:
     """Run Python to try something or work with data; print what you want to see. No network, and nothing is kept."""
     return _report(context.run(["python", "-c", code], timeout=timeout))

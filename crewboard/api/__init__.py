@@ -17,8 +17,19 @@ from ..settings import load_settings
 from .driver import Driver, Interrupted, hold
 from .options import Options, Result, checked, flags
 from .starting import Beginning, begin, follow_on, new_folder, prepare
+from .verifying import prepare_verification
 
-__all__ = ["Interrupted", "Options", "Result", "kickoff", "kickoff_async", "resume", "resume_async"]
+__all__ = [
+    "Interrupted",
+    "Options",
+    "Result",
+    "kickoff",
+    "kickoff_async",
+    "resume",
+    "resume_async",
+    "verify",
+    "verify_async",
+]
 
 
 async def kickoff_async(
@@ -49,6 +60,40 @@ async def kickoff_async(
         return await _start(beginning, options)
 
 
+async def verify_async(
+    request: str = "",
+    *,
+    repo: str | Path | None = None,
+    base: str | None = None,
+    diff: str | Path | bytes | None = None,
+    no_model: bool = False,
+    crew: str | Path | Crew | None = None,
+    inputs: Mapping[str, str] | None = None,
+    arbiter: str | None = None,
+    seed: int = 0,
+    test_command: str | None = None,
+    setup_command: str | None = None,
+    lint_command: str | None = None,
+    **options: Unpack[Options],
+) -> Result:
+    """Judge a change that somebody else made in `repo`, by default the current folder, and return the verdict.
+
+    The change is what is not committed, or all since the commit `base`, or `diff`: a file, or its content as bytes.
+    """
+    checked(options)
+    change: dict[str, Any] = {"repo": repo, "base": base, "diff": diff, "no_model": no_model}
+    commands: dict[str, Any] = {
+        "test_command": test_command,
+        "setup_command": setup_command,
+        "lint_command": lint_command,
+    }
+    beginning = prepare_verification(
+        request, **change, crew=crew, inputs=inputs, arbiter=arbiter, seed=seed, **commands
+    )
+    with _plainly_cancelled():
+        return await _start(beginning, options)
+
+
 async def resume_async(run: str | Path | None = None, **options: Unpack[Options]) -> Result:
     """Go on with a run, by default the latest under `out`. What is not given is as the run recorded it."""
     folder = locate(run, checked(options))
@@ -63,6 +108,11 @@ def kickoff(request: str = "", **arguments: Any) -> Result:
     return _blocking(kickoff_async(request, **arguments))
 
 
+def verify(request: str = "", **arguments: Any) -> Result:
+    """`verify_async`, for code without an event loop."""
+    return _blocking(verify_async(request, **arguments))
+
+
 def resume(run: str | Path | None = None, **options: Unpack[Options]) -> Result:
     """`resume_async`, for code without an event loop."""
     return _blocking(resume_async(run, **options))
@@ -74,16 +124,24 @@ def locate(run: str | Path | None, options: Options) -> Path:
 
 async def _start(beginning: Beginning, options: Options) -> Result:
     driver = await Driver.for_start(beginning, options)
+    is_first = not driver.settings.out.exists()
     folder = new_folder(driver.settings.out, beginning)
     board = None
     try:
         with hold(folder), closing(SqliteJournal(folder / FILE_NAME, create=True)) as journal:
             board = Board(journal)
-            return await driver.drive(board, folder, begin(beginning, folder.name, journal, folder.parent))
+            first = begin(beginning, folder.name, journal, folder.parent)
+            if beginning.given:
+                # A folder that was there before may hold the user's own files, which git must go on seeing.
+                ((folder.parent if is_first else folder) / ".gitignore").write_text("*\n", "utf-8")
+            return await driver.drive(board, folder, first)
     except Exception as error:
         # A run that never began is not left for `crew resume` to find.
         if not (board and board.messages) or (isinstance(error, UsageError) and not board.all(ModelCall)):
             shutil.rmtree(folder, ignore_errors=True)
+            if is_first and beginning.given:
+                with suppress(OSError):
+                    folder.parent.rmdir()
         raise
 
 
@@ -100,5 +158,5 @@ def _blocking(coroutine: Coroutine[Any, Any, Result]) -> Result:
     with suppress(RuntimeError):
         asyncio.get_running_loop()
         coroutine.close()
-        raise UsageError("an event loop is running already", "await kickoff_async or resume_async instead")
+        raise UsageError("an event loop is running already", "await the function's _async form instead")
     return asyncio.run(coroutine)

@@ -85,6 +85,8 @@ class Driver:
     async def _of(cls, crew: Crew, earlier: Mapping[str, Any], options: Options) -> Self:
         switch_off_telemetry()
         settings = load_settings(flags(options), earlier)
+        if not _needs_a_model(crew):
+            settings = settings.model_copy(update={"model": None, "base_url": None})
         limits = read_limits(options.get("limits")).over(Limits(**earlier.get("limits", {}))).over(crew.limits)
         require_trust(crew, trust=options.get("trust", False), confirm=_confirm(options))
         sandbox = await choose_sandbox(allow_none=not options.get("sandbox", True) or earlier.get("unsandboxed", False))
@@ -121,7 +123,8 @@ class Driver:
             board, self.settings, self.crew, self.limits, confirm=confirm, pool=pool, recorded=self.recorded
         )
         equipment = Equipment(self.crew, board, project=self.project, recorded=self.recorded)
-        run = engine.Run(board, self.crew, gateway, equipment, engine.SERVICES, self.options.get("ask"), self.recorded)
+        ask, shared = self.options.get("ask"), engine.SharedTestRuns(self.options.get("test_runs"))
+        run = engine.Run(board, self.crew, gateway, equipment, engine.SERVICES, ask, self.recorded, shared)
 
         def stopped(status: Status, reason: str, hint: str = "") -> Ended:
             try:
@@ -131,14 +134,14 @@ class Driver:
                 return Ended(status=status, reason=reason, hint=hint)
 
         try:
-            # Both imports take seconds, and the loop must stay free to hear a Ctrl-C.
-            await run.on_thread(gateway.load_sdk)
-            threading.Thread(target=load_crewai).start()  # No daemon: an exit in mid-import aborts the process.
-            await gateway.open()
-            if (opening := self._opening(gateway.settings, gateway.limits)) != self._opening(
-                self.settings, self.limits
-            ):
-                board.post(opening)
+            if _needs_a_model(self.crew):
+                # Both imports take seconds, and the loop must stay free to hear a Ctrl-C.
+                await run.on_thread(gateway.load_sdk)
+                threading.Thread(target=load_crewai).start()  # No daemon: an exit in mid-import aborts the process.
+                await gateway.open()
+                opening = self._opening(gateway.settings, gateway.limits)
+                if opening != self._opening(self.settings, self.limits):
+                    board.post(opening)
             run.project = await run.on_thread(engine.OpenProject, board, run.base, self.sandbox)
             await run.project.open()
             ended = await engine.drive(run)
@@ -173,6 +176,11 @@ class Driver:
         return Opened(
             version=VERSION, settings=settings.recorded() | own, limits=limits.model_dump(), sandbox=self.sandbox.name
         )
+
+
+def _needs_a_model(crew: Crew) -> bool:
+    """A task that is computed may still ask a model, unless the crew is there to judge a change without one."""
+    return crew.has_agents or not crew.judges_a_change
 
 
 def deliver(board: Board, folder: Path) -> Result:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..board import Board, SqliteJournal
 from ..board.journal import FILE_NAME
-from ..board.messages import CheckResult, Ended, Ruling
+from ..board.messages import VERDICTS, CheckResult, Ended, Ruling
 from ..board.views import ending, waiting_questions
 from ..engine.people import read_answer
 from ..errors import UsageError
@@ -37,17 +37,17 @@ async def replay(folder: Path, options: Options) -> tuple[Ended, list[str]]:
     """Run it again with every reply from its journal, and every check for real. Returns the ending and what differs."""
     recorded = open_board(folder)
     before = ending(recorded)
-    if before is None or before.status not in ("accepted", "rejected"):
+    if before is None or before.status not in VERDICTS:
         raise UsageError(f"{folder.name} has not finished, so there is no outcome to compare", "crew resume")
     driver = await Driver.for_resume(recorded, options)
     driver.recorded = recorded
     with closing(SqliteJournal(":memory:", create=True)) as journal, tempfile.TemporaryDirectory() as scratch:
-        journal.put(map(recorded.journal.get, set(recorded.started.base.values())))
+        journal.put(map(recorded.journal.get, recorded.started.contents))
         board = Board(journal)
         board.masks.include(recorded.masks)  # The user's folder may no longer hold what the run masked.
         await driver.drive(board, Path(scratch), [recorded.started])
         # A rejection that was resumed is part of the way that the run went, and so is a ruling on the environment.
-        stops: Counter[str] = Counter(ended.status for ended in recorded.all(Ended)[:-1] if ended.status == "rejected")
+        stops: Counter[str] = Counter(ended.status for ended in recorded.all(Ended)[:-1] if ended.status in VERDICTS)
         stops["paused"] = sum(ruling.at_fault == "environment" for ruling in recorded.all(Ruling))
         while stops[status := board.all(Ended)[-1].status]:
             stops[status] -= 1

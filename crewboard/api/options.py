@@ -15,7 +15,7 @@ from ..errors import UsageError
 if TYPE_CHECKING:
     from ..gateway import Pool
 
-EXIT_CODES = {"accepted": 0, "error": 1, "rejected": 3, "paused": 4}
+EXIT_CODES = {"accepted": 0, "error": 1, "rejected": 3, "paused": 4, "unproven": 5}
 INTERRUPTED = 130
 
 
@@ -39,6 +39,8 @@ class Options(TypedDict, total=False):
     """Puts a question to the user. Where it has choices, the answer starts with one. Without this, the run pauses."""
     pool: "Pool | None"
     """Not public: what the runs of a batch share."""
+    test_runs: Path | None
+    """Not public: the folder in which the runs of an evaluation share the results of identical test runs."""
 
 
 @dataclass(frozen=True)

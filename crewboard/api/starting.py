@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ..board import Board, Journal
 from ..board.board import REDACTED, SHORTEST_SECRET
+from ..board.journal import content_hash
 from ..board.messages import Dispute, Notice, Objection, Posted, Repository, Ruling, Started, Submission
 from ..board.views import ending
 from ..definition import fill, load_crew, require_inputs
@@ -18,10 +19,20 @@ from ..errors import Mistake, UsageError
 from ..settings import load_settings
 from ..version import VERSION
 from ..workspace import Tree, clean_path, read_project_settings, snapshot
+from ..workspace.given_changes import Change, change_from_diff, change_since, require_usable
 from .tokens import paths_with_tokens
 
 LONGEST_REQUEST = 200_000
 _LONGEST_HISTORY = 12_000
+
+
+@dataclass(frozen=True)
+class GivenChange:
+    """Where the change is that a run is to judge: in the working tree since the repository's `commit`, or in a diff."""
+
+    name: str
+    """What an error calls it."""
+    diff: bytes | None = None
 
 
 @dataclass(frozen=True)
@@ -32,6 +43,7 @@ class Beginning:
     seed: int = 0
     repo: Repository | None = None
     parent: Board | None = None
+    given: GivenChange | None = None
 
 
 def prepare(
@@ -44,6 +56,7 @@ def prepare(
     test_command: str | None = None,
     setup_command: str | None = None,
     lint_command: str | None = None,
+    given: GivenChange | None = None,
 ) -> Beginning:
     values = {name: str(value) for name, value in (inputs or {}).items()}
     request = request.strip() or values.pop("request", "").strip()
@@ -58,6 +71,11 @@ def prepare(
     if isinstance(crew, Crew) and arbiter:
         raise UsageError("a loaded crew has its arbiter already", "give `arbiter` to load_crew")
     loaded = crew if isinstance(crew, Crew) else load_crew(crew or "software", arbiter=arbiter)
+    if loaded.judges_a_change and not given:
+        raise UsageError(f"the crew {loaded.name} judges a change that was made already", "run it with crew verify")
+    if given and sorted(task.given for task in loaded.tasks.values() if task.given) != ["code", "tests"]:
+        hint = "start yours with `use: verify`, or give it a task with `given: code` and one with `given: tests`"
+        raise UsageError(f"the crew {loaded.name} cannot judge a change", hint)
     require_inputs(loaded, {**values, "request": request})
     for task in loaded.tasks.values():
         try:
@@ -65,12 +83,12 @@ def prepare(
         except Mistake as mistake:
             raise UsageError(f"the output_file of {task.name} cannot be written: {mistake}") from None
     commands = {"test_command": test_command, "setup_command": setup_command, "lint_command": lint_command}
-    if repo is None and (given := next((name for name, line in commands.items() if line), None)):
-        raise UsageError(f"--{given.replace('_', '-')} is for a run on existing code", "give its folder with --repo")
+    if repo is None and (flag := next((name for name, line in commands.items() if line), None)):
+        raise UsageError(f"--{flag.replace('_', '-')} is for a run on existing code", "give its folder with --repo")
     if repo is not None and not Path(repo).is_dir():
         raise UsageError(f"{repo} is not a folder", "--repo takes the folder of an existing project")
     repository = None if repo is None else Repository.model_validate({"path": str(Path(repo).resolve()), **commands})
-    return Beginning(request, loaded, values, seed, repository)
+    return Beginning(request, loaded, values, seed, repository, given=given)
 
 
 def known_secrets() -> list[str]:
@@ -92,6 +110,8 @@ def follow_on(
         raise UsageError("the request is empty", 'say what should change: crew revise "..."')
     recorded = Crew.model_validate(started.crew)
     chosen = crew or (recorded.source or recorded.name if arbiter else recorded)
+    if recorded.judges_a_change:
+        chosen = crew or "software"
     beginning = prepare(request, chosen, {**started.inputs, **(inputs or {})}, arbiter, seed)
     return replace(beginning, repo=started.repo, parent=parent)
 
@@ -115,7 +135,7 @@ def begin(beginning: Beginning, run: str, journal: Journal, out: Path | None = N
     """The first messages of a run, with the files that it starts from put in its journal."""
     repo, parent = beginning.repo, beginning.parent
     notices = [Notice(topic="crew", text=text) for text in beginning.crew.notices]
-    base = Tree(journal, {})
+    base, change = Tree(journal, {}), None
     if parent:
         base = _inherited(parent, journal)
     elif repo:
@@ -123,11 +143,18 @@ def begin(beginning: Beginning, run: str, journal: Journal, out: Path | None = N
         runs = os.path.relpath(out.resolve(), repo.path) if out else ""
         base = snapshot(repo.path, journal, lambda path, why: left_out.append(f"{path} ({why})"), known_secrets(), runs)
         repo = base.describe(repo)
+        if beginning.given:
+            change = _read_change(beginning.given, repo, base)
+            base = change.before
+            told = "The change to {} was not judged: it is a link, or may hold secrets"
+            notices += [Notice(topic="repo", text=told.format(path), warning=True) for path in change.unjudged]
         read_project_settings(repo.path, base)  # Bad settings are refused before the run is on the record.
         if left_out:
             more = f", and {len(left_out) - 10} more" * (len(left_out) > 10)
             notices.append(Notice(topic="repo", text=f"Left out of the copy: {', '.join(left_out[:10])}{more}"))
-    repo = repo and repo.model_copy(update={"with_tokens": paths_with_tokens(base)})
+    changed = Tree(journal, {path: hashed for path, hashed in (change.files if change else {}).items() if hashed})
+    with_tokens = tuple(dict.fromkeys(paths_with_tokens(base) + paths_with_tokens(changed)))
+    repo = repo and repo.model_copy(update={"with_tokens": with_tokens})
     started = Started(
         run=run,
         version=VERSION,
@@ -140,8 +167,21 @@ def begin(beginning: Beginning, run: str, journal: Journal, out: Path | None = N
         repo=repo,
         parent=parent.started.run if parent else None,
         history=_history(parent) if parent else "",
+        change=change.files if change else None,
     )
     return [started, *notices]
+
+
+def _read_change(given: GivenChange, repo: Repository, now: Tree) -> Change:
+    if given.diff is None:
+        change = change_since(Path(repo.path), now, repo.commit, known_secrets())
+    else:
+        # The diff's own file may lie in the project, where the tester would find it.
+        own = content_hash(given.diff)
+        copies = [path for path, hashed in now.hashes.items() if hashed == own and given.diff.strip()]
+        change = change_from_diff(now.overlay(dict.fromkeys(copies)), given.diff, given.name, known_secrets())
+    require_usable(change, given.name if given.diff is None else f"in {given.name}")
+    return change
 
 
 def _inherited(parent: Board, journal: Journal) -> Tree:

@@ -33,8 +33,8 @@ def learn_tokens(board: Board, started: Started) -> None:
     if not (repo := started.repo):
         return
     for path in repo.with_tokens:
-        if path in started.base:
-            board.masks.learn(_text(board.journal.get(started.base[path])), path=path)
+        for hashed in filter(None, [started.base.get(path), (started.change or {}).get(path)]):
+            board.masks.learn(_text(board.journal.get(hashed)), path=path)
     # Each list has its own allowance, so that build output cannot crowd out a secrets file.
     for listed in (repo.withheld, repo.ignored):
         for path, content in _contents(Path(repo.path).resolve(), listed):

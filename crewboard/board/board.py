@@ -21,7 +21,8 @@ SHORTEST_SECRET = 8
 
 # A run is rebuilt from these fields, so a mask in one would break it. Whatever shows them hides tokens itself.
 _NEVER_MASKED = frozenset(
-    {"kind", "run", "parent", "crew", "settings", "repo", "base", "modes", "files", "deleted", "writes", "digest"}
+    {"kind", "run", "parent", "crew", "settings", "repo", "digest"}
+    | {"base", "change", "modes", "files", "deleted", "writes"}
 )
 # Beside a message's own fields: where its files hold tokens, as [content hash, start, end].
 _PLACES = "token_places"
@@ -153,8 +154,10 @@ class Board:
     def _contents_to_search(self, message: Posted) -> set[str]:
         """Return the hashes of the files in which a token was found, or of changed files before and after."""
         match message:
-            case Started(repo=repo, base=base) if repo:
-                return {base[path] for path in repo.with_tokens if path in base}
+            case Started(repo=repo, base=base, change=change) if repo:
+                return {
+                    hashed for files in (base, change or {}) for path in repo.with_tokens if (hashed := files.get(path))
+                }
             case Submission(files=files) | ToolCall(writes=files):
                 base = self.started.base if self.all(Started) else {}
                 return set(filter(None, [*files.values(), *map(base.get, files)]))

@@ -9,7 +9,9 @@ RUNNER = "runner"
 USER = "user"
 ARBITER = "arbiter"
 
-Status = Literal["accepted", "rejected", "paused", "error"]
+Status = Literal["accepted", "rejected", "unproven", "paused", "error"]
+VERDICTS = ("accepted", "rejected", "unproven")
+"""The statuses of a run that has finished. Only one that judges a given change can end `unproven`."""
 Fault = Literal["work", "objection", "both", "authority", "environment"]
 
 
@@ -47,6 +49,8 @@ class Repository(Frozen):
     """The secrets files that stay out of every checkout."""
     with_tokens: tuple[str, ...] = ()
     """The journalled files in which a token was found."""
+    commit: str | None = None
+    """Where a checkout's history ends, if that is not where the user's does."""
 
 
 class Started(Posted):
@@ -67,6 +71,13 @@ class Started(Posted):
     """The run that this one revises."""
     history: str = ""
     """What the agents are told of that run."""
+    change: dict[str, str | None] | None = None
+    """The change to `base` that the run is to judge, if it was given one: path to content hash, None for a deletion."""
+
+    @property
+    def contents(self) -> set[str]:
+        """The hashes of all the files that the journal holds from the start."""
+        return {*self.base.values(), *filter(None, (self.change or {}).values())}
 
 
 class Opened(Posted):
@@ -187,6 +198,8 @@ class CheckResult(Posted):
     """Why the check could not look, if it could not. It then holds nothing back, and vouches for nothing."""
     attention: tuple[tuple[str, str], ...] = ()
     """What the verdict should name, each as a kind and a text."""
+    proof: dict[str, str] = {}
+    """For the id of each criterion that it looked into: why its tests do not prove it, or nothing if they do."""
     seconds: float = 0.0
 
 
@@ -204,7 +217,15 @@ class Objection(Posted):
     """The test, criterion or `path:line` in question."""
     test: str = ""
     """Source of a test file that the reviewer says will fail."""
+    command: str = ""
+    """A command that the reviewer says will fail."""
+    regression: bool = False
+    """That test or command passes on the code before the change."""
     blocking: bool = True
+
+    @property
+    def is_backed(self) -> bool:
+        return bool(self.test or self.command)
 
 
 class Response(Posted):

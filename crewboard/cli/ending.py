@@ -43,7 +43,7 @@ def print_ending(
     for label, body in _rows(summary, folder, whole, database):
         lead = Text.assemble((f"  {label if label != previous else '':<9} ", "dim"))
         # Paths and commands get copied, so they are not folded.
-        copied = label in ("Next", "Folder", "Report")
+        copied = label in ("Next", "Folder", "Report", "Summary")
         terminal.say(
             lead + body
             if copied
@@ -87,6 +87,8 @@ def _rows(
         yield "Folder", Text(plain(str(nearby(kept if kept.is_dir() else folder))))
         if summary["status"] != "running" and (folder / "report.html").is_file():
             yield "Report", Text(plain(str(nearby(folder / "report.html"))))
+        if (folder / "SUMMARY.md").is_file():
+            yield "Summary", Text(plain(str(nearby(folder / "SUMMARY.md"))))
     for question in summary["questions"]:
         for number, line in enumerate(plain(question["text"]).strip().split("\n")):
             yield "Question", Text(line, "" if number else "bold")
@@ -117,7 +119,7 @@ def _files(summary: Mapping[str, Any], whole: bool) -> str:
         return "none"
     if not whole and len(names) > SHOWN + 1:
         names[SHOWN:] = [f"and {len(names) - SHOWN} more"]
-    return ", ".join(names) + ("" if summary["status"] == "accepted" else " (a draft)")
+    return ", ".join(names) + " (a draft)" * (summary["status"] != "accepted" and not summary.get("change"))
 
 
 def _spent(summary: Mapping[str, Any]) -> str:

@@ -11,49 +11,52 @@ if TYPE_CHECKING:
     from ..api import Options
 
 
-def _option(name: str, metavar: str, text: str) -> Any:
+def option(name: str, metavar: str, text: str) -> Any:
     return typer.Option(name, metavar=metavar, help=text, show_default=False)
 
 
 Model = Annotated[
     str | None,
-    _option("--model", "NAME", "A model, as provider/model or local:REPO. Default: by your settings or keys."),
+    option("--model", "NAME", "A model, as provider/model or local:REPO. Default: by your settings or keys."),
 ]
-BaseUrl = Annotated[str | None, _option("--base-url", "URL", "An OpenAI-compatible endpoint.")]
+BaseUrl = Annotated[str | None, option("--base-url", "URL", "An OpenAI-compatible endpoint.")]
 Effort = Annotated[
-    str | None, _option("--effort", "low|medium|high", "How hard the models think. Default: each provider's own.")
+    str | None,
+    option(
+        "--effort",
+        "low|medium|high",
+        "How hard the models think, how deep review and experiments go, and the default limits.",
+    ),
 ]
-MaxCalls = Annotated[int | None, _option("--max-calls", "N", "Pause after this many model calls. Default: 400.")]
-MaxTokens = Annotated[int | None, _option("--max-tokens", "N", "Pause rather than use more tokens. Default: 5000000.")]
+MaxCalls = Annotated[int | None, option("--max-calls", "N", "Pause after this many model calls. Default: 400.")]
+MaxTokens = Annotated[int | None, option("--max-tokens", "N", "Pause rather than use more tokens. Default: 20000000.")]
 MaxCost = Annotated[
-    float | None, _option("--max-cost", "USD", "Pause rather than spend more. Default: 2, if the price is known.")
+    float | None, option("--max-cost", "USD", "Pause rather than spend more. Default: 10, if the price is known.")
 ]
-MaxTime = Annotated[str | None, _option("--max-time", "10m", "Pause after this long.")]
-MaxRounds = Annotated[int | None, _option("--max-rounds", "N", "Revisions allowed to each task. Default: 4.")]
+MaxTime = Annotated[str | None, option("--max-time", "10m", "Pause after this long.")]
+MaxRounds = Annotated[int | None, option("--max-rounds", "N", "Revisions allowed to each task. Default: 4.")]
 CrewName = Annotated[
-    str | None, _option("--crew", "NAME|PATH", "A built-in crew, crew file or crewAI project. Default: software.")
+    str | None, option("--crew", "NAME|PATH", "A built-in crew, crew file or crewAI project. Default: software.")
 ]
-Inputs = Annotated[list[str] | None, _option("--input", "KEY=VALUE", "Fills {KEY} in the crew. May be repeated.")]
+Inputs = Annotated[list[str] | None, option("--input", "KEY=VALUE", "Fills {KEY} in the crew. May be repeated.")]
 ArbiterName = Annotated[
     str | None,
-    _option("--arbiter", "NAME", "evidence, judge, vote, priority, human or your own. With commas, a chain."),
+    option("--arbiter", "NAME", "evidence, judge, vote, priority, human or your own. With commas, a chain."),
 ]
-Seed = Annotated[int, _option("--seed", "N", "Varies the model's sampling.")]
-Repo = Annotated[Path | None, _option("--repo", "DIR", "Work on a copy of this project.")]
+Seed = Annotated[int, option("--seed", "N", "Varies the model's sampling.")]
+Repo = Annotated[Path | None, option("--repo", "DIR", "Work on a copy of this project.")]
 TestCommand = Annotated[
-    str | None, _option("--test-command", "CMD", "Runs that project's tests, if crewboard cannot tell how.")
+    str | None, option("--test-command", "CMD", "Runs that project's tests, if crewboard cannot tell how.")
 ]
 SetupCommand = Annotated[
     str | None,
-    _option("--setup-command", "CMD", "Installs what that project needs: once, sandboxed, with the network."),
+    option("--setup-command", "CMD", "Installs what that project needs: once, sandboxed, with the network."),
 ]
-LintCommand = Annotated[
-    str | None, _option("--lint-command", "CMD", "Lints that project. A change may add no finding.")
-]
+LintCommand = Annotated[str | None, option("--lint-command", "CMD", "Lints that project. A change may add no finding.")]
 WORK = ("crew", "arbiter", "seed", "repo", "test_command", "setup_command", "lint_command")
 """The flags that say what a run works on, by the names that the Python API has for them."""
 RequestsPerMinute = Annotated[
-    float | None, _option("--requests-per-minute", "N", "To each endpoint, from all of this process's runs.")
+    float | None, option("--requests-per-minute", "N", "To each endpoint, from all of this process's runs.")
 ]
 Detach = Annotated[bool, typer.Option("--detach", help="With --db: submit, print the id, and do not wait.")]
 Trust = Annotated[bool, typer.Option("--trust", help="Allow a crew that runs local Python or starts a server.")]

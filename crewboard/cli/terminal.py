@@ -14,6 +14,7 @@ TONES = {"good": "green", "bad": "red", "warn": "yellow", "quiet": "dim", "plain
 STATUSES = {
     "accepted": ("✓", "green"),
     "rejected": ("✗", "red"),
+    "unproven": ("?", "yellow"),
     "error": ("!", "red"),
     "paused": ("‖", "yellow"),
     "running": ("●", "cyan"),

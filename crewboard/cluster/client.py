@@ -44,7 +44,7 @@ class Client:
         with closing(SqliteJournal(":memory:", create=True)) as draft:
             board = self._board(draft)
             board.post_all(begin(beginning, run, draft, self.out))
-            hashes = store(self.runs.database, map(draft.get, set(board.started.base.values())))
+            hashes = store(self.runs.database, map(draft.get, board.started.contents))
             queue.submit(self.runs.database, run, draft.entries(), hashes, self._asked, key)
         return (key and self.runs.with_key(key)) or run
 

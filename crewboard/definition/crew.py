@@ -99,13 +99,15 @@ class Check(Definition):
     """If the task that it is against is skipped, it runs as a check of the task's own."""
     advisory: bool = False
     """It runs once, after the task's other checks pass. Its findings go back once, and never block."""
+    again: bool = False
+    """Though advisory, it runs once more at the gate if the files have changed, so that the verdict tells of those."""
     timeout: float | None = None
 
 
 class Task(Definition):
     name: str
     agent: str | None = None
-    """None only with `compute`."""
+    """None only with `compute` or `given`."""
     description: str = ""
     expected_output: str = ""
     small_brief: str = ""
@@ -138,6 +140,8 @@ class Task(Definition):
     """A function from `tasks/` that does the task without a model."""
     tidy: Ref | None = None
     """A function from `tasks/` that goes over the agent's files before they are submitted."""
+    given: Literal["code", "tests"] | None = None
+    """Its files are this part of the change that `crew verify` was given, and nobody revises them."""
 
 
 class Crew(Definition):
@@ -161,3 +165,11 @@ class Crew(Definition):
     """What the loader chose or ignored, for the user to read."""
     source: str | None = None
     """The absolute path that it was loaded from, unless it is built in."""
+
+    @property
+    def judges_a_change(self) -> bool:
+        return any(task.given for task in self.tasks.values())
+
+    @property
+    def has_agents(self) -> bool:
+        return any(task.agent for task in self.tasks.values())

@@ -122,6 +122,7 @@ class CheckForm(Form):
     against: Words | None = Field(None, description="The task that a failure is an objection to.")
     alone: bool = Field(False, description="If that task is skipped, it runs as a check of the task's own.")
     advisory: bool = Field(False, description="Its findings go back once, and never block.")
+    again: bool = Field(False, description="Though advisory, it runs once more on the delivered files if they differ.")
     timeout: Duration | None = Field(None, description="Seconds, or a time such as 2m.")
 
 
@@ -169,6 +170,7 @@ class TaskForm(Form):
     candidates: int = Field(0, ge=0, le=16, description="Fresh attempts to try beside each repair.")
     compute: Named | None = Field(None, description="A function in tasks/ that does it without a model.")
     tidy: Named | None = Field(None, description="A function in tasks/ that goes over its files before submission.")
+    given: Literal["code", "tests"] | None = Field(None, description="The part of crew verify's change that it is.")
 
 
 class CrewForm(Form):

@@ -141,7 +141,7 @@ def mermaid(crew: Crew) -> str:
     ids = {name: f"t{index}" for index, name in enumerate(crew.tasks)}
     lines = ["flowchart LR"]
     for name, task in crew.tasks.items():
-        notes = [task.agent or "computed", task.when and f"when {task.when}"]
+        notes = [task.agent or ("given" if task.given else "computed"), task.when and f"when {task.when}"]
         notes += [task.for_each and f"for each {task.for_each}", "needs approval" if task.approval else None]
         lines.append(f'    {ids[name]}["{"<br/>".join(_label(note) for note in (name, *notes) if note)}"]')
     for name, task in crew.tasks.items():

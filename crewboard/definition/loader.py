@@ -29,6 +29,7 @@ _EXCLUSIVE = (
     ("writes", "output_file"),
     ("reviews", "schema"),
     ("compute", "agent"),
+    *(("given", key) for key in ("agent", "compute", "writes", "reviews", "for_each", "when", "output_file")),
 )
 
 
@@ -127,14 +128,16 @@ class _Builder:
                 self.remarks.mistake(locate(table, "tools"), f"{subject}: {message}")
         if form.json_schema is not None and (problem := _schema_problem(form.json_schema)):
             self.remarks.mistake(locate(table, "schema", *problem[0]), f"{subject}: `schema` {problem[1]}")
-        computed = table.get("compute") is not None
+        computed = table.get("compute") is not None or table.get("given") is not None
         if not computed:
             self.require("description", table, subject)
         return Task(
             name=name,
             agent=None if computed else self.assigned(form.agent, table, subject, agents),
             **form.model_dump(include={"description", "small_brief", "expected_output"}),
-            **form.model_dump(include={"json_schema", "approval", "candidates", "shell", "may_change_nothing"}),
+            **form.model_dump(
+                include={"json_schema", "approval", "candidates", "shell", "may_change_nothing", "given"}
+            ),
             context=tuple(form.context or ()),
             reviews=tuple(dict.fromkeys(form.reviews)),
             writes=tuple(dict.fromkeys(re.sub(r"^\./", "/", pattern) for pattern in form.writes)),
@@ -182,7 +185,9 @@ class _Builder:
             name = form.name or form.use or quoted(form.run)[1:-1]
             name = f"{name} ({index + 1})" if name in checks else name
             checks[name] = Check(
-                name=name, use=use, **form.model_dump(include={"run", "against", "alone", "advisory", "timeout"})
+                name=name,
+                use=use,
+                **form.model_dump(include={"run", "against", "alone", "advisory", "again", "timeout"}),
             )
         return tuple(checks.values())
 

@@ -6,7 +6,7 @@ thread of its own and returns messages; those are committed together, and the ag
 
 import asyncio
 
-from ..board.messages import Ended, Posted
+from ..board.messages import Ended, Posted, Status
 from ..errors import CrewError, Pause
 from . import checks, disputes, packages, people, turns, work
 from .agenda import Accept, Action, Approve, Blocked, Hear, Reject, Replan, RunCheck, Work
@@ -14,8 +14,9 @@ from .baseline import baseline
 from .delivery import conclude
 from .project import OpenProject
 from .run import Run, Services
+from .shared_test_runs import SharedTestRuns
 
-__all__ = ["SERVICES", "OpenProject", "Run", "conclude", "drive"]
+__all__ = ["SERVICES", "OpenProject", "Run", "SharedTestRuns", "conclude", "drive"]
 
 SERVICES = Services(
     packages.sandbox_for, baseline, checks.try_own_checks, turns.consult, turns.attempted_files, people.put_question
@@ -32,7 +33,8 @@ async def drive(run: Run) -> Ended:
                 if isinstance(decision, Accept):
                     return conclude(run, "accepted")
                 if isinstance(decision, Reject):
-                    return conclude(run, "rejected", decision.reason, decision.hint)
+                    status: Status = "unproven" if decision.is_the_crews_failure else "rejected"
+                    return conclude(run, status, decision.reason, decision.hint)
                 if isinstance(decision, Blocked):
                     raise Pause(decision.reason, "mend that, and `crew resume` runs the checks again")
                 busy[run.on_thread(_retry_ast_race, run, decision)] = decision

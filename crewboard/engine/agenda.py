@@ -1,6 +1,7 @@
 """What happens next, as a pure function of the graph and the board."""
 
 import functools
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
@@ -66,6 +67,8 @@ class Replan:
 class Reject:
     reason: str
     hint: str = ""
+    is_the_crews_failure: bool = False
+    """The crew could not do its part in judging a given change, which says nothing against that change."""
 
 
 @dataclass(frozen=True)
@@ -106,11 +109,18 @@ class Agenda:
         # An owner answers all its reviewers at once, and no work changes under a check or an arbiter.
         held = {name for action in busy for name in self._reads(action)}
         decisions = [decision for job in self._live if job.name not in taken for decision in self._next_for(job)]
+        # What can still be learned of a given change is learned, before the crew's own failure ends the run.
+        failures: list[Decision] = [
+            each for each in decisions if isinstance(each, Reject) and each.is_the_crews_failure
+        ]
+        decisions = [each for each in decisions if each not in failures]
         if stop := next((decision for decision in decisions if isinstance(decision, Reject | Blocked)), None):
             return [] if busy else [stop]
         decisions = [each for each in decisions if not (isinstance(each, Work) and each.job.name in held)]
         if decisions or busy:
             return decisions
+        if failures:
+            return failures[:1]
         if stuck := [job.name for job in self._live if not self._settled(job.name)]:
             return [Reject(f"nothing more can be done about {', '.join(stuck)}")]
         return [*self._unfinished_reviews()][:1] or [*self._gate()] or [Accept()]
@@ -134,7 +144,9 @@ class Agenda:
         return None if ruling and ruling.at_fault == "objection" and ruling.id > result.id else result
 
     def _next_for(self, job: Job) -> Iterator[Decision]:
-        if disputed := [objection for objection in self._disputed() if objection.to == job.name]:
+        if job.task.given and (fault := next(filter(self._is_settled_against_given, self.causes(job.name)), None)):
+            yield Reject(_describe(fault), fault.ruling.reason if fault.ruling else "")
+        elif disputed := [objection for objection in self._disputed() if objection.to == job.name]:
             dispute = self._state.reply(Dispute, disputed[0])
             assert dispute is not None
             if (ruling := self._state.ruling_on(disputed[0])) and ruling.at_fault:
@@ -158,8 +170,12 @@ class Agenda:
         causes, failures = self.causes(job.name), self._state.failures.get(job.name, [])
         current, used = self._state.current(job.name), self._rounds_used(job)
         failures = [failure for failure in failures if current is None or failure.id > current.id]
+        is_the_crews = self._crew.judges_a_change and not job.reviews
         if len(failures) >= (1 if job.reviews or job.task.compute else FRESH_STARTS):
-            yield Reject(f"{job.name} gave nothing usable: {failures[-1].reason}", "`crew resume` asks again")
+            reason = f"{job.name} gave nothing usable: {failures[-1].reason}"
+            yield Reject(reason, "`crew resume` asks again", is_the_crews)
+        elif causes and job.task.given:
+            yield Work(job, causes, used)
         elif causes and job.task.compute:
             yield Reject(_describe(causes[0]))
         elif causes and ((stuck := self._is_stuck(job, causes)) or used >= self._round_limit(job)):
@@ -168,11 +184,17 @@ class Agenda:
             if job.planner and self._can_revise(self._graph[job.planner]):
                 yield Replan(job, reason)
             else:
-                yield Reject(reason, f"`crew resume --max-rounds {used + 2}` lets it try again")
+                yield Reject(reason, f"`crew resume --max-rounds {used + 2}` lets it try again", is_the_crews)
         elif any(objection.task == job.name for objection in self._disputed()):
             return
         elif causes or all(map(self._settled, job.context)):
             yield Work(job, causes, used + bool(causes))
+
+    def _is_settled_against_given(self, cause: Cause) -> bool:
+        """Nobody revises a given change, so an arbiter hears all that is said against it, but for plain facts."""
+        raised_by = self._graph[cause.message.task].task
+        is_a_fact = isinstance(cause.message, Objection) and cause.is_failed_check and not raised_by.agent
+        return is_a_fact or not cause.contestable or not self._crew.has_agents
 
     def _is_stuck(self, job: Job, causes: tuple[Cause, ...]) -> bool:
         """The same failure twice on the same files is not tried a third time."""
@@ -208,7 +230,7 @@ class Agenda:
             if not result or self._state.answered(name, result) or self._state.contested(result):
                 continue
             if check.advisory:
-                if result.findings and self._can_revise(job):
+                if result.findings and not result.final and self._can_revise(job):
                     causes.append(Cause(result))
             elif not result.passed and (not check.against or any(finding.own for finding in result.findings)):
                 open_to_contest = not check.against and all(each.contestable for each in result.findings)
@@ -326,10 +348,13 @@ class Agenda:
         newest = self._state.newest_submission()
         for job in self._live:
             for check in job.checks:
-                if check.advisory or (check.against and self._graph[check.against].skipped):
+                if check.against and self._graph[check.against].skipped:
                     continue
                 result = self.result(job, check)
-                if not (result and result.final and result.passed and result.id > newest):
+                if check.advisory:
+                    if check.again and not result:
+                        yield RunCheck(job, check, final=True)
+                elif not (result and result.final and result.passed and result.id > newest):
                     yield RunCheck(job, check, final=True)
 
     def _reads(self, action: Action) -> tuple[str, ...]:
@@ -349,7 +374,7 @@ class Agenda:
         return self._rounds if own is None else min(own, self._rounds)
 
     def _can_revise(self, job: Job) -> bool:
-        return not job.task.compute and self._rounds_used(job) < self._round_limit(job)
+        return bool(job.task.agent) and self._rounds_used(job) < self._round_limit(job)
 
 
 def _describe(cause: Cause) -> str:
@@ -358,5 +383,6 @@ def _describe(cause: Cause) -> str:
         text = f"the check {message.check} fails: " + " ".join(finding.message for finding in message.findings)
     else:
         text = message.claim if isinstance(message, Objection) else f"the user refused it: {message.text}"
-    text = " ".join(text.split())
+    # A failure quotes the place in its test, whose file the test's id has named already.
+    text = " ".join(re.sub(r"^(\S+)(::.*?: )\1:\d+: ", r"\1\2", text).split())
     return text if len(text) <= 240 else text[:239] + "…"

@@ -26,6 +26,7 @@ CONVENTIONS = "AGENTS.md"
 # Shares of the model's window, in characters for each token of it; and the most that is worth paying for.
 _FILES_ROOM, _MOST_FILES = 1.2, 60_000
 _MAP_ROOM, _MOST_MAP = 0.3, 5_000
+_MOST_CHANGE, _MOST_HUNKS = 300_000, 40
 _LONGEST_POINT = 1800
 _LONGEST_WHOLE = 8000
 
@@ -62,7 +63,8 @@ def filled(context: TaskContext, text: str) -> str:
 def brief(context: TaskContext, task: str, causes: Sequence[Cause], window: int, extra: Sequence[str] = ()) -> Briefing:
     run, job = context.current_run, context.job
     started, authority = run.board.started, context.authority if context.task != run.crew.authority else None
-    room = min(int(window * _FILES_ROOM), _MOST_FILES)
+    # A reviewer is shown the whole change, as far as its window allows.
+    room = min(int(window * _FILES_ROOM), _MOST_CHANGE if job.reviews else _MOST_FILES)
     full = tactics_for(context).full_brief
     shown = {name: output for name, output in context.outputs.items() if name in (job.name, *job.context)}
     files: dict[str, list[_File]] = {}
@@ -70,11 +72,8 @@ def brief(context: TaskContext, task: str, causes: Sequence[Cause], window: int,
         files[name] = []
         for path in shown[name].files:
             file = _shown(context, shown[name], path, numbered=full and name in job.reviews)
-            fits = len(file.text or "") <= room
-            files[name].append(
-                file if fits else replace(file, text=None, remark="too long to show: read it with a tool")
-            )
-            room -= len(file.text or "") if fits else 0
+            files[name].append(file if len(file.text or "") <= room else _left_out(file))
+            room -= len(files[name][-1].text or "")
 
     to_change = []
     for file in _to_change(context, {file.path for listed in files.values() for file in listed}) if full else ():
@@ -93,6 +92,7 @@ def brief(context: TaskContext, task: str, causes: Sequence[Cause], window: int,
         conventions=run.base.text(CONVENTIONS)[: 2 * map_room] if CONVENTIONS in run.base else "",
     )
     results = [result for (name, _), result in sorted(run.state.results.copy().items()) if name in job.reviews]
+    remarks = dict.fromkeys(f"{kind}: {text}" for result in results if full for kind, text in result.attention)
     own = None if job.reviews else context.output()
     text = _template("brief").render(
         context=[
@@ -102,6 +102,7 @@ def brief(context: TaskContext, task: str, causes: Sequence[Cause], window: int,
         ],
         to_change=to_change,
         results=[result for result in results if result.tests or (full and result.summary and not result.not_run)],
+        remarks=list(remarks),
         not_run=[each.check for each in results if full and each.not_run],
         passed=[each.check for each in results if full and not (each.tests or each.findings or each.summary)],
         earlier=earlier_objections(context),
@@ -115,6 +116,17 @@ def brief(context: TaskContext, task: str, causes: Sequence[Cause], window: int,
     )
     complete = not run.base and all(file.text is not None for listed in files.values() for file in listed)
     return Briefing(shared.strip(), text.strip(), complete)
+
+
+def _left_out(file: _File) -> _File:
+    """What does not fit is never cut short. Of a diff, each hunk's place is still told."""
+    if file.remark != "changes":
+        return replace(file, text=None, remark="too long to show: read it with a tool")
+    hunks = re.findall(r"(?m)^@@ \S+ \+(\d+)", file.text or "")
+    places = ", ".join(hunks[:_MOST_HUNKS]) + " and further on" * (len(hunks) > _MOST_HUNKS)
+    return replace(
+        file, text=None, remark=f"its changes are too long to show: read them with a tool, from lines {places}"
+    )
 
 
 def _to_change(context: TaskContext, shown: set[str]) -> Iterator[_File]:
@@ -145,7 +157,8 @@ def _shown(context: TaskContext, output: Submission, path: str, *, numbered: boo
         return _File(path, None, "binary")
     if before is not None and (output.task in context.job.reviews or len(text) > _LONGEST_WHOLE):
         old, new = before.splitlines(keepends=True), text.splitlines(keepends=True)
-        return _File(path, "".join(difflib.unified_diff(old, new, "before", "after", n=8)), "changes")
+        lines = difflib.unified_diff(old, new, "before", "after", n=8)
+        return _File(path, "".join(line.removesuffix("\n") + "\n" for line in lines), "changes")
     if numbered:
         text = "\n".join(f"{number} {line}" for number, line in enumerate(text.splitlines(), 1) if line.strip())
     return _File(path, text)
@@ -156,7 +169,7 @@ def _point(context: TaskContext, cause: Cause, *, with_reasons: bool) -> str:
     if isinstance(message, Answer):
         return f"The user did not approve it: {message.text or 'no reason given'}"
     if isinstance(message, CheckResult):
-        findings = [each for each in message.findings if each.own] or message.findings
+        findings = [each for each in message.findings if each.own and not message.passed] or message.findings
         return "\n".join(finding.message[:_LONGEST_POINT] for finding in findings)[: 3 * _LONGEST_POINT]
     claim = _claim(message)
     if ruling is None:

@@ -14,8 +14,9 @@ from ..plugin import Outcome
 from ..workspace import runs_tests
 from .agenda import RunCheck
 from .context import TaskContext
-from .graph import REVIEW_TEST, Job, closure, review_tests
+from .graph import REVIEW_TEST, Job, backed_objections, closure, review_tests
 from .objections import from_findings
+from .review_experiments import has_failed
 from .run import Run
 from .state import content, failure_key
 
@@ -31,7 +32,7 @@ def perform(run: Run, action: RunCheck) -> list[Posted]:
     began = time.monotonic()
     run.board.post(Working(task=job.name, doing=f"{'final ' * action.final}check {check.name}"))
     basis = run.outputs(closure(run.graph, [job.name, check.against or job.name]))
-    outcome = evaluate(run, job, check, final=action.final)
+    outcome = _recorded_advice(run, job, check) or evaluate(run, job, check, final=action.final)
     result = CheckResult(
         task=job.name,
         to=check.against or "",
@@ -40,6 +41,7 @@ def perform(run: Run, action: RunCheck) -> list[Posted]:
         summary=f"not run: {outcome.not_run}" if outcome.not_run else outcome.summary,
         not_run=outcome.not_run,
         attention=tuple(outcome.attention),
+        proof=dict(outcome.proof),
         findings=tuple(outcome.findings),
         tests=tuple(outcome.tests),
         score=score(outcome),
@@ -48,6 +50,15 @@ def perform(run: Run, action: RunCheck) -> list[Posted]:
         seconds=round(time.monotonic() - began, 3),
     )
     return [result, *([] if check.advisory else from_findings(run, job, result))]
+
+
+def _recorded_advice(run: Run, job: Job, check: Check) -> Outcome | None:
+    """Advice goes into prompts and may depend on the clock, so a replay takes it from the record."""
+    results = run.recorded.all(CheckResult) if run.recorded and check.advisory else ()
+    same = [each for each in results if (each.task, each.check) == (job.name, check.name)]
+    for each in same[len(run.state.all_results.get((job.name, check.name), ())) :]:
+        return Outcome(each.findings, each.summary, each.tests, each.score, each.not_run, each.attention, each.proof)
+    return None
 
 
 def passes(outcome: Outcome) -> bool:
@@ -163,12 +174,15 @@ def _command(context: TaskContext, command: str, timeout: float) -> Outcome:
 
 
 def _review_test(context: TaskContext, key: str, timeout: float) -> Outcome:
-    objection = next(each for each in review_tests(context.current_run.state, context.task) if each.key == key)
+    objection = next(each for each in backed_objections(context.current_run.state, context.task) if each.key == key)
+    finding = Finding(message=objection.claim, key=key, subject=objection.subject)
+    if objection.command:
+        fails = has_failed(context.run(objection.command, timeout=timeout))
+        return Outcome([finding] * fails, f"the reviewer's command {'fails' if fails else 'passes'}")
     ran = context.test([objection.subject], timeout=timeout)
     red_before = set() if ran.selective else {case.id for case in context.baseline().failures}
     passed = not ran.problem and all(case.id in red_before for case in ran.failures)
-    findings = [] if passed else [Finding(message=objection.claim, key=key, subject=objection.subject)]
-    return Outcome(findings, ran.summary, ran.cases)
+    return Outcome([] if passed else [finding], ran.summary, ran.cases)
 
 
 def _cut(text: str) -> str:

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from ..board import digest
 from ..board.messages import Opened, ToolCall
 from ..plugin import Ran, TestRun
-from ..workspace import Checkout, Sandbox, Tree, run_tests
+from ..workspace import Checkout, Repetition, Sandbox, Tree, changed_lines, run_tests
 from .files import TaskFiles
 from .run import Run
 
@@ -34,32 +35,52 @@ class TaskCommands:
     def run(self, command: str | Sequence[str], tree: Tree, timeout: float, whole_output: bool) -> Ran:
         reveal = self._run.board.masks.reveal
         words = reveal(command) if isinstance(command, str) else list(map(reveal, command))
-        sandbox = self._for_experiments(self._sandbox())
+        sandbox = _fitted(self._sandbox(), is_final=self._gate is not None)
         return self._masked(self._run.wait(sandbox.run(words, tree, timeout=timeout, whole_output=whole_output)))
 
-    def test(self, command: str | None, tree: Tree, targets: Sequence[str], timeout: float) -> TestRun:
-        """Each experiment is made once. Only the gate repeats one, on the files that are to be delivered."""
-        sandbox, timeout = self._sandbox(), min(timeout, self._most_seconds)
-        gate = self._gate if tree is self._files.tree else None
+    def test(
+        self,
+        command: str | None,
+        tree: Tree,
+        targets: Sequence[str],
+        timeout: float,
+        repetition: Repetition | None = None,
+        *,
+        watch: bool = False,
+    ) -> TestRun:
+        """Each experiment is made once. Only the gate repeats one, on the files that are to be delivered.
+
+        A change that the run was given cannot be revised, so the first run of its whole suite is made as the gate's.
+        """
+        run, sandbox, timeout = self._run, self._sandbox(), min(timeout, self._most_seconds)
+        is_given = not targets and run.changed is not None and tree.hashes == run.changed.hashes
+        gate = self._gate if tree is self._files.tree and not (is_given or repetition) else None
+        files, watch = digest(dict(tree.hashes)), watch and gate is None and not repetition
 
         def test() -> TestRun:
-            chosen = self._for_experiments(sandbox)
-            ran = self._run.wait(run_tests(chosen, tree, command=command, targets=targets, timeout=timeout))
-            self._run.board.masks.learn_from_output(ran.output)
+            chosen = _fitted(sandbox, is_final=is_given or gate is not None)
+            watched = changed_lines(run.base, tree) if watch else None
+            options: dict[str, Any] = {"command": command, "targets": targets, "timeout": timeout}
+            ran = run.wait(run_tests(chosen, tree, **options, repetition=repetition, watched=watched))
+            run.board.masks.learn_from_output(ran.output)
             return ran
 
-        key = ("test", id(sandbox), command, digest(dict(tree.hashes)), self._most_seconds, gate, *targets)
-        return self._run.once(key, test)
+        experiment = (command, files, self._most_seconds, gate, repetition, *targets)
+        return run.once(("test", id(sandbox), *experiment), lambda: run.test_runs.result(experiment, test))
 
-    def shell(self, command: str, timeout: float, turn: str) -> Ran:
+    def shell(self, command: str, timeout: float, turn: str, *, before: bool = False) -> Ran:
         is_anew = self._checkout is None and self._ran_before_a_stop(turn)
         if self._checkout is None:
             self._checkout = replace(self._sandbox(), warm=f"turn of {self._task}").open_checkout()
         files, timeout = self._files, max(timeout, self._run.project.settings.timeout or 0)
         line = self._run.board.masks.reveal(command)
-        ran, effects = self._run.wait(self._checkout.run(line, files.tree, timeout=timeout))
-        files.take(effects.files)
-        foreign = {path: why for path in effects.files if path in files.changes and (why := files.refusal(path))}
+        tree = files.before_the_run() if before else files.tree
+        ran, effects = self._run.wait(self._checkout.run(line, tree, timeout=timeout))
+        # An edit of the old code must not find its way into the new.
+        files.take({path: hashed for path, hashed in effects.files.items() if not (before and files.is_changed(path))})
+        submits = bool(self._run.graph[self._task].writes) and turn.startswith(f"{self._task}/")
+        kept = [path for path in effects.files if path in files.changes and submits]
+        foreign = {path: why for path in kept if (why := files.refusal(path))}
         told = [
             "The run was resumed in a new checkout. Your edits are there, but not ignored files or $HOME." * is_anew,
             _listed("Changed:", [f"{path}{'' if hashed else ' (removed)'}" for path, hashed in effects.files.items()]),
@@ -81,14 +102,15 @@ class TaskCommands:
         calls = (each for each in board.all(ToolCall) if each.tool == "shell" and each.id < opened)
         return any(call.key.startswith(f"{turn}/") for call in calls)
 
-    def _for_experiments(self, sandbox: Sandbox) -> Sandbox:
-        """The gate trusts no compiler's cache."""
-        return replace(sandbox, warm=_RUNNER) if self._gate is None else replace(sandbox, verified=True)
-
     def _masked(self, ran: Ran) -> Ran:
         masks = self._run.board.masks
         masks.learn_from_output(ran.output)
         return replace(ran, output=masks.hide(ran.output))
+
+
+def _fitted(sandbox: Sandbox, *, is_final: bool) -> Sandbox:
+    """The gate trusts no compiler's cache."""
+    return replace(sandbox, verified=True) if is_final else replace(sandbox, warm=_RUNNER)
 
 
 def _listed(label: str, items: list[str]) -> str:

@@ -8,8 +8,9 @@ from pydantic import BaseModel
 
 from ..board import digest
 from ..board.messages import RUNNER, Answer, Message, Submission
-from ..plugin import Changes, Outcome, Project, Ran, TestRun
-from ..workspace import Toolchain, apply_edit, toolchains
+from ..definition.crew import Effort
+from ..plugin import Changes, Outcome, Project, Ran, TestRun, Variation
+from ..workspace import Repetition, Toolchain, apply_edit, toolchains
 from .commands import TaskCommands
 from .files import TaskFiles
 from .graph import Job
@@ -48,6 +49,15 @@ class TaskContext:
     @property
     def authority(self) -> Submission | None:
         return self.outputs.get(self.current_run.crew.authority or "")
+
+    @property
+    def effort(self) -> Effort:
+        return self.current_run.gateway.settings.effort or "medium"
+
+    @property
+    def given(self) -> Submission | None:
+        change = self.current_run.board.started.change
+        return None if change is None else Submission(files=change)
 
     @property
     def toolchains(self) -> Mapping[str, Toolchain]:
@@ -115,11 +125,15 @@ class TaskContext:
         *,
         without: Collection[str] = (),
         timeout: float = 60,
+        repeat: int = 0,
+        vary: Collection[Variation] = (),
     ) -> TestRun:
-        return self.commands.test(self.project.test, self.files.with_changes(changes, without), targets, timeout)
+        tree = self.files.with_changes(changes, without)
+        repetition = Repetition(repeat, tuple(sorted(vary))) if repeat else None
+        return self.commands.test(self.project.test, tree, targets, timeout, repetition, watch=not changes)
 
-    def shell(self, command: str, *, timeout: float = 60) -> Ran:
-        return self.commands.shell(command, timeout, self.key)
+    def shell(self, command: str, *, timeout: float = 60, before: bool = False) -> Ran:
+        return self.commands.shell(command, timeout, self.key, before=before)
 
     def baseline(self) -> TestRun:
         return self.current_run.services.baseline(self)

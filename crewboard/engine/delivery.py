@@ -1,14 +1,18 @@
 """What a run ends with: the accepted files, or else the best draft."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 from ..board.messages import CheckResult, Ended, Status, Submission, ToolCall
+from ..board.proof import criteria_of
 from ..board.views import recorded_baseline
 from .graph import review_tests
 from .run import Run
 
 RESULT_FILE = "RESULT.md"
 _MOST_NAMED = 3
+# What a check asks attention for under this kind stands in the verdict itself.
+_EXAMPLE_NOT_RUN = "example not run"
 
 
 def conclude(run: Run, status: Status, reason: str = "", hint: str = "") -> Ended:
@@ -16,7 +20,7 @@ def conclude(run: Run, status: Status, reason: str = "", hint: str = "") -> Ende
     outputs = run.outputs(run.graph)
     if status != "accepted":
         outputs |= _best_versions(run)
-    changes = run.changes(outputs) | _unsubmitted(run)
+    changes = run.changes(outputs) | _unsubmitted(run) | (run.board.started.change or {})
     for objection in (each for name in outputs for each in review_tests(run.state, name)):
         changes[objection.subject] = run.base.store(objection.subject, objection.test)
 
@@ -31,7 +35,9 @@ def conclude(run: Run, status: Status, reason: str = "", hint: str = "") -> Ende
     whole = changes if run.board.started.repo or result is not None else {**run.base.hashes, **changes}
 
     checked = any(not check.advisory for job in run.graph.values() if not job.skipped for check in job.checks)
-    verdict = _verdict(run) if checked else "unchecked: this crew has no checks"
+    verdict = "unchecked: this crew has no checks"
+    if checked and status == "accepted":
+        status, verdict = _verdict(run)
     return Ended(
         status=status,
         reason=reason or verdict,
@@ -44,15 +50,32 @@ def conclude(run: Run, status: Status, reason: str = "", hint: str = "") -> Ende
     )
 
 
-def _verdict(run: Run) -> str:
-    final = [result for result in run.state.results.values() if result.final]
+def _verdict(run: Run) -> tuple[Status, str]:
+    """Say what the passing checks amount to. A given change needs more than that nothing fails."""
+    results = [result for result in run.state.results.values() if result.final or result.proof]
+    spec = run.state.current(run.crew.authority)
+    listed = (spec.data or {}).get("criteria") if spec else None
+    reviewed = any(job.reviews and not job.skipped for job in run.graph.values())
+    criteria = criteria_of(listed if isinstance(listed, list) else (), results, approved=reviewed)
+    unproven = [each for each in criteria if each.state == "unproven"]
+    gaps = [
+        f"unproven: {', '.join(each.id for each in unproven if each.doubt == doubt)} ({doubt})"
+        for doubt in dict.fromkeys(each.doubt for each in unproven)
+    ]
+    gaps += dict.fromkeys(text for each in results for kind, text in each.attention if kind == _EXAMPLE_NOT_RUN)
     baseline = recorded_baseline(run.board)
     red = {case.id for case in (baseline["cases"] if baseline else ()) if case.has_failed}
-    still = sorted({case.whole for each in final for case in each.tests if case.id in red and case.outcome != "passed"})
-    if not still:
-        return "every check passes on the delivered files"
-    named = ", ".join(still[:_MOST_NAMED]) + f" and {len(still) - _MOST_NAMED} more" * (len(still) > _MOST_NAMED)
-    return f"every check passes on the delivered files; what failed before still fails: {named}"
+    if still := {case.whole for each in results for case in each.tests if case.id in red and case.outcome != "passed"}:
+        gaps.append(f"what failed before still fails: {_some(sorted(still))}")
+    is_proven = any(each.state == "proven" for each in criteria) or (criteria and not unproven)
+    if run.changed is not None and not is_proven:
+        return "unproven", "; ".join(["nothing fails, but nothing shows that the change works", *gaps])
+    return "accepted", "; ".join(["every check passes on the delivered files", *gaps])
+
+
+def _some(names: Iterable[str]) -> str:
+    listed = list(names)
+    return ", ".join(listed[:_MOST_NAMED]) + f" and {len(listed) - _MOST_NAMED} more" * (len(listed) > _MOST_NAMED)
 
 
 def _unsubmitted(run: Run) -> dict[str, str | None]:

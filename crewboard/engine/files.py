@@ -115,7 +115,8 @@ class TaskFiles:
         """Return the tree for an experiment. Another version of some code leaves the tests in its file as they are."""
         tree, stored = self.tree, {}
         if without:
-            outputs = {**self._outputs, self._task: Submission(files=self.own())}
+            is_given = self._run.graph[self._task].task.given
+            outputs = self._outputs | ({} if is_given else {self._task: Submission(files=self.own())})
             tree = self._run.tree({name: output for name, output in outputs.items() if name not in without})
         for name, given in (changes or {}).items():
             path, text = self._located(name, tree), given and self._masks.reveal(given)
@@ -124,11 +125,22 @@ class TaskFiles:
             stored[path] = None if text is None else tree.store(path, text)
         return tree.overlay(stored) if stored else tree
 
+    def is_changed(self, path: str) -> bool:
+        """Tell whether the visible work, as it was submitted, changes this file."""
+        return any(path in output.files for output in self._outputs.values())
+
+    def before_the_run(self) -> Tree:
+        """Return the files that the run began with, and beside them those that this turn has made."""
+        made = {path: hashed for path, hashed in (self.changes | self._extra).items() if not self.is_changed(path)}
+        return self._run.base.overlay(made)
+
     def _located(self, path: str, tree: Tree) -> str:
         return path if path in tree or path in self._run.base else tree.resolve(clean_path(path))
 
     def _require_own(self, path: str, text: str | None) -> None:
         run = self._run
+        if path in (run.board.started.change or ()):
+            raise Trespass(f"You may not write {path}: the change that is being judged has it. Use another file.")
         try:
             run.scopes().permit(self._task, path, text, self.beneath)
         except Mistake as mistake:

@@ -63,7 +63,7 @@ def expand(crew: Crew, started: Started, state: State) -> Graph:
             unwanted = task.when is not None and not holds(task.when, known | {"item": item})
             skipped = unwanted or (task.for_each is not None and item is None)
             tests = tuple(
-                Check(name=REVIEW_TEST + kept.key, against=job.name) for kept in review_tests(state, job.name)
+                Check(name=REVIEW_TEST + kept.key, against=job.name) for kept in backed_objections(state, job.name)
             )
             jobs[job.name] = replace(job, skipped=skipped, checks=job.checks + tests)
     jobs = {name: replace(job, checks=tuple(_alone(each, jobs) for each in job.checks)) for name, job in jobs.items()}
@@ -86,13 +86,18 @@ def closure(graph: Graph, names: Iterable[str]) -> list[str]:
 
 
 def review_tests(state: State, job: str) -> list[Objection]:
-    """Reviewers' objections whose tests failed and were not overruled: those tests are now part of the suite."""
+    """List the backed objections that came with a test. Those tests are now part of the suite."""
+    return [objection for objection in backed_objections(state, job) if objection.test]
+
+
+def backed_objections(state: State, job: str) -> list[Objection]:
+    """List the reviewers' objections whose test or command failed, and which were not overruled."""
     kept: dict[str, Objection] = {}
     for objection in state.objections.get(job, ()):
         ruling = state.ruling_on(objection)
         if ruling and ruling.at_fault != "work":
             kept.pop(objection.key, None)
-        elif objection.test and objection.blocking and not state.fell(objection):
+        elif objection.is_backed and objection.blocking and not state.fell(objection):
             kept.setdefault(objection.key, objection)
     return list(kept.values())
 

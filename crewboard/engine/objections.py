@@ -12,6 +12,8 @@ from .state import State, content, failure_key
 
 _WORDS = re.compile(r"[a-z0-9_]+|[^\W_]")
 _SAME_CLAIM = 0.8
+EXPERIMENT = "\nThe reviewer's "
+"""In a claim, this leads from the reviewer's words to what its test or command showed."""
 
 
 def from_findings(run: Run, job: Job, result: CheckResult) -> list[Posted]:
@@ -32,7 +34,7 @@ def from_findings(run: Run, job: Job, result: CheckResult) -> list[Posted]:
             subject=finding.subject,
         )
         if result.check.startswith(REVIEW_TEST):
-            first = next(each for each in state.objections[target] if each.key == key and each.test)
+            first = next(each for each in state.objections[target] if each.key == key and each.is_backed)
             objection = first.model_copy(update={"submission": objection.submission})
         objections[key] = objection
     return lodge(state, objections.values())
@@ -82,7 +84,7 @@ def reopened_by(state: State, revision: Submission) -> list[Posted]:
         objection.key: objection
         for objection in state.objections.get(revision.task, ())
         # The runner will raise a check's objections again by itself.
-        if objection.submission in restored and objection.source == "review" and not objection.test
+        if objection.submission in restored and objection.source == "review" and not objection.is_backed
         if state.answered(revision.task, objection) and not state.fell(objection)
     }
     messages: list[Posted] = []
@@ -100,13 +102,10 @@ def claim_key(state: State, target: str, claim: str) -> str:
     """The key of an earlier objection that says the same in nearly the same words, or else a new one."""
     words = set(_WORDS.findall(claim.lower()))
     for earlier in state.objections.get(target, ()):
-        theirs = set(_WORDS.findall(earlier.claim.partition(TEST_FAILED)[0].lower()))
+        theirs = set(_WORDS.findall(earlier.claim.partition(EXPERIMENT)[0].lower()))
         differing = words ^ theirs
         if any(word == "not" or any(map(str.isdigit, word)) for word in differing):
             continue
         if earlier.source == "review" and len(words & theirs) >= _SAME_CLAIM * len(words | theirs):
             return earlier.key
     return digest(claim)[:8]
-
-
-TEST_FAILED = "\nThe reviewer's test fails: "

@@ -3,6 +3,7 @@
 from ..board import Board
 from ..board.messages import Notice
 from ..plugin import Project
+from ..settings import PROJECT_FILE
 from ..workspace import ProjectSandbox, Sandbox, Tree, find_commands, read_project_settings
 
 SUITE_SECONDS = 600
@@ -15,9 +16,14 @@ class OpenProject:
 
     def __init__(self, board: Board, base: Tree, sandbox: Sandbox) -> None:
         self._board, repo = board, board.started.repo
-        self.settings = settings = read_project_settings(repo.path if repo else None, base)
+        change = board.started.change or {}
+        # A change that is being judged has no say in how it is judged.
+        folder = repo.path if repo and PROJECT_FILE not in change else None
+        self.settings = settings = read_project_settings(folder, base)
         test = (repo and repo.test_command) or settings.test
         found = find_commands(base, test)
+        if change and not found.test:
+            found = find_commands(base.overlay(change))
         self.needs_packages = found.needs_packages
         self.description = Project(
             toolchain=found.toolchain,

@@ -3,17 +3,16 @@
 import re
 
 from pydantic import BaseModel, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from ..board.messages import Evidence, Objection, Posted
 from ..errors import Mistake
-from ..workspace import toolchain_for
 from ..workspace.test_blocks import test_blocks
 from .context import TaskContext
-from .graph import closure
-from .objections import TEST_FAILED, claim_key, lodge
+from .objections import EXPERIMENT, claim_key, lodge
+from .review_experiments import Tried, try_command, try_test
 
 _LINE = re.compile(r"([\w./-]+\.\w+)(?::| line |#L)(\d{1,9})")
-_TEST_NAME = re.compile(r"^(test_)?.*?((?:[._-](?:test|spec))?\.\w+)$")
 
 
 class Point(BaseModel):
@@ -21,11 +20,13 @@ class Point(BaseModel):
     cites: str | None = Field(None, description="The criterion's id, or path:line")
     task: str | None = Field(None, description="The task at fault")
     test: str | None = Field(None, description="A whole test file that fails because of it; the runner will try it")
+    command: str | None = Field(None, description="Or a shell command that exits non-zero because of it")
     blocking: bool = Field(True, description="false for mere advice")
     repeats: int | None = Field(None, description="The number of your earlier objection, if this is the same one")
 
 
 class Review(BaseModel):
+    correct: SkipJsonSchema[bool | None] = None
     objections: list[Point] = Field(max_length=50, description="With no blocking one, it approves")
 
 
@@ -38,6 +39,8 @@ def earlier_objections(context: TaskContext) -> list[Objection]:
 
 def verify(context: TaskContext, review: Review) -> None:
     """A blocking objection may cite only what exists."""
+    if review.correct is False and not review.objections:
+        raise Mistake("If it is not correct, say what is wrong in an objection.")
     shown = "\n".join([context.request, *(output.text for output in context.outputs.values())])
     for point in (each for each in review.objections if each.blocking):
         cited = (point.cites or "").strip()[:300]
@@ -56,34 +59,51 @@ def verify(context: TaskContext, review: Review) -> None:
 
 
 def objections_of(context: TaskContext, review: Review) -> list[Posted]:
-    """To be posted right after the review. A test that an objection carries is tried first."""
-    state, earlier = context.current_run.state, earlier_objections(context)
-    standing: dict[str, Objection] = {}
-    fallen: list[Posted] = []
-    for point in review.objections:
-        if (target := _target(context, point)) is None:
-            continue
-        repeated = earlier[point.repeats - 1] if point.repeats and 0 < point.repeats <= len(earlier) else None
-        objection = Objection(
-            author=context.author,
-            task=context.task,
-            to=target,
-            claim=point.claim,
-            key=repeated.key if repeated and repeated.to == target else claim_key(state, target, point.claim),
-            submission=context.outputs[target].id,
-            source="review",
-            subject=point.cites or "",
-            blocking=point.blocking,
-        )
-        if point.test and point.blocking:
-            objection, passed = _try_test(context, objection, point.test)
-            if passed:
-                text = "The objection's own test passes, so the objection falls."
-                fallen += [objection, Evidence(task=context.task, reply_to=-1, text=text, data={"falls": True})]
-                continue
-        if objection.blocking or objection.key not in standing:
-            standing[objection.key] = objection
-    return [*lodge(state, standing.values()), *fallen]
+    """Return what is to be posted right after the review. Each test or command that it holds is tried first."""
+    tried = [_tried(context, point, target) for point in review.objections if (target := _target(context, point))]
+    # An experiment that fails makes an objection of mere advice, and one that passes ends an objection.
+    fallen = [each.objection for each in tried if each.passes and each.objection.blocking]
+    standing = [
+        each.objection.model_copy(update={"blocking": each.objection.blocking or each.fails})
+        for each in tried
+        if each.objection not in fallen
+    ]
+    if review.correct is False and not any(each.blocking for each in standing):
+        standing, fallen = [_insisted_on(each) for each in tried], []
+    by_key = {each.key: each for each in sorted(standing, key=lambda each: each.blocking)}
+    messages = lodge(context.current_run.state, [by_key[key] for key in dict.fromkeys(each.key for each in standing)])
+    for objection in fallen:
+        text = f"The objection's own {'test' if objection.test else 'command'} passes, so the objection falls."
+        messages += [objection, Evidence(task=context.task, reply_to=-1, text=text, data={"falls": True})]
+    return messages
+
+
+def _tried(context: TaskContext, point: Point, target: str) -> Tried:
+    earlier = earlier_objections(context)
+    repeated = earlier[point.repeats - 1] if point.repeats and 0 < point.repeats <= len(earlier) else None
+    objection = Objection(
+        author=context.author,
+        task=context.task,
+        to=target,
+        claim=point.claim,
+        key=repeated.key
+        if repeated and repeated.to == target
+        else claim_key(context.current_run.state, target, point.claim),
+        submission=context.outputs[target].id,
+        source="review",
+        subject=point.cites or "",
+        blocking=point.blocking,
+    )
+    trials = [try_test(context, objection, point.test)] if point.test else []
+    if point.command and not any(each.fails for each in trials):
+        trials.append(try_command(context, objection, point.command))
+    return max(trials, key=lambda each: (each.fails, not each.passes), default=Tried(objection))
+
+
+def _insisted_on(tried: Tried) -> Objection:
+    """A review that calls the work incorrect approves nothing, so its points stand although nothing backs them."""
+    claim = tried.objection.claim + f"{EXPERIMENT}experiment passes, yet it calls the work incorrect." * tried.passes
+    return tried.objection.model_copy(update={"claim": claim, "blocking": True, "test": "", "command": ""})
 
 
 def _target(context: TaskContext, point: Point) -> str | None:
@@ -94,7 +114,7 @@ def _target(context: TaskContext, point: Point) -> str | None:
     # `test_x.py` contains `x.py`, so the longest path that is cited decides.
     cited.sort(key=lambda name: -max(len(path) for path in context.paths(name) if path in (point.cites or "")))
     target = next(iter([*_owner_of_cited_tests(context, point, cited), *cited, *named, *reviewed]), None)
-    if target and point.test and point.blocking:
+    if target and point.test:
         # A test that fails shows a fault in the code, even if the point is that the tests have missed it.
         return next((check.against for check in graph[target].checks if check.against in reviewed), target)
     return target
@@ -108,36 +128,3 @@ def _owner_of_cited_tests(context: TaskContext, point: Point, tasks: list[str]) 
     firsts = ((text.count("\n", 0, text.find(block)) + 1, block) for block in test_blocks(path, text).values())
     within = any(first <= int(line[2]) <= first + block.count("\n") for first, block in firsts)
     return [name for name in tasks if within and name == context.current_run.scopes().tests_owner(path)]
-
-
-def _test_path(context: TaskContext, name: str) -> str:
-    """Name a new test file: beside the tests under review or else the project's own, and in their manner."""
-    toolchain = context.project.toolchain if context.project.is_repository else toolchain_for(context.files.tree)
-    written = [path for job in context.job.reviews for path in context.paths(job)]
-    for path in [*written, *context.paths()] if context.project.is_repository else ():
-        folder, _, file = path.rpartition("/")
-        manner = _TEST_NAME.match(file)
-        if manner and toolchain.is_test(path) and file.endswith(toolchain.extensions):
-            sibling = f"{folder}/{manner[1] or ''}{name}{manner[2]}".removeprefix("/")
-            if toolchain.is_test(sibling):
-                return sibling
-    return toolchain.test_file.replace("{name}", name)
-
-
-def _try_test(context: TaskContext, objection: Objection, source: str) -> tuple[Objection, bool]:
-    """The objection as it stands after its test was run, and whether that passed. A broken test is left off."""
-    run = context.current_run
-    bench = TaskContext(run, run.graph[objection.to], closure(run.graph, [objection.to]), key=f"{context.key}/test")
-    if not (path := _test_path(context, f"review_{objection.key}")):
-        return objection, False
-    ran = bench.test([path], {path: source}, timeout=bench.project.timeout)
-    cases = ran.cases
-    if not ran.selective:  # The whole suite ran, and it may have passed the new file over.
-        known = {(case.id, case.outcome) for case in bench.test(timeout=bench.project.timeout).cases}
-        cases = tuple(case for case in cases if (case.id, case.outcome) not in known)
-    failed = [case for case in cases if case.outcome == "failed"]
-    passed = not ran.problem and {case.outcome for case in cases} - {"skipped"} == {"passed"}
-    if not passed and not failed:
-        return objection, False
-    claim = objection.claim + (TEST_FAILED + failed[0].message if failed else "")
-    return objection.model_copy(update={"claim": claim, "test": source, "subject": path}), passed

@@ -22,6 +22,7 @@ from ..workspace.test_blocks import with_tests_of
 from .agenda import Agenda
 from .graph import Graph, expand, review_tests
 from .project import OpenProject
+from .shared_test_runs import SharedTestRuns
 from .state import State
 
 T = TypeVar("T")
@@ -51,6 +52,7 @@ class Run:
     ask: Ask | None = None
     recorded: Board | None = None
     """In a replay, the board whose tool results and answers are used."""
+    test_runs: SharedTestRuns = field(default_factory=SharedTestRuns)
     graph: Graph = field(default_factory=dict, init=False)
     project: OpenProject = field(init=False)
     """The driver opens it before any work, off the event loop."""
@@ -58,6 +60,8 @@ class Run:
     def __post_init__(self) -> None:
         started = self.board.started
         self.base = Tree(self.board.journal, started.base, started.modes, started.repo.links if started.repo else None)
+        self.changed = None if started.change is None else self.base.overlay(started.change)
+        """The files with the change that the run was given to judge, if it was given one."""
         self.state = State(self.crew.authority)
         self._folded = 0
         self._scopes: tuple[Graph, Scopes] | None = None
@@ -97,6 +101,8 @@ class Run:
         return {path: self._combined(path, by_task) for path, by_task in versions.items()}
 
     def _combined(self, path: str, by_task: dict[str, str | None]) -> str | None:
+        if len(by_task) > 1 and self.changed is not None:
+            return self.changed.hashes.get(path)
         tests = by_task.pop(self.scopes().tests_owner(path) or "", None) if len(by_task) > 1 else None
         *_, code = by_task.values()
         if not (tests and code):

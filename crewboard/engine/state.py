@@ -82,7 +82,7 @@ class State:
                 self._rulings[self._point(self.disputed(message))] = message
             case Question():
                 self.questions[message.key] = message
-            case Ended(status="rejected"):
+            case Ended(status="rejected" | "unproven"):
                 self.restarts, self.restarted_at = self.restarts + 1, message.id
                 self.failures.clear()
                 self._rulings = {point: ruling for point, ruling in self._rulings.items() if ruling.at_fault}

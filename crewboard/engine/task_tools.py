@@ -38,7 +38,10 @@ def task_tools(context: TaskContext, *, afresh: bool) -> list[Tool]:
     return tools
 
 
-def shell_tool() -> Tool:
+def shell_tool(context: TaskContext, *, judges: bool) -> Tool:
+    """Whoever judges a change to existing files can run each command on the code before it, too."""
+    if judges and context.current_run.base:
+        return replace(_library_tool("commands", "compare_shell", timeout=SHELL_SECONDS), name="shell")
     return _library_tool("commands", "shell", timeout=SHELL_SECONDS)
 
 

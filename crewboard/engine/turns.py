@@ -17,7 +17,7 @@ from .agenda import Cause
 from .answers import as_data, as_markdown, expected_of, fit, may_stand, output_type, schema_of
 from .briefing import brief, filled
 from .context import TaskContext
-from .graph import Job
+from .graph import Job, review_tests
 from .run import Run
 from .state import content
 from .tactics import tactics_for
@@ -60,7 +60,9 @@ def do_job(context: TaskContext, causes: Sequence[Cause] = (), *, afresh: int = 
         # Such a brief may end in an open block, which is then how the reply begins.
         text, fence, opening = text.rpartition("```")
         text, expected = text.strip(), replace(expected, opening=fence + opening + "\n" * ("\n" not in opening))
-    topic = context.request or text
+    topic, reviews = context.request or text, bool(context.job.reviews)
+    if reviews and task.shell and run.base and tactics.uses_a_shell:
+        text += f"\n\nYou have {run.gateway.steps(agent)} replies at most, and each may hold several calls."
     extra = (
         [run.equipment.briefing(agent, context.task, topic), _lessons(context, agent, text, causes)]
         if not afresh
@@ -70,7 +72,7 @@ def do_job(context: TaskContext, causes: Sequence[Cause] = (), *, afresh: int = 
     # Whatever a named tool does outside the workspace is not to be done again off the record.
     named = [] if afresh else run.equipment.tools(agent, task.tools)
     if task.shell and tactics.uses_a_shell and not afresh:
-        named = [shell_tool(), *named]
+        named = [shell_tool(context, judges=reviews), *named]
     tools = {(tool.name, tool.traits.group): tool for tool in [*task_tools(context, afresh=bool(afresh)), *named]}
     explores = not told.complete or any(tool.traits.group not in tactics.optional_tools for tool in named)
     if afresh and expected.opening and not explores:
@@ -81,7 +83,6 @@ def do_job(context: TaskContext, causes: Sequence[Cause] = (), *, afresh: int = 
         "explores": explores,
         "shows_every_file": told.complete and task.shell,
     }
-    reviews = bool(context.job.reviews)
     outcome = _turn(context, agent, told.brief, expected, tools=[*tools.values()], judges=reviews, **rest)
     if (
         reviews
@@ -172,7 +173,9 @@ def consult(
         # What it does in the shell must not reach the files of whoever asks.
         run, job, outputs = context.current_run, context.job, context.outputs
         context = TaskContext(run, job, (), key=key, author=context.author, instead=outputs, off_record=True)
-        tools = [shell_tool()]
+        for objection in (each for name in outputs for each in review_tests(run.state, name)):
+            context.files.show(objection.subject, objection.test)
+        tools = [shell_tool(context, judges=True)]
     outcome = _turn(
         context, agent, prompt, expected, key=key, header=header, tools=tools, explores=bool(tools), judges=True
     )

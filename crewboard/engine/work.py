@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from pydantic import BaseModel
+
 from ..board.messages import RUNNER, CheckResult, Dispute, Failure, Objection, Posted, Response, Submission, Working
 from ..definition import resolve
 from ..errors import Mistake
@@ -9,6 +11,7 @@ from ..turn import Outcome
 from .agenda import Cause, Work
 from .candidates import choose
 from .context import TaskContext
+from .given import part_of_change
 from .graph import Job
 from .objections import contest_of, dispute, reopened_by
 from .review import Review, objections_of
@@ -23,14 +26,17 @@ def perform(run: Run, work: Work) -> list[Posted]:
     author, current = job.task.agent or RUNNER, state.current(job.name)
     key = f"{job.name}/{state.turns[job.name] + 1}"
     context = TaskContext(run, job, [*job.context, job.name, *_examined(run, job)], key=key, author=author)
-    tactics = tactics_for(context)
+    if job.task.given:
+        return _stand_for_given(context, work)
     doing = f"revises (round {work.round})" if work.causes else "reviews" if job.reviews else "works"
     run.board.post(Working(author=author, task=job.name, doing=doing))
 
     try:
         outcome, draft = Outcome(), None
         if job.task.agent:
-            draft = tactics.revision_without_model(context, work, lambda: submission_of(context, Outcome(True)))
+            draft = tactics_for(context).revision_without_model(
+                context, work, lambda: submission_of(context, Outcome(True))
+            )
         if draft is None:
             outcome = _compute(context) if job.task.compute else do_job(context, work.causes)
             draft = submission_of(context, outcome) if outcome.delivered else None
@@ -46,7 +52,7 @@ def perform(run: Run, work: Work) -> list[Posted]:
         return responses
     answered = [cause for cause in work.causes if cause.message.id not in contested]
     if current and answered and not contested:
-        draft = choose(run, replace(work, causes=tuple(answered)), draft, current, tactics)
+        draft = choose(run, replace(work, causes=tuple(answered)), draft, current, tactics_for(context))
     if content(draft) == content(current):
         # The round is used up, but only a change can satisfy a ruling.
         answered = [cause for cause in answered if not cause.ruling]
@@ -58,6 +64,14 @@ def perform(run: Run, work: Work) -> list[Posted]:
         }
     )
     return [*responses, draft, *_consequences(context, draft)]
+
+
+def _stand_for_given(context: TaskContext, work: Work) -> list[Posted]:
+    """The author of a given change is not there to concede, so the runner takes each objection to the arbiter."""
+    if work.causes:
+        return _respond(context, work.causes, Outcome(stance="contest"))[0]
+    basis = {name: output.id for name, output in context.outputs.items() if name in work.job.context}
+    return [part_of_change(context.current_run, work.job).model_copy(update={"basis": basis})]
 
 
 def _examined(run: Run, job: Job) -> list[str]:
@@ -81,7 +95,8 @@ def _compute(context: TaskContext) -> Outcome:
     function = context.job.task.compute
     assert function is not None
     context.files.changes.clear()
-    return Outcome(delivered=True, text=resolve(function)(context, **function.options) or "")
+    made = resolve(function)(context, **function.options)
+    return Outcome(delivered=True, value=made) if isinstance(made, BaseModel) else Outcome(True, text=made or "")
 
 
 def _respond(context: TaskContext, causes: tuple[Cause, ...], outcome: Outcome) -> tuple[list[Posted], set[int]]:

@@ -24,6 +24,8 @@ class Courtroom:
     against = None
     item = None
     small = False
+    effort = "medium"
+    given = None
 
     def __init__(self, laboratory: Laboratory, program: str, loop: asyncio.AbstractEventLoop) -> None:
         self._laboratory, self._loop = laboratory, loop

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from ..errors import UsageError
 from .intervals import Estimate, Rate, mean, rate, sign_test
-from .reading import read_text
+from .reading import M, read_text
 
 FILE_NAME = "results.json"
 
@@ -150,10 +150,10 @@ def save(record: BaseModel, path: Path) -> None:
     staged.replace(path)
 
 
-def load_score(path: Path) -> Score | None:
-    """None if it is missing or damaged, so that the task is scored again."""
+def load_kept(kind: type[M], path: Path) -> M | None:
+    """Return None if it is missing or damaged, so that the task is scored again."""
     try:
-        return Score.model_validate_json(path.read_bytes())
+        return kind.model_validate_json(path.read_bytes())
     except (OSError, ValidationError):
         return None
 

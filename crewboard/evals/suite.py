@@ -1,4 +1,4 @@
-"""Suites: our own format, HumanEval and Exercism, all read as one kind of task."""
+"""Suites: our own format, HumanEval, Exercism and SWE-bench, all read as one kind of task."""
 
 import json
 from collections import Counter
@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from ..errors import Mistake, UsageError
 from ..workspace import clean_path
 from .reading import SHIPPED, is_yaml, read_lines, read_text, read_yaml, vet
+from .swe_bench import Instance
 
 DEFAULT_SUITE = "basics"
 
@@ -30,6 +31,8 @@ class Task(BaseModel):
     """Files that the hidden tests need."""
     reference: dict[str, str] = {}
     rubric: tuple[str, ...] = ()
+    instance: Instance | None = None
+    """For a task from SWE-bench: its repository and its hidden tests."""
 
     @property
     def solvable(self) -> bool:
@@ -39,7 +42,7 @@ class Task(BaseModel):
     def _can_be_graded(self) -> Self:
         if not self.request.strip() and not self.inputs:
             raise ValueError("a task needs a `request` or `inputs`")
-        if self.solvable and bool(self.tests) == bool(self.rubric):
+        if self.solvable and bool(self.tests or self.instance) == bool(self.rubric):
             raise ValueError("a task needs either `tests` or a `rubric`")
         try:
             for path in (*self.tests, *self.support, *self.reference):
@@ -116,6 +119,9 @@ def load_suite(name_or_path: str, *, only: Sequence[str] = (), limit: int | None
 
 
 def _as_fields(record: dict[str, Any], place: str) -> dict[str, Any]:
+    if "base_commit" in record:
+        instance = vet(Instance, record, place)
+        return {"id": instance.instance_id, "request": instance.problem_statement, "instance": instance}
     if "entry_point" in record:
         if "disputes" in record:
             raise UsageError(f"{place} holds disputes, not tasks", "score them with: crew eval disputes FILE")

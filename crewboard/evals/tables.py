@@ -3,11 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from ..report.words import one_line
 from .intervals import Estimate, Rate
 from .results import Figures, Results, Score
 
 if TYPE_CHECKING:
     from .disputes import DisputeResults
+    from .verifier_results import Judged, VerifierFigures, VerifierResults
 
 
 def score_line(score: Score) -> str:
@@ -71,6 +73,36 @@ def disputes_table(results: "DisputeResults") -> str:
     ]
     title = f"{results.arbiter} on {len(results.rulings)} disputes, with up to {results.witnesses} {kind}"
     return "\n".join([title, _columns(rows), "", "In brackets: 95% confidence intervals."])
+
+
+def verdict_line(verdict: "Judged") -> str:
+    label = "right" if verdict.resolved else "WRONG" if verdict.status == "accepted" else "wrong"
+    return f"{verdict.status}, {label}, {verdict.calls} calls, {verdict.seconds:.0f} s"
+
+
+def verifier_table(results: "VerifierResults") -> str:
+    cells: dict[str, Callable[[VerifierFigures], str]] = {
+        "patches": lambda one: str(one.patches),
+        "precision: accepted that are right": lambda one: _mean(one.precision, "{:.0%}"),
+        "  if all were accepted": lambda one: "-" if one.always_accepting is None else f"{one.always_accepting:.0%}",
+        "recall: right that are accepted": lambda one: _rate(one.recall),
+        "wrong that are accepted": lambda one: _rate(one.wrong_accepted),
+        "wrong that are rejected": lambda one: _rate(one.wrong_rejected),
+        "right that are rejected": lambda one: _rate(one.right_rejected),
+        "unproven": lambda one: _rate(one.unproven),
+        "paused or failed": lambda one: str(one.undecided),
+        "calls a patch": lambda one: _mean(one.calls, "{:.1f}"),
+        "tokens a patch": lambda one: _mean(one.tokens, "{:,.0f}"),
+        "cost a patch": lambda one: _mean(one.cost, "${:.4f}"),
+        "seconds a patch": lambda one: _mean(one.seconds, "{:.0f}"),
+    }
+    rows = [[results.verifier, *results.groups]]
+    rows += [[name, *map(cell, results.groups.values())] for name, cell in cells.items()]
+    lines = [_columns(rows), "", "In brackets: 95% confidence intervals. Precision is weighted to the file's mix."]
+    if regressions := results.regressions:
+        lines += ["", "Resolved, but rejected for a regression that a test shows:"]
+        lines += [f"  {each.patch}: {one_line(each.regression, 300)}" for each in regressions]
+    return "\n".join(lines)
 
 
 def _rate(rate: Rate) -> str:

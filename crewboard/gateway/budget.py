@@ -12,12 +12,21 @@ from ..board.views import seconds_driven
 from ..definition.crew import Limits
 from ..errors import Pause
 
-DEFAULT_LIMITS = Limits(calls=400, tokens=5_000_000, cost=2.0, rounds=4, steps=30)
+# A review by experiment may take all of its steps, each with some 60,000 tokens of prompt that are mostly cached.
+DEFAULT_LIMITS = Limits(calls=400, tokens=20_000_000, cost=10.0, rounds=4, steps=60)
+_BY_EFFORT = {
+    "low": Limits(tokens=5_000_000, cost=4.0, steps=30),
+    "high": Limits(calls=800, tokens=60_000_000, cost=30.0, steps=120),
+}
 ATTEMPT = "attempt"
 """The topic of a notice about a request that brought no reply. Its `data["spent"]` counts against the limits."""
 SHORTEST_REPLY = 128
 """With room for fewer tokens than this, a call is not worth its prompt."""
 NEARLY = 0.85
+
+
+def default_limits(effort: str | None) -> Limits:
+    return _BY_EFFORT.get(effort or "", Limits()).over(DEFAULT_LIMITS)
 
 
 @dataclass(frozen=True)

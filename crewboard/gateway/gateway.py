@@ -8,7 +8,7 @@ from ..board.messages import ModelCall
 from ..definition.crew import Agent, Crew, Limits
 from ..errors import Pause
 from ..settings import Settings
-from .budget import DEFAULT_LIMITS, Budget
+from .budget import Budget, default_limits
 from .calls import INTERRUPTED, Call, Reply, Traits
 from .failures import Cause, Failure
 from .pool import Pool
@@ -48,7 +48,8 @@ class Gateway:
         self._agent_limits = {
             name: settings.agent_limits.get(name, Limits()).over(agent.limits) for name, agent in crew.agents.items()
         }
-        self._budget = Budget(board, limits.over(DEFAULT_LIMITS), self._agent_limits, pool.account if pool else None)
+        in_force = limits.over(default_limits(settings.effort))
+        self._budget = Budget(board, in_force, self._agent_limits, pool.account if pool else None)
         self._sender = Sender(board, self.roster, self._budget, self._pool)
 
     @property

@@ -11,7 +11,7 @@ from ..errors import CrewError, UsageError
 from ..settings import Settings
 from . import store
 from .abilities import GROWING, Abilities, Lesson
-from .budget import DEFAULT_LIMITS
+from .budget import default_limits
 from .calls import Traits
 from .lessons import describe
 from .pool import Pool
@@ -191,7 +191,8 @@ class Roster:
             )
         if model.listing.cost is None and not profile.self_hosted:
             yield (
-                f"the price of {route.name} is unknown, so the default cost limit of ${DEFAULT_LIMITS.cost:g} does not "
+                f"the price of {route.name} is unknown, so the default cost limit of "
+                f"${default_limits(self.settings.effort).cost:g} does not "
                 "count its calls. Only the limits on calls and tokens hold, until CREW_PRICES gives its price"
             )
 
@@ -209,7 +210,8 @@ class Roster:
             text = f"{name} {describe(lesson, refusal)}"
             self._board.post(Notice(topic=LEARNED, text=text, warning="refused_tools" in lesson, data=data))
             if lasting:
-                store.remember(model.route, model.lessons)
+                kept = {name: model.lessons[name] for name in lesson}
+                store.remember(model.route, store.recall(model.route) | kept)
 
     def switch(self, wanted: str, failed: str, successor: str, reason: str) -> None:
         """Let `successor` answer for `wanted`, and say so if that is a change."""

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from ..board import Board
 from ..board.messages import CheckResult, Notice, Submission, TestCase, ToolCall
+from ..board.proof import test_cases
 from ..board.views import BASELINE, ending, recorded_baseline
 from .hearings import Hearing
-from .results import authority, baseline_cases, criteria, is_advisory, spec_list, test_cases
+from .results import authority, baseline_cases, criteria, is_advisory, spec_list
 from .words import one_line
 
 WIDTH = 400
@@ -44,10 +45,10 @@ def _all(board: Board, heard: list[Hearing], checks: list[CheckResult]) -> Itera
                 if note.startswith(kind):
                     yield kind, note.removeprefix(kind).lstrip("s").lstrip(": ") or note, output.id
     if spec and (cases or (ended and ended.status == "accepted")):
-        for criterion in criteria(board, cases):
+        for criterion in criteria(board, checks):
             if criterion.state == "unproven" and not criterion.fails and not criterion.is_for_review:
-                guarded = " (its tests pass without the change too)" * any(test.guard for test in criterion.tests)
-                yield "no test", f"{criterion.id}: {criterion.text}{guarded}", spec.id
+                why = f" ({criterion.doubt})" * any(test.outcome == "passed" for test in criterion.tests)
+                yield "no test", f"{criterion.id}: {one_line(criterion.text, WIDTH // 2)}{why}", spec.id
     yield from _baseline(board, cases)
     for result in checks:
         yield from ((kind, text, result.id) for kind, text in result.attention)
@@ -66,7 +67,10 @@ def _all(board: Board, heard: list[Hearing], checks: list[CheckResult]) -> Itera
     for notice in board.all(Notice):
         if notice.warning:
             yield "warning", notice.text, notice.id
-    unrun = [result for result in checks if result.not_run]
+    # A check that looked at the code is not said to have been left out because the change has no tests for it.
+    ran = {result.check for result in checks if not result.not_run}
+    empty = {task for task, output in {each.task: each for each in board.all(Submission)}.items() if not output.files}
+    unrun = [result for result in checks if result.not_run and not (result.check in ran and result.task in empty)]
     for reason, last in {result.not_run: result for result in unrun}.items():
         names = dict.fromkeys(result.check for result in unrun if result.not_run == reason)
         yield "not run", f"{', '.join(names)}: {reason}", last.id

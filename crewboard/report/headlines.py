@@ -51,7 +51,8 @@ def _parts(message: m.Message) -> tuple[str, str, Tone]:
             text = f"{message.to}: {message.claim}"
             return ("objects", f"to {text}", "warn") if message.blocking else ("advises", text, "plain")
         case m.Response():
-            return f"{message.stance}s", message.reason, "warn" if message.stance == "contest" else "plain"
+            reason = message.reason or "for the change's author" * (message.author == m.RUNNER)
+            return f"{message.stance}s", reason, "warn" if message.stance == "contest" else "plain"
         case m.Dispute():
             return (
                 "dispute",
@@ -78,7 +79,7 @@ def _parts(message: m.Message) -> tuple[str, str, Tone]:
             text = f"{message.tool} {_subject(message.arguments)}"
             return ("refused", text, "bad") if message.refused else ("tool", text, "quiet")
         case m.Ended():
-            tones: dict[str, Tone] = {"accepted": "good", "paused": "warn"}
+            tones: dict[str, Tone] = {"accepted": "good", "unproven": "warn", "paused": "warn"}
             return message.status, message.reason, tones.get(message.status, "bad")
     assert_never(message)
 

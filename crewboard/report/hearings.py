@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from ..board import Board
-from ..board.messages import Dispute, Evidence, Message, Objection, Posted, Response, Ruling, Submission
+from ..board.messages import VERDICTS, Dispute, Evidence, Message, Objection, Posted, Response, Ruling, Submission
 from ..board.views import ending
 from .words import FAULTS
 
@@ -59,7 +59,7 @@ class Hearing:
         if self.dispute:
             return "ended without a ruling" if self.lapsed else "awaiting a ruling"
         if self.fell:
-            return "fell, as its own test passed"
+            return f"fell, as its own {'command' if self.objection.command else 'test'} passed"
         if not self.objection.blocking:
             return "advice"
         if self.response:
@@ -83,7 +83,7 @@ def hearings(board: Board) -> list[Hearing]:
 
     ended, heard = ending(board), []
     for objection in board.all(Objection):
-        lapsed = bool(ended and ended.status in ("accepted", "rejected") and objection.id not in ended.open)
+        lapsed = bool(ended and ended.status in VERDICTS and objection.id not in ended.open)
         disputes: Sequence[Dispute | None] = after(Dispute, objection)
         for dispute in disputes or [None]:
             ruling = last(Ruling, dispute)

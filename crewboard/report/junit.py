@@ -5,8 +5,9 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ..board import Board
 from ..board.messages import TestCase
+from ..board.proof import test_cases
 from ..board.views import ending
-from .results import is_advisory, standing_checks, test_cases
+from .results import is_advisory, standing_checks
 from .words import one_line, plain
 
 _TAGS = {"failed": "failure", "error": "error", "skipped": "skipped"}

@@ -22,6 +22,12 @@ def next_steps(record: Mapping[str, Any], folder: Path | None) -> list[tuple[str
         steps = _answers(record["questions"][0]["choices"], run)
     elif status == "running":
         steps = [(f"crew log {run} --follow", "follow it")]
+    elif "change" in record and status in ("accepted", "rejected", "unproven"):
+        steps = [(f"crew log {run}", "see all that was tried")]
+        if status != "accepted":
+            steps.append((f'crew revise "what to change" --run {run}', "have the crew work on the change"))
+        elif {*record["files"]} - {*record["change"]}:
+            steps.append((f"crew apply {run}", "add the crew's tests to the repository"))
     elif status == "accepted" and record["repo"] and changed:
         steps = [(f"crew diff {run}", "read the changes"), (f"crew apply {run}", "make them in the repository")]
     elif status == "accepted":

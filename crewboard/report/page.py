@@ -13,13 +13,14 @@ from markupsafe import Markup
 
 from ..board import Board
 from ..board.messages import CheckResult, Objection, Ruling
+from ..board.proof import test_cases
 from . import words
 from .activity import Activity
 from .files import files
 from .headlines import headline
 from .hearings import CAUSES, CONSEQUENCES, hearings
 from .next_steps import advice, next_steps
-from .results import authority, criteria, is_advisory, standing_checks, test_cases
+from .results import authority, criteria, is_advisory, standing_checks
 from .timeline import GROUPS, lane_hues, timeline
 
 ASSETS = Path(__file__).with_name("assets")
@@ -53,7 +54,7 @@ def run_sections(board: Board, record: Mapping[str, Any], folder: Path | None) -
     """The parts of the page that are drawn afresh when a run moves on."""
     checks, heard, activity = standing_checks(board), hearings(board), Activity(board.messages)
     cases = test_cases(checks)
-    traced = criteria(board, cases)
+    traced = criteria(board, checks)
     claimed = {case.id for criterion in traced for case in criterion.tests}
     disputes = [hearing for hearing in heard if hearing.dispute]
     places = {result.id: f"check-{result.id}" for result in checks}

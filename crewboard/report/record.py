@@ -7,10 +7,11 @@ from typing import Any
 
 from ..board import Board
 from ..board.messages import CheckResult, Ended, ModelCall, Opened, Submission
+from ..board.proof import test_cases
 from ..board.views import ending, seconds_driven, total, waiting_questions
 from .attention import points
 from .hearings import Hearing, hearings
-from .results import baseline_cases, count_outcomes, criteria, standing_checks, test_cases
+from .results import baseline_cases, count_outcomes, criteria, standing_checks
 from .runs import FORMAT
 
 
@@ -37,6 +38,7 @@ def summary(board: Board, *, running: bool = False) -> dict[str, Any]:
         "sandbox": opened.sandbox if opened else None,
         "repo": started.repo.path if started.repo else None,
         "parent": started.parent,
+        **({} if started.change is None else {"change": sorted(started.change)}),
         "started": datetime.fromtimestamp(started.time, UTC).isoformat(timespec="seconds"),
         "seconds": round(seconds_driven(board) + since_last, 2),
         "checked": ended.checked,
@@ -44,7 +46,7 @@ def summary(board: Board, *, running: bool = False) -> dict[str, Any]:
         "baseline": None if before is None else count_outcomes(before),
         "criteria": [
             {"id": each.id, "text": each.text, "state": each.state, "tests": [test.id for test in each.tests]}
-            for each in criteria(board, cases)
+            for each in criteria(board, checks)
         ],
         "files": dict(sorted(ended.files.items())),
         "deleted": sorted(ended.deleted),

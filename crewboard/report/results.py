@@ -1,32 +1,12 @@
 """What the checks said of the files that a run delivered, and how that bears on the spec."""
 
 from collections import Counter
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from ..board import Board
 from ..board.messages import CheckResult, Submission, TestCase
+from ..board.proof import Criterion, criteria_of
 from ..board.views import ending, recorded_baseline
-
-
-@dataclass(frozen=True)
-class Criterion:
-    id: str
-    text: str
-    tests: list[TestCase]
-    is_for_review: bool
-    approved: bool
-    """A review has approved the delivered files."""
-
-    @property
-    def fails(self) -> bool:
-        return any(test.has_failed for test in self.tests)
-
-    @property
-    def state(self) -> Literal["proven", "reviewed", "unproven"]:
-        if not self.fails and any(test.outcome == "passed" and not test.guard for test in self.tests):
-            return "proven"
-        return "reviewed" if self.is_for_review and self.approved and not self.fails else "unproven"
 
 
 def authority(board: Board) -> Submission | None:
@@ -75,18 +55,6 @@ def is_advisory(board: Board, result: CheckResult) -> bool:
     return any(check.get("advisory") for check in task.get("checks", ()) if check.get("name") == result.check)
 
 
-def test_cases(checks: list[CheckResult]) -> list[TestCase]:
-    """Each test once: the gate's result if it has one, and else the latest."""
-    with_tests = [result for result in checks if result.tests]
-    cases: dict[str, TestCase] = {}
-    for result in [result for result in with_tests if result.final] or with_tests:
-        for case in result.tests:
-            earlier = cases.get(case.id)
-            ties = {"covers": earlier.covers, "guard": earlier.guard} if earlier and not case.covers else None
-            cases[case.id] = case.model_copy(update=ties) if ties else case
-    return list(cases.values())
-
-
 def count_outcomes(cases: list[TestCase]) -> dict[str, int]:
     counts = Counter(case.outcome for case in cases if not case.is_part)
     return {"passed": counts["passed"], "failed": counts["failed"] + counts["error"], "skipped": counts["skipped"]}
@@ -98,18 +66,8 @@ def baseline_cases(board: Board) -> list[TestCase] | None:
     return list(recorded["cases"]) if recorded else None
 
 
-def criteria(board: Board, cases: list[TestCase]) -> list[Criterion]:
+def criteria(board: Board, checks: list[CheckResult]) -> list[Criterion]:
     ended, tasks = ending(board), board.started.crew.get("tasks", {})
     reviews = [each for each in board.all(Submission) if tasks.get(each.task.partition("[")[0], {}).get("reviews")]
     approved = bool(reviews and ended and ended.status == "accepted")
-    return [
-        Criterion(
-            str(item["id"]),
-            str(item.get("text", "")),
-            [case for case in cases if str(item["id"]) in case.covers],
-            item.get("proof") == "review",
-            approved,
-        )
-        for item in spec_list(board, "criteria")
-        if isinstance(item, dict) and "id" in item
-    ]
+    return criteria_of(spec_list(board, "criteria"), checks, approved=approved)

@@ -1,5 +1,6 @@
 """Files by content hash, who may write them, and the sandbox that they run in."""
 
+from .changed_lines import changed_lines
 from .choosing import choose_sandbox
 from .commands import Commands, find_commands
 from .edits import apply_edit
@@ -10,6 +11,7 @@ from .packages import clean_requirement, package_environment
 from .paths import clean_path
 from .project import ProjectSandbox
 from .project_settings import ProjectSettings, read_project_settings
+from .repetition import Repetition
 from .runner import run_tests
 from .sandbox import Checkout, Sandbox
 from .scopes import Scopes
@@ -33,11 +35,13 @@ __all__ = [
     "Environment",
     "ProjectSandbox",
     "ProjectSettings",
+    "Repetition",
     "Sandbox",
     "Scopes",
     "Toolchain",
     "Tree",
     "apply_edit",
+    "changed_lines",
     "choose_sandbox",
     "clean_path",
     "clean_requirement",

@@ -2,18 +2,14 @@
 
 import os
 import re
-import shutil
-import subprocess
 import tempfile
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .git import SUBMODULE, GitError, git
 from .mirror import Entry
 
-# A repository's settings can name a program as its file monitor. None of the commands used here runs any other.
-_OPTIONS = ("-c", "core.fsmonitor=false", "-c", "safe.directory=*")
-_VARIABLES = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "LC_ALL": "C"}
 _CONFIG = """\
 [core]
 repositoryformatversion = {version}
@@ -24,7 +20,6 @@ auto = 0
 name = crew
 email = crew@sandbox.invalid
 """
-_SUBMODULE = b"160000"
 
 
 @dataclass(frozen=True)
@@ -36,68 +31,57 @@ class History:
     problem: str = ""
 
 
-class _GitError(Exception):
-    """Git is missing or has failed, and the text says why."""
-
-
-def _git(folder: Path, *arguments: str, feed: bytes = b"") -> bytes:
-    if not (git := shutil.which("git")):
-        raise _GitError("git is not on the PATH")
-    variables = _VARIABLES | {name: os.environ[name] for name in ("PATH", "LD_LIBRARY_PATH") if name in os.environ}
-    done = subprocess.run(
-        [git, *_OPTIONS, *arguments], cwd=folder, env=variables, input=feed, capture_output=True, check=False
-    )
-    if done.returncode:
-        raise _GitError(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
-    return done.stdout
-
-
 def tracked_files(root: Path) -> set[str]:
     """List the files that git tracks under a folder, which are none if it is in no repository."""
     if not any((folder / ".git").exists() for folder in (root, *root.parents)):
         return set()
     try:
-        return set(os.fsdecode(_git(root, "ls-files", "-z", "--recurse-submodules")).split("\0")) - {""}
-    except _GitError:
+        return set(os.fsdecode(git(root, "ls-files", "-z", "--recurse-submodules")).split("\0")) - {""}
+    except GitError:
         return set()
 
 
-def read_history(root: Path, withheld: Container[str]) -> History:
-    """Make the `.git` for a repository or worktree. A part of one gets none, as its history holds the other parts."""
+def read_history(root: Path, withheld: Container[str], commit: str | None = None) -> History:
+    """Make the `.git` for a repository or worktree. A part of one gets none, as its history holds the other parts.
+
+    With `commit`, that is checked out, and no branch, tag or staged file leads to anything later.
+    """
     if not (root / ".git").exists():
         return History()
     try:
-        return _history(root, withheld)
-    except (_GitError, OSError) as error:
+        return _history(root, withheld, commit)
+    except (GitError, OSError) as error:
         return History(problem=str(error))
 
 
-def _history(root: Path, withheld: Container[str]) -> History:
+def _history(root: Path, withheld: Container[str], commit: str | None) -> History:
     facts = ("--show-toplevel", "--git-path", "objects", "--git-path", "shallow", "--show-object-format")
-    top, store, shallow, algorithm = os.fsdecode(_git(root, "rev-parse", *facts)).splitlines()
-    borrowed = re.findall(rb"^alternate: (/.+)", _git(root, "count-objects", "-v"), re.MULTILINE)
+    top, store, shallow, algorithm = os.fsdecode(git(root, "rev-parse", *facts)).splitlines()
+    borrowed = re.findall(rb"^alternate: (/.+)", git(root, "count-objects", "-v"), re.MULTILINE)
     objects = tuple((root / folder).resolve() for folder in (store, *map(os.fsdecode, borrowed)))
     # These become readable, and a repository from elsewhere could name any folder.
     if Path(top).resolve() != root or any(folder.name != "objects" for folder in objects):
-        raise _GitError(f"{root / '.git'} is not laid out as git lays it out")
+        raise GitError(f"{root / '.git'} is not laid out as git lays it out")
     try:
-        head = b"ref: " + _git(root, "symbolic-ref", "HEAD")
-    except _GitError:
-        head = _git(root, "rev-parse", "HEAD")
+        head = f"{commit}\n".encode() if commit else b"ref: " + git(root, "symbolic-ref", "HEAD")
+    except GitError:
+        head = git(root, "rev-parse", "HEAD")
     config = _CONFIG.format(version=int(algorithm != "sha1"))
     config += f"[extensions]\nobjectformat = {algorithm}\n" * (algorithm != "sha1")
+    refs = ["refs/heads", "refs/tags", *[f"--merged={commit}"] * bool(commit)]
     files = {
         "HEAD": head,
         "config": config.encode(),
-        "packed-refs": _git(root, "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags"),
+        "packed-refs": git(root, "for-each-ref", "--format=%(objectname) %(refname)", *refs),
         "objects/info/alternates": os.fsencode(objects[0]) + b"\n",
     }
     if (root / shallow).is_file():
         files["shallow"] = b"".join(re.findall(rb"^[0-9a-f]{40,64}\n", (root / shallow).read_bytes(), re.MULTILINE))
-    staged = [line.split(b"\t", 1) for line in _git(root, "ls-files", "--stage", "-z").split(b"\0") if line]
+    listing = git(root, "ls-tree", "-r", "-z", commit) if commit else git(root, "ls-files", "--stage", "-z")
+    staged = [line.split(b"\t", 1) for line in listing.split(b"\0") if line]
     entries: dict[str, Entry] = {".git/refs/heads": None, ".git/refs/tags": None}
     entries |= {f".git/{name}": content for name, content in (files | _index(files, staged, withheld)).items()}
-    entries |= {os.fsdecode(path): None for facts, path in staged if facts.startswith(_SUBMODULE)}
+    entries |= {os.fsdecode(path): None for facts, path in staged if facts.startswith(SUBMODULE)}
     return History(entries, objects)
 
 
@@ -111,10 +95,10 @@ def _index(files: dict[str, bytes], staged: list[list[bytes]], withheld: Contain
             (folder / ".git" / inner).mkdir(parents=True)
         for inner in ("HEAD", "config"):
             (folder / ".git" / inner).write_bytes(files[inner])
-        _git(folder, "update-index", "-z", "--index-info", feed=b"".join(b"\t".join(each) + b"\0" for each in staged))
+        git(folder, "update-index", "-z", "--index-info", feed=b"".join(b"\t".join(each) + b"\0" for each in staged))
         # Otherwise `git diff` would print each tracked secret as a file that was removed.
-        if hidden := [path for facts, path in staged if facts.endswith(b" 0") and _within(path, withheld)]:
-            _git(folder, "update-index", "-z", "--skip-worktree", "--stdin", feed=b"\0".join(hidden) + b"\0")
+        if hidden := [path for facts, path in staged if not re.search(rb" [123]$", facts) and _within(path, withheld)]:
+            git(folder, "update-index", "-z", "--skip-worktree", "--stdin", feed=b"\0".join(hidden) + b"\0")
         return {"index": (folder / ".git/index").read_bytes()}
 
 

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from .changed_lines import Watched
 from .environment import INSIDE, Environment, cached, real_python
 from .reports import JUNIT
 from .sandbox import ROOT
@@ -25,6 +26,8 @@ def probe_environment(
     targets: Sequence[str],
     skipped: Collection[str],
     has_reporter: bool,
+    order: int,
+    watched: Watched,
 ) -> Environment:
     """Offer every probe, as `make test` may call any runner. This blocks, and the result is laid over `under`.
 
@@ -34,6 +37,7 @@ def probe_environment(
     # JSON would escape ROOT, so the key stands in for it until the settings are written.
     folders = {"root": f"{key}/workspace", "report": f"{key}/report"}
     settings = {"key": key, **folders, "patience": patience, "targets": _fitting(targets)}
+    settings |= {"order": order, "watched": watched}
     node = {"--require": "preload.cjs"} | ({} if has_reporter else {"--test-reporter": "node-test.cjs"})
     node_options = " ".join(
         f"{option}={json.dumps(str(_PROBES / 'crew-node' / name), ensure_ascii=False)}" for option, name in node.items()

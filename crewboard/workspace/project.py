@@ -91,7 +91,7 @@ class ProjectSandbox:
         self._pool.close()
 
     def _read_folder(self, root: Path, repo: Repository) -> tuple[History, dict[str, Listing]]:
-        history = read_history(root, set(repo.withheld))
+        history = read_history(root, set(repo.withheld), repo.commit)
         if history.problem:
             self.notices.append(f"The checkout has no git history: {history.problem}")
         lister = Lister(root, str(root), withheld=set(repo.withheld))

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..board.messages import TEST_PART, TestCase
+from ..plugin import Reach
 from .sandbox import steady
 
 RECORDS = "records"
@@ -40,6 +41,9 @@ class Tally:
     """Each runner that reported, with the folder that it ran in."""
     interrupted: bool = False
     tampering: str = ""
+    _watched: bool = False
+    _lines: dict[str, dict[int, list[str]]] = field(default_factory=dict)
+    _elsewhere: list[str] = field(default_factory=list)
     _results: dict[str, list[_Result]] = field(default_factory=dict)
     _current: dict[int, dict[str, _Result]] = field(default_factory=dict)
     """For each process, the results that its next records add to."""
@@ -59,6 +63,10 @@ class Tally:
     def tests(self) -> set[str]:
         """The ids of the tests that have a result."""
         return set(self._results)
+
+    @property
+    def reach(self) -> Reach | None:
+        return Reach(self._lines, self._elsewhere) if self._watched else None
 
     def cases(self) -> Iterator[TestCase]:
         """Yield each test with its worst outcome, followed by a case for each of its runs and subtests that failed.
@@ -122,8 +130,19 @@ class Tally:
                 name, message = _one_line(record["id"]), _printable(record["message"])
                 case = TestCase(id=name, outcome=record["outcome"], message=message, seconds=record.get("seconds", 0))
                 self._merge(process, case, record.get("subtest", ""))
+            case "reached" | "watched":
+                self._take_reach(record)
             case "tampered":
                 self.tampering = self.tampering or record["how"]
+
+    def _take_reach(self, record: dict[str, Any]) -> None:
+        tests = [_one_line(record["id"])] if "id" in record else []
+        self._watched |= record["event"] == "watched"
+        self._elsewhere += filter(None, tests) if record.get("elsewhere") else []
+        for path, lines in record["statements"]:
+            known = self._lines.setdefault(path, {})
+            for line in lines:
+                known.setdefault(line, []).extend(tests)
 
 
 def whole_test(name: str) -> str:

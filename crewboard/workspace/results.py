@@ -60,14 +60,15 @@ def read_results(execution: Execution, files: Container[str], targets: Sequence[
     if targets:
         cases = _chosen(cases, targets) or ([] if probed else cases)
     kind, problem = _problem(tally, ran, explained) or _emptiness(cases)
-    return replace(_run(ran, cases, (kind, problem)), selective=probed)
+    return replace(_run(ran, cases, (kind, problem)), selective=probed, reach=tally.reach)
 
 
 def _run(ran: Ran, cases: Iterable[TestCase], problem: _Problem = ("", "")) -> TestRun:
     output, half = ran.output, _KEPT_OUTPUT // 2
     if len(output) > _KEPT_OUTPUT:
         output = f"{output[:half]}\n[... output cut ...]\n{output[-half:]}"
-    return TestRun(tuple(cases), problem[1], _TIMING.sub("", output), cause=problem[0], timed_out=ran.timed_out)
+    output = _TIMING.sub("", output)
+    return TestRun(tuple(cases), problem[1], output, cause=problem[0], timed_out=ran.timed_out, seconds=ran.seconds)
 
 
 def _add_reports(execution: Execution, files: Container[str], probed: bool) -> list[TestCase]:

@@ -9,10 +9,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from ..plugin import TestRun
+from .changed_lines import Watched
 from .environment import Environment
 from .prebuilding import prebuild
 from .probing import probe_environment
 from .records import RECORDS, Tally
+from .repetition import Repetition
 from .reports import JUNIT
 from .results import FOUND_REPORTS, Execution, Expected, other_step, read_results
 from .sandbox import ROOT, Sandbox
@@ -23,6 +25,7 @@ from .tree import Tree
 _PYTEST = (r"py\.?test", r"python[\d.]* (-\w+ )*-m ?pytest")
 _UNITTEST = (r"python[\d.]* (-\w+ )*-m ?unittest", r"(python[\d.]* (-\w+ )*)?(\S*/)?manage\.py test")
 _PROBED = (*_PYTEST, *_UNITTEST, r"node (\S+ )*--test", "jest", "vitest", "mocha", r"(cargo|go) test")
+_MARKS = "__crew_reach__"
 _WHOLE_OUTPUT = 8_000_000
 # The pause sets the marker's time apart from that of any report, even by a file system's coarse clock.
 _GATHERING = f"""\
@@ -37,22 +40,32 @@ exit $status"""
 
 
 async def run_tests(
-    sandbox: Sandbox, tree: Tree, *, command: str | None = None, targets: Sequence[str] = (), timeout: float = 60
+    sandbox: Sandbox,
+    tree: Tree,
+    *,
+    command: str | None = None,
+    targets: Sequence[str] = (),
+    timeout: float = 60,
+    repetition: Repetition | None = None,
+    watched: Watched | None = None,
 ) -> TestRun:
     """Run all tests, or the files and test ids in `targets`. One test may take a quarter of `timeout`.
 
     Without `command`, the files decide the toolchain. A target that the command does not collect has no cases.
+    The result tells which tests ran the `watched` lines.
     """
     if flags := [target for target in targets if target.startswith(("-", "@"))]:
         return TestRun((), f"{flags[0]} is not a test file or a test's id", cause="no tests")
     parts = (target.partition("::") for target in targets)
     targets = [posixpath.normpath(file) + divider + test for file, divider, test in parts]
-    experiment = _Experiment(sandbox, tree, [] if "." in targets else targets, timeout)
-    run, execution = await experiment.run(command or experiment.toolchain_command())
-    folder = execution.tally.runners.get("pytest")
-    if command and folder is not None and run.cause == "no tests" and not run.cases and experiment.is_for_pytest:
-        line = f"cd {shlex.quote(folder)} && PYTHONPATH=. {experiment.toolchain_command(folder)}"
-        run, _ = await experiment.run(line)
+    repetition = repetition or Repetition()
+    # A variable that the project sets is part of what its tests may rely on.
+    sandbox = replace(sandbox, environment=sandbox.environment.over(Environment(variables=repetition.variables)))
+    experiment = _Experiment(sandbox, tree, [] if "." in targets else targets, timeout, repetition.order, watched or {})
+    run = await experiment.result(command)
+    if watched and any(_MARKS in case.message for case in run.failures):
+        # Code that is compiled further, or sent to another process, cannot hold the probe's marks.
+        return await replace(experiment, watched={}).result(command)
     return run
 
 
@@ -62,6 +75,8 @@ class _Experiment:
     tree: Tree
     targets: Sequence[str]
     timeout: float
+    order: int
+    watched: Watched
 
     @property
     def _paths(self) -> list[str]:
@@ -73,17 +88,21 @@ class _Experiment:
     def _toolchain(self) -> Toolchain:
         return toolchain_for([path for path in self._paths if path in self.tree] or self.tree)
 
-    @property
-    def is_for_pytest(self) -> bool:
-        return bool(self._paths) and self._toolchain.report == "pytest"
+    async def result(self, command: str | None) -> TestRun:
+        run, execution = await self._run(command or self._toolchain_command())
+        folder = execution.tally.runners.get("pytest")
+        is_for_pytest = bool(self._paths) and self._toolchain.report == "pytest"
+        if command and folder is not None and run.cause == "no tests" and not run.cases and is_for_pytest:
+            run, _ = await self._run(f"cd {shlex.quote(folder)} && PYTHONPATH=. {self._toolchain_command(folder)}")
+        return run
 
-    def toolchain_command(self, folder: str = ".") -> str:
+    def _toolchain_command(self, folder: str = ".") -> str:
         """Return the toolchain's own command for the targets, to be run in `folder`."""
         toolchain = self._toolchain
         paths = [] if toolchain.report in ("cargo", "go") else self._paths  # These two take no files.
         return " ".join([toolchain.test_command, *(shlex.quote(posixpath.relpath(path, folder)) for path in paths)])
 
-    async def run(self, command: str) -> tuple[TestRun, Execution]:
+    async def _run(self, command: str) -> tuple[TestRun, Execution]:
         lines = list(called_lines(command, self.tree))
         await prebuild(self.sandbox, self.tree, lines)
         known = {name for toolchain in toolchains().values() for name in toolchain.linters}
@@ -112,6 +131,8 @@ class _Experiment:
             targets=self.targets,
             skipped=skipped,
             has_reporter=any("--test-reporter" in line for line in lines),
+            order=self.order,
+            watched=self.watched,
         )
         # A command that sets the import path would lose the probe, and the run's packages with it.
         line = re.sub(r"\bPYTHONPATH=", 'PYTHONPATH="$PYTHONPATH":', command)

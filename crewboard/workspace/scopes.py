@@ -14,6 +14,7 @@ from .tree import Tree
 Rank = tuple[bool, int, int, int]
 
 _WILD = re.compile(r"\*+|\?|\[[^\]]*\]")
+_TEST_FOLDERS = {"tests", "__tests__", "testdata"}
 _PYTEST_SETTINGS = ("pytest.ini", ".pytest.ini", "pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 
 
@@ -58,6 +59,22 @@ class Scopes:
         """Name the task that owns the test blocks in this file, if it may hold tests beside another task's code."""
         examiner = self._examiners.get(self.owner(path) or "") if toolchain_with_inline_tests(path) else None
         return examiner if self._writes.get(examiner or "") else None
+
+    def is_part_of_the_tests(self, path: str, content: str) -> bool:
+        """Tell whether a change to this file changes the tests, what they expect, or how they are run."""
+        folders = path.split("/")[:-1]
+        if self._guard(path) or folders[:1] in (["test"], ["spec"]) or not _TEST_FOLDERS.isdisjoint(folders):
+            return True
+        known = toolchains().values()
+        if any(each.is_expected_data(path) for each in known) and not any(
+            path.endswith(each.extensions) for each in known
+        ):
+            return True
+        try:
+            self._require_same_settings(path, content)
+        except Mistake as mistake:
+            return isinstance(mistake, Trespass)
+        return False
 
     def permit(self, task: str, path: str, content: str | None, visible: Tree | None = None) -> None:
         """Raises `Mistake` unless `task` may write this, or with None remove the file.

@@ -3,16 +3,18 @@
 import ast
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from crewboard import Context
+from crewboard import Context, TestCase
 
 from .._outcomes import rulings
 from .._plan import spec_of
-from .._test_ids import file_of, without_parameters
+from .._test_ids import criteria_named, file_of, without_parameters
 from ..python._source import Function, bound_names, tree_of
-from ..python._tests import Test
+from ..python._tests import Test, tests_in
+from ._syntax import grammar_of, is_title_of, tests_by_name
 
 
 @dataclass(frozen=True)
@@ -21,8 +23,8 @@ class AllowedEdits:
     """The latest submission that was run against the code, if any."""
     runs: list[Any]
     """The results of that."""
-    conceded: bool
-    """It must answer an objection to the tests themselves, which may be about any of them."""
+    conceded: set[str]
+    """Ids of the tests, or whole files, that an objection which it must answer is about."""
     overruled: set[str]
     """Ids of that submission's tests, or whole files, that were ruled wrong."""
     hopeless: set[str]
@@ -36,7 +38,12 @@ class AllowedEdits:
 
     @property
     def is_general(self) -> bool:
-        return self.conceded or self.amended is None
+        return self.amended is None
+
+    @property
+    def questioned(self) -> set[str]:
+        """The ids and files that are free for a reason of their own, short of having been ruled wrong."""
+        return self.conceded | self.faulted | self.unclear
 
     def why(self, test_id: str, test: Test | None) -> str:
         """Why this test may change; empty if it may not. One that is not Python has no `test`."""
@@ -46,7 +53,7 @@ class AllowedEdits:
             return "a check found fault with it"
         if self.amended is None or test_id in self.unclear or (self.amended and _touches(self.amended, test)):
             return "the spec was amended"
-        return "its author conceded an objection" if self.conceded else ""
+        return "its author conceded an objection" if {test_id, file_of(test_id)} & self.conceded else ""
 
 
 def allowed_edits(context: Context) -> AllowedEdits:
@@ -59,7 +66,7 @@ def allowed_edits(context: Context) -> AllowedEdits:
         if not any(finding.own for finding in each.findings)
     ]
     if not runs:
-        return AllowedEdits(None, [], False, set(), set(), set(), set(), set())
+        return AllowedEdits(None, [], set(), set(), set(), set(), set(), set())
     counted = board[runs[-1].basis[context.task]]
     faults = rulings(context)
     fallen = {each.reply_to for each in board.values() if each.kind == "evidence" and each.data.get("falls")}
@@ -75,11 +82,13 @@ def allowed_edits(context: Context) -> AllowedEdits:
     return AllowedEdits(
         counted=counted,
         runs=[each for each in runs if each.basis[context.task] == counted.id],
-        conceded=any(
-            each.to == context.task and each.blocking and each.submission >= counted.id
+        conceded={
+            test
             for each in objections
+            if each.to == context.task and each.blocking and each.submission >= counted.id
             if each.id not in fallen and faults.get(each.key) != "objection"
-        ),
+            for test in _tests_in_question(context, each, board[each.submission], runs[-1].tests)
+        },
         overruled=set(map(without_parameters, owed)),
         hopeless={without_parameters(subject) for subject in owed if losses[subject] > 1},
         faulted={
@@ -94,6 +103,31 @@ def allowed_edits(context: Context) -> AllowedEdits:
         unclear=set(map(without_parameters, unclear)) if then != now else set(),
         amended=_amended(then, now, for_a_test=bool(unclear)),
     )
+
+
+def _tests_in_question(context: Context, objection: Any, version: Any, cases: Iterable[TestCase]) -> set[str]:
+    """Return the tests that an objection cites by line or by name, or else by their criterion, or else a cited file."""
+    own = [case for case in cases if file_of(case.id) in version.files]
+    said, ids = f"{objection.subject} {objection.claim}", {without_parameters(case.id) for case in own}
+    named = {each for each in ids if re.search(rf"(?<!\w){re.escape(each.rpartition('::')[2])}(?!\w)", said)}
+    cited = [path for path, hashed in version.files.items() if hashed and objection.subject.startswith(path)]
+    for path in cited:
+        if line := re.match(r"(?::| line |#L)(\d{1,9})", objection.subject.removeprefix(path)):
+            names = _tests_at(grammar_of(context, path), context.read(path, version=version), int(line[1]))
+            within = (each for each in ids if file_of(each) == path)
+            named |= {each for each in within if any(is_title_of(name.rpartition("::")[2], each) for name in names)}
+    criteria = set(criteria_named(objection.subject))
+    return named or {without_parameters(case.id) for case in own if criteria & set(case.covers)} or set(cited)
+
+
+def _tests_at(grammar: str, source: str, line: int) -> list[str]:
+    if grammar == "python":
+        return [name for name, test in tests_in(source).items() if test.first <= line <= test.last]
+    starts = {name: source.find(text.strip()) for name, text in tests_by_name(grammar, source).items()}
+    firsts = {name: source.count("\n", 0, start) + 1 for name, start in starts.items() if start >= 0}
+    return [
+        name for name, first in firsts.items() if 0 <= line - first < tests_by_name(grammar, source)[name].count("\n")
+    ]
 
 
 def _spec_behind(submission: Any, board: dict[int, Any], context: Context) -> dict[str, Any]:

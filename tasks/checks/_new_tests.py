@@ -1,19 +1,23 @@
 """The tests that the task at hand wrote, what they do without the change, and the criteria that they are tied to."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from crewboard import Context, TestCase, TestRun
 
-from .._files import added_text, is_test_file, original, original_paths, text_of, unseen_tasks
-from .._plan import REQUEST_EXAMPLES, criteria_of, is_overridden, modules_of, spec_of
+from .._files import added_text, is_test_file, original, original_paths, tasks_beside, text_of, unseen_tasks
+from .._outcomes import RUNNER
+from .._plan import REQUEST_EXAMPLES, criteria_of, is_overridden, kind_of, modules_of, spec_of
 from .._test_ids import criteria_named, family, file_of, is_meant_by, without_parameters
 from ..python._skeleton import bare
 from ..python._tests import changed_tests, own_tests, test_named
+from ._flaky import flaky_at_the_baseline
 from ._old_tests import Comparison, did_not_load, must_be_mended
 from ._syntax import grammar_of, is_title_of, tests_by_name
 
 NO_NEW_TEST = "There is no new test. Add one that shows what the request asks for."
+_MOST_TARGETS = 200
 
 
 def test_files(context: Context) -> list[str]:
@@ -48,6 +52,12 @@ def test_targets(context: Context) -> list[str]:
     if supports_earlier_tests(context):
         targets += map(without_parameters, _tied(context, context.baseline().cases))
     return list(dict.fromkeys(targets))
+
+
+def tied_targets(context: Context) -> list[str]:
+    """Name the task's tests, and the earlier ones that it has tied to a criterion."""
+    claimed = map(without_parameters, claimed_among(context, context.baseline().cases))
+    return list(dict.fromkeys([*test_targets(context), *claimed]))[:_MOST_TARGETS]
 
 
 def written_cases(context: Context, ran: TestRun) -> list[TestCase]:
@@ -108,10 +118,30 @@ def run_before(context: Context, instead: dict[str, str] | None = None) -> TestR
     return context.test(test_targets(context), changes, without=unseen_tasks(context), timeout=context.project.timeout)
 
 
-def guards(context: Context, cases: Iterable[TestCase], written: Iterable[TestCase]) -> set[str]:
+def run_with_change(
+    context: Context, targets: Sequence[str], changes: Mapping[str, str | None] | None = None, **options: Any
+) -> TestRun:
+    """Run some tests on the change and what it builds on. At the gate that experiment is not made again."""
+    options = {"timeout": context.project.timeout, **options}
+    return context.test(targets, changes, without=tasks_beside(context), **options)
+
+
+def tied_cases(context: Context, ran: TestRun, written: Sequence[TestCase]) -> list[TestCase]:
+    """Return the run's cases with their criteria, and mark those as guards that pass without the change too."""
+    # `passes-examples` answers for the request's examples, and some may be of another work item.
+    cases = [each for each in with_criteria(context, ran, written) if file_of(each.id) != REQUEST_EXAMPLES]
+    if kind_of(context) not in ("feature", "fix") or not (covering := [case for case in cases if case.covers]):
+        return cases
+    idle = _guards(context, covering, written)
+    return [case.model_copy(update={"guard": True}) if case.id in idle else case for case in cases]
+
+
+def _guards(context: Context, cases: Sequence[TestCase], written: Iterable[TestCase]) -> set[str]:
     """Pick the ids of those cases that were not seen to fail without the change."""
     own = {case.id for case in written}
     failing = {case.id for case in context.baseline().failures} - own
+    if failing & {case.id for case in cases}:
+        failing -= flaky_at_the_baseline(context)
     before = run_before(context) if own else TestRun(())
     failing |= {case.id for case in before.failures if case.id in own or did_not_load(case)}
     passing = {without_parameters(case.id) for case in before.cases if case.outcome == "passed"}
@@ -158,6 +188,9 @@ def claimed_criteria(context: Context) -> set[str]:
 
 def with_criteria(context: Context, ran: TestRun, written: Iterable[TestCase]) -> list[TestCase]:
     """Return the run's cases, each tied to the criteria that it covers."""
+    output, spec = context.output(), context.authority
+    if context.given and output and spec and output.author == RUNNER != spec.author:
+        return list(ran.cases)  # The author of a given change never saw the criteria that product has written.
     names, own, tests = claimed_names(context), {case.id for case in written}, own_tests(context)
     wanted, sole = [each["id"] for each in criteria_of(context)], _sole_criterion(context)
 

@@ -82,7 +82,7 @@ def _keep_whole(context: Context, path: str, before: str | None, now: str | None
         return
     if only_grew(context, path, before or "", now or "", counted=bool(leave.counted)):
         return
-    ruled = set(map(file_of, leave.overruled | leave.unclear | leave.faulted))
+    ruled = set(map(file_of, leave.overruled | leave.questioned))
     concerned = path in ruled if is_test_file(context, path) else bool(ruled)
     asked = spec_of(context).get("overrides") or names_file(context.request, path)
     if not (concerned or leave.is_general or leave.amended or asked):
@@ -105,7 +105,7 @@ def _changed_without_leave(context: Context, path: str, before: str, now: str, l
         is_asked = overruled or spec_of(context).get("overrides") or names_file(context.request, path)
         return [] if is_asked or _has_lines(now, users) else ["the lines that it had before the run"]
     earlier = lost_lines(grammar, users, now)
-    own_are_free = leave.is_general or leave.amended or path in leave.overruled | leave.faulted | leave.unclear
+    own_are_free = leave.is_general or leave.amended or path in leave.overruled | leave.questioned
     own = [] if own_are_free else lost_lines(grammar, with_renames(context, before, now), now)
     if not earlier and not own:
         return []
@@ -115,9 +115,7 @@ def _changed_without_leave(context: Context, path: str, before: str, now: str, l
         return any(is_title_of(name, each) for each in ids if file_of(each) == path)
 
     bent = [name for name in earlier if not is_among(name, free)]
-    return bent + [
-        name for name in own if name not in bent and not is_among(name, free | leave.faulted | leave.unclear)
-    ]
+    return bent + [name for name in own if name not in bent and not is_among(name, free | leave.questioned)]
 
 
 def lost_lines(grammar: str, before: str, now: str) -> list[str]:

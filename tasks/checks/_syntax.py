@@ -1,11 +1,14 @@
 """Reading source in any language that a toolchain names a grammar for."""
 
+import ast
 import re
 from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any
 
 from crewboard import Context
+
+from ..python._source import Function, is_docstring, tree_of
 
 _FUNCTION = re.compile(r"(generator_)?(function|method)(_(definition|declaration|item|expression))?|arrow_function")
 _TEST_CALL = re.compile(r"(test|it)(\.\w+)*\s*[(`]")
@@ -37,6 +40,36 @@ def defined_names(grammar: str, source: str) -> list[str]:
     """List the functions, methods and classes, but not those inside a function."""
     outer = (node for node, function in walk(grammar, source) if function is None)
     return [name for node in outer if (_is_function(node) or _CLASS.fullmatch(node.kind())) and (name := _name(node))]
+
+
+def signatures(grammar: str, source: str) -> list[str]:
+    """List what stands before the body of each function, method and class that is not inside a function."""
+    outer = (node for node, function in walk(grammar, source) if function is None)
+    found = []
+    for node in (each for each in outer if _is_function(each) or _CLASS.fullmatch(each.kind())):
+        body, name = node.field("body"), _name(node)
+        head = " ".join(source[node.range().start.index : (body or node).range().start.index].split("#")[0].split())
+        found += [head if name in head else f"{name} = {head}"] if name else []
+    return found
+
+
+def essence(grammar: str, source: str) -> str:
+    """Return a text that is the same for two sources which differ only in comments, layout and documentation."""
+    if grammar != "python":
+        comments = [node.range() for node, _ in walk(grammar, source) if node.kind().endswith("comment")]
+        for comment in reversed(comments):
+            blanks = " " * (comment.end.index - comment.start.index)
+            source = source[: comment.start.index] + blanks + source[comment.end.index :]
+        return " ".join(re.findall(r"""'[^'\n]*'|"[^"\n]*"|`[^`]*`|\w+|\S""", source))
+    tree = tree_of(source)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | Function):
+            node.body = [statement for statement in node.body if not is_docstring(statement)]
+        if isinstance(node, Function):
+            node.returns = None
+        elif isinstance(node, ast.arg):
+            node.annotation = None
+    return ast.dump(tree) if tree.body else source
 
 
 def apart_from_imports(grammar: str, source: str) -> tuple[str, set[str]]:

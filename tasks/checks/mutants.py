@@ -1,51 +1,46 @@
-"""Would the tests notice a fault? Small ones are put into code that passed, one at a time."""
+"""Would the tests notice a fault? Hunks are undone and lines are mutated, one at a time, in code that passed."""
 
 import re
-import time
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import islice
 
-from crewboard import Context, Finding, Outcome, TestRun
+from crewboard import Context, Finding, Outcome, TestCase
 
-from .._files import added_text, is_test_file, new_lines, original, original_paths, text_of
-from .._plan import files_of, kind_of, what_was_asked
+from .._outcomes import MOST_FINDINGS
+from .._plan import criteria_of, kind_of
 from .._test_ids import without_parameters
-from ._new_tests import claimed_among, test_files, test_targets, written_cases
-from ._old_tests import did_not_load
-from ._syntax import grammar_of, line_of, walk
+from ._assertions import crashed_in_the_code, failed_an_assertion, never_asserting
+from ._budget import Budget, depth_of, seconds_allowed
+from ._choosing_faults import faults_to_try
+from ._fault_trials import Trial, Trials, earlier_tests
+from ._faults import Fault
+from ._new_tests import (
+    run_before,
+    run_with_change,
+    skeletons_before,
+    test_targets,
+    tied_targets,
+    with_criteria,
+    written_cases,
+)
+from ._unreached import unreached_lines
 
-# These are faults that a fair test should catch. A boundary moved by one is often beyond what the spec says.
-_SWAPS = {
-    **{"==": "!=", "!=": "==", "===": "!==", "!==": "===", "<": ">=", ">=": "<", ">": "<=", "<=": ">"},
-    **{"in": "not in", "not in": "in", "is": "is not", "is not": "is", "and": "or", "or": "and"},
-    **{"&&": "||", "||": "&&", "+": "-", "-": "+", "*": "+", "/": "*", "//": "*", "+=": "-=", "-=": "+=", "%": "+"},
-}
-_OPPOSITES = {"True": "False", "False": "True", "true": "false", "false": "true"}
-_NOTHING = {"python": "None", "javascript": "null", "typescript": "null as any", "tsx": "null as any"}
-_OPERATION = re.compile(r"binary_|boolean_operator|comparison_operator|augmented_assignment|compound_assignment")
-_TIMED_OUT = re.compile(r"(?i)\btime(d |-)?out\b|took (longer|more) than")
-_AT_ONCE = 2
-_MOST_TARGETS = 200
-_MOST_FILES = 10
-
-
-@dataclass(frozen=True)
-class _Mutant:
-    path: str
-    line: int
-    change: str
-    source: str
+_MOST_NAMED = 3
+_ONLY_EXISTS = re.compile(r"hasattr|getattr|callable|typeof|toBeDefined|\bdir\(")
 
 
 @dataclass(frozen=True)
-class _Trial:
-    """A mutant that does not compile, or that runs out of time, is neither caught nor a survivor."""
+class _Findings:
+    """What the faults showed. `not_run` says why none was tried."""
 
     caught: int = 0
-    survivors: list[_Mutant] = field(default_factory=list)
+    survivors: list[Fault] = field(default_factory=list)
     tests: list[str] = field(default_factory=list)
+    idle: list[str] = field(default_factory=list)
+    """The tests that reach no assertion."""
+    proof: dict[str, str] = field(default_factory=dict)
+    attention: list[tuple[str, str]] = field(default_factory=list)
     not_run: str = ""
 
     @property
@@ -53,107 +48,134 @@ class _Trial:
         return f"the tests catch {self.caught} of {self.caught + len(self.survivors)} mutants"
 
 
-def mutants(context: Context, *, most: int = 8, seconds: float = 30) -> Outcome:
-    """Tries up to `most`, spread over the changed code, and starts none after `seconds`."""
-    trial = try_mutants(context, int(most), float(seconds))
+def mutants(context: Context, *, most: int | None = None, seconds: float | None = None) -> Outcome:
+    """A criterion is proven only by a test that notices a fault. `most` and `seconds` default by the effort."""
+    found = try_mutants(context, most, seconds)
     told = "No test notices if {0.path} has {0.change}. If the spec forbids that, add a test."
-    findings = [Finding(message=told.format(each), subject=f"{each.path}:{each.line}") for each in trial.survivors]
-    return Outcome(findings, trial.summary, not_run=trial.not_run)
+    findings = [
+        Finding(message=f"{test} passes without reaching an assertion, so it proves nothing.", subject=test, own=True)
+        for test in found.idle
+    ]
+    findings += [Finding(message=told.format(fault), subject=fault.place) for fault in found.survivors]
+    unnoticed = [("unnoticed fault", f"{fault.place} with {fault.change}") for fault in found.survivors[:_MOST_NAMED]]
+    return Outcome(
+        findings[:MOST_FINDINGS],
+        found.summary,
+        not_run=found.not_run,
+        attention=[*unnoticed, *found.attention],
+        proof=found.proof,
+    )
 
 
-def try_mutants(context: Context, most: int = 8, seconds: float = 30) -> _Trial:
-    found = list(_mutants_of_tested_code(context) if kind_of(context) == "tests" else _mutants_of_change(context))
-    if not found:
-        return _Trial(not_run="it found nothing to mutate")
+def try_mutants(context: Context, most: int | None = None, seconds: float | None = None) -> _Findings:
     if not context.baseline().selective:
-        return _Trial(not_run="the test command cannot run single tests")
-    if not (targets := _targets(context)):
-        return _Trial(not_run="no test is tied to the change")
-    began = time.monotonic()
-    control = context.test(targets, timeout=context.project.timeout)
-    needed = max(time.monotonic() - began, sum(case.seconds for case in control.cases))
-    own = {case.id for case in written_cases(context, control)} if kind_of(context) == "tests" else None
-    passing = {case.id for case in control.cases if case.outcome == "passed" and (own is None or case.id in own)}
-    if not passing:
-        return _Trial(not_run="no test passes on the code as it is")
-    count, deadline = min(most, len(found)), time.monotonic() + seconds
-    chosen = [found[index * len(found) // count] for index in range(count)]
+        return _Findings(not_run="the test command cannot run single tests")
+    if not (targets := tied_targets(context)):
+        unreached = unreached_lines(context, [earlier_tests(context)], ())
+        return _Findings(not_run="no test is tied to the change", attention=list(unreached))
+    earlier_tests(context)  # After a resume this is a run of the whole suite, which is not the budget's to pay for.
+    allowed = float(seconds or seconds_allowed(context))
+    budget = Budget(allowed - (0 if seconds else _spent_on_reruns(context)))
+    control = run_with_change(context, targets)
+    written = written_cases(context, control)
+    cases = [
+        case
+        for case in with_criteria(context, control, written)
+        if case.outcome == "passed" and (kind_of(context) != "tests" or case.id in {each.id for each in written})
+    ]
+    if not cases:
+        return _Findings(not_run="no test passes on the code as it is")
+    faults, most = faults_to_try(context), int(most or depth_of(context).mutants)
+    plain = [fault for fault in faults if fault.kind != "subtle"]
+    trials = Trials(context, control, [case.id for case in cases], budget, allowed)
+    trials.run(plain[:most])
+    judged, proof = list(trials.done), _Proof(context, cases, trials)
+    proof.look_further([fault for fault in faults if fault not in plain[:most]], most)
+    weaknesses, idle = proof.settle(targets, has_faults=bool(faults))
 
-    def is_caught(mutant: _Mutant) -> bool | None:
-        if time.monotonic() >= deadline:
-            return None
-        return _is_caught(context.test(targets, {mutant.path: mutant.source}, timeout=10 + 8 * needed), passing)
-
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
-        fates = list(pool.map(is_caught, chosen))
-    survivors = [mutant for mutant, caught in zip(chosen, fates, strict=True) if caught is False]
-    not_run = "" if survivors or any(fates) else "no mutant compiled and ended in time"
-    return _Trial(fates.count(True), survivors, sorted({*map(without_parameters, passing)}), not_run)
-
-
-def _is_caught(ran: TestRun, passing: set[str]) -> bool | None:
-    failing = [case for case in ran.failures if case.id in passing]
-    if any(not _TIMED_OUT.search(case.message) for case in failing):
-        return True
-    return None if failing or ran.timed_out or any(map(did_not_load, ran.cases)) or not ran.cases else False
-
-
-def _targets(context: Context) -> list[str]:
-    """Name the new tests, and the earlier ones that the tester tied to a criterion."""
-    earlier = claimed_among(context, context.baseline().cases)
-    return list(dict.fromkeys([*test_targets(context), *map(without_parameters, earlier)]))[:_MOST_TARGETS]
+    caught, survivors = sum(trial.is_caught for trial in judged), [each.fault for each in judged if each.survives]
+    untried = len(plain) - sum(trial.was_run for trial in judged)
+    attention = [*_left_untried(judged, untried, len(plain), allowed)]
+    if kind_of(context) != "tests":
+        noticed = {trial.fault.place for trial in trials.done if trial.is_caught}
+        attention += unreached_lines(context, [control, trials.earlier], noticed)
+    why_not = "no mutant compiled and ended in time" if plain else "it found nothing to mutate"
+    tests = sorted({without_parameters(case.id) for case in cases})
+    return _Findings(caught, survivors, tests, idle, weaknesses, attention, "" if caught or survivors else why_not)
 
 
-def _mutants_of_change(context: Context) -> Iterator[_Mutant]:
-    output, tests = context.output(context.against), [] if context.against else test_files(context)
-    for path in context.paths(context.against or context.task):
-        if grammar_of(context, path) and path not in tests and text_of(context, path):
-            source = context.read(path, version=output)
-            lines = new_lines(context, path, source)
-            yield from (mutant for _, mutant in _mutants(context, path, source) if mutant.line in lines)
+class _Proof:
+    """Which criteria have a test that notices a fault. A mere crash shows only that the test runs the code."""
+
+    def __init__(self, context: Context, cases: Sequence[TestCase], trials: Trials) -> None:
+        self._context, self._trials = context, trials
+        self._texts = {each["id"]: each["text"] for each in criteria_of(context)}
+        self._tests = {name: {case.id for case in cases if name in case.covers} for name in self._texts}
+        self._before = _failures_on_the_old_code(context)
+
+    def _asserting(self) -> set[str]:
+        before = {case.id for case in self._before if failed_an_assertion(case)}
+        return before.union(*(trial.by_assertion for trial in self._trials.done))
+
+    def _crashing(self) -> set[str]:
+        before = {case.id for case in self._before if crashed_in_the_code(self._context, case)}
+        return before.union(*(trial.by_crash for trial in self._trials.done))
+
+    def _waiting(self) -> set[str]:
+        """Return the tests of the criteria that nothing has spoken for yet."""
+        noticing = self._asserting() | self._crashing()
+        return {test for tests in self._tests.values() if not tests & noticing for test in tests}
+
+    def look_further(self, faults: Sequence[Fault], most: int) -> None:
+        """Give those tests further faults to notice, until each criterion has its proof."""
+        waiting, trials = self._waiting, self._trials
+        wanted = (fault for fault in faults if waiting().intersection(trials.new_tests_reaching(fault)))
+        trials.run(islice(wanted, most), among=waiting())
+
+    def settle(self, targets: list[str], *, has_faults: bool) -> tuple[dict[str, str], list[str]]:
+        """Return each criterion's weakness, and the tests that reach no assertion."""
+        asserting = self._asserting()
+        doubted = {test for tests in self._tests.values() if not tests & asserting for test in tests}
+        idle = never_asserting(self._context, doubted, targets) if doubted else set()
+        noticing = asserting | (self._crashing() - idle)
+        weaknesses = {}
+        for name, tests in self._tests.items():
+            if tests and tests <= idle:
+                weaknesses[name] = "its tests reach no assertion"
+            elif tests and has_faults and not tests & noticing:
+                cut_short = any(not trial.was_run for trial in self._trials.done)
+                weaknesses[name] = "its tests noticed no fault" + " in the time allowed" * cut_short
+            elif tests:
+                weaknesses[name] = self._unguarded_code(self._texts[name])
+        return weaknesses, sorted(set(map(without_parameters, idle)))
+
+    def _unguarded_code(self, criterion: str) -> str:
+        """Its tests may notice faults elsewhere, while all in a function or an error that it names go unnoticed."""
+        judged = [
+            each for each in self._trials.done if each.is_caught or (each.survives and each.fault.kind != "subtle")
+        ]
+        for word in dict.fromkeys(re.findall(r"\w+", criterion)):
+            named = [trial for trial in judged if word in (trial.fault.function, trial.fault.exception)]
+            if named and not any(trial.is_caught for trial in named):
+                return f"no test notices a fault in the code for {word}"
+        return ""
 
 
-def _mutants_of_tested_code(context: Context) -> Iterator[_Mutant]:
-    """Yield mutants of the spec's files, or else of those that define what the tests are about.
-
-    Where the work is about some of their functions, only those are mutated.
-    """
-    tested = set(re.findall(r"\w+", " ".join(added_text(context, path) for path in test_files(context))))
-    asked = set(re.findall(r"\w+", what_was_asked(context)))
-    paths = _code_among(context, files_of(context))
-    if not paths and (shared := tested & asked):
-        definition = re.compile(rf"\b(def|class|function|const|fn|func( \(.*\))?) ({'|'.join(shared)})\b")
-        paths = _code_among(context, sorted(original_paths(context)))
-        paths = [path for path in paths if definition.search(original(context, path) or "")][:_MOST_FILES]
-    found = [each for path in paths for each in _mutants(context, path, original(context, path) or "")]
-    choices = ([mutant for name, mutant in found if name in names] for names in (tested & asked, tested, asked))
-    yield from next(filter(None, choices), [mutant for _, mutant in found])
+def _failures_on_the_old_code(context: Context) -> list[TestCase]:
+    """The old code is the most telling fault of all, unless a skeleton stands in for it or a name is merely missing."""
+    if kind_of(context) not in ("feature", "fix") or skeletons_before(context):
+        return []
+    failures = [*context.baseline().failures, *(run_before(context).failures if test_targets(context) else ())]
+    return [case for case in failures if not _ONLY_EXISTS.search(case.message.partition("\n")[0])]
 
 
-def _code_among(context: Context, paths: list[str]) -> list[str]:
-    sources = [path for path in paths if grammar_of(context, path)]
-    return [path for path in sources if not is_test_file(context, path)]
+def _spent_on_reruns(context: Context) -> float:
+    results = [each for each in context.board() if each.kind == "check" and each.task == context.task]
+    return next((each.seconds for each in reversed(results) if each.check == "not-luck" and not each.final), 0.0)
 
 
-def _mutants(context: Context, path: str, source: str) -> Iterator[tuple[str, _Mutant]]:
-    """Yield each mutant of a file, with the name of the function that it is in."""
-    grammar = grammar_of(context, path)
-    for node, function in walk(grammar, source):
-        if function is not None and (found := _change(node, grammar)):
-            part, text = found
-            start, end, whole = part.range().start.index, part.range().end.index, node.range()
-            after = source[whole.start.index : start] + text + source[end : whole.end.index]
-            change = f"`{' '.join(after.split())[:100]}` in place of `{' '.join(node.text().split())[:100]}`"
-            yield function, _Mutant(path, line_of(part), change, source[:start] + text + source[end:])
-
-
-def _change(node: Any, grammar: str) -> tuple[Any, str] | None:
-    """Return the child of this node that is to be replaced, and what takes its place."""
-    kind = node.kind()
-    if _OPERATION.match(kind):
-        operators = [child for child in node.children() if not child.is_named() and child.text() in _SWAPS]
-        return (operators[0], _SWAPS[operators[0].text()]) if operators else None
-    if kind.startswith("return_") and (value := next(filter(lambda child: child.is_named(), node.children()), None)):
-        other = _OPPOSITES.get(value.text()) or _NOTHING.get(grammar)
-        return (value, other) if other and value.text() not in ("None", "null", "undefined") else None
-    return None
+def _left_untried(judged: Sequence[Trial], untried: int, total: int, seconds: float) -> Iterator[tuple[str, str]]:
+    if untried:
+        yield "not run", f"{untried} of {total} mutants were left untried by the budget of {seconds:.0f} s and --effort"
+    if left_out := max((trial.left_out for trial in judged if trial.survives), default=0):
+        yield "not run", f"the budget kept up to {left_out} earlier tests from being tried on a surviving mutant"

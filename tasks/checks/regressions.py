@@ -9,6 +9,7 @@ from .._files import original_paths
 from .._outcomes import NEW_PROJECT, point_key
 from .._plan import REQUEST_EXAMPLES, is_overridden, kind_of
 from .._test_ids import family, file_of
+from ._flaky import flaky_among, flaky_at_the_baseline, told_as_flaky
 from ._old_tests import Comparison, did_not_load, fate, holds_an_override, unmended
 
 _MOST_NAMED = 5
@@ -31,9 +32,11 @@ def keeps_passing(context: Context) -> Outcome:
         return has_tester and is_overridden(context, test_id)
 
     broken = [(old, new) for old, new in comparison.broken() if not is_excused(old.id) and (new or not waiting)]
+    flaky = flaky_among(context, [old.id for old, new in broken if new])
+    broken = [(old, new) for old, new in broken if old.id not in flaky]
     faults = [(old.id, f"{old.id} passed before, and now: {fate(new, ran)}") for old, new in broken]
     faults += [each for each in unmended(context, comparison, ran) if not is_excused(each[0])]
-    named = {subject for subject, _ in faults}
+    named = {*flaky, *(subject for subject, _ in faults)}
     # Code may bring tests of its own, such as the examples in its documentation.
     faults += [
         (case.id, f"{case.id} fails: {case.message}")
@@ -57,7 +60,7 @@ def keeps_passing(context: Context) -> Outcome:
         ran.summary if ran.exit_code_only else summary,
         cases,
         score,
-        attention=[*_suites_left_out(context, baseline)],
+        attention=[*told_as_flaky(flaky | flaky_at_the_baseline(context)), *suites_left_out(context, baseline)],
     )
 
 
@@ -78,9 +81,9 @@ def _ends_alike(baseline: TestRun, ran: TestRun) -> bool:
     return all(words in before for words in now[-2:])
 
 
-def _suites_left_out(context: Context, baseline: TestRun) -> Iterator[tuple[str, str]]:
+def suites_left_out(context: Context, baseline: TestRun) -> Iterator[tuple[str, str]]:
     """Name the tests in a changed file's language, if the project's command runs none of them."""
-    run, changed = {file_of(case.id) for case in baseline.cases}, context.paths(context.task)
+    run, changed = {file_of(case.id) for case in baseline.cases}, context.paths(context.against or context.task)
     for toolchain in context.toolchains.values() if baseline.selective else ():
         tests = sorted(
             path for path in original_paths(context) if path.endswith(toolchain.extensions) and toolchain.is_test(path)

@@ -10,7 +10,16 @@ from .._outcomes import point_key, was_told
 from .._plan import REQUEST_EXAMPLES, criteria_of, is_overridden, kind_of
 from .._test_ids import file_of, without_parameters
 from ..python._tests import own_tests, test_named
-from ._new_tests import NO_NEW_TEST, claimed_criteria, guards, has_a_red_test, test_files, with_criteria, written_cases
+from ._flaky import flaky_among, told_as_flaky
+from ._new_tests import (
+    NO_NEW_TEST,
+    claimed_criteria,
+    has_a_red_test,
+    test_files,
+    tied_cases,
+    tied_targets,
+    written_cases,
+)
 from ._old_tests import Comparison, did_not_load, fate, holds_an_override, unmended
 from ._protect_tests import silenced
 from .regressions import new_problem
@@ -19,21 +28,26 @@ from .regressions import new_problem
 _MOST_OBJECTIONS = 5
 
 
-def test_suite(context: Context) -> Outcome:
-    """Each new test that fails is an objection of its own. What is wrong with the tests goes back to their author."""
-    targets = () if original_paths(context) else test_files(context)
+def test_suite(context: Context, *, only_new: bool = False) -> Outcome:
+    """Each new test that fails is an objection of its own. What is wrong with the tests goes back to their author.
+
+    With `only_new`, another check answers for the earlier tests, and only those run that are tied to a criterion.
+    """
+    targets = [] if original_paths(context) else test_files(context)
+    if only_new and not (targets := tied_targets(context)):
+        return Outcome(not_run="there are no new tests")
     ran = context.test(targets, timeout=context.project.timeout)
     written = written_cases(context, ran)
-    # `passes-examples` answers for these, and some may be of another work item.
-    cases = [each for each in with_criteria(context, ran, written) if file_of(each.id) != REQUEST_EXAMPLES]
-    if kind_of(context) in ("feature", "fix") and (covering := [case for case in cases if case.covers]):
-        idle = guards(context, covering, written)
-        cases = [case.model_copy(update={"guard": True}) if case.id in idle else case for case in cases]
+    cases = tied_cases(context, ran, written)
 
     failing = [case for case in written if case.has_failed]
     told = list({without_parameters(case.id): _objection(context, case) for case in reversed(failing)}.values())[::-1]
-    if not any(map(did_not_load, failing)):
-        told += _about_old_tests(context, ran, written, only_faults_of_code=bool(told))
+    flaky: set[str] = set()
+    if not only_new and not any(map(did_not_load, failing)):
+        broken = Comparison.of(context.baseline(), ran).broken()
+        suspects = [old.id for old, new in broken if new and new not in written and not is_overridden(context, old.id)]
+        flaky = flaky_among(context, suspects)
+        told += _about_old_tests(context, ran, written, flaky, only_faults_of_code=bool(told))
     if not told and (problem := new_problem(context.baseline(), ran)) and (written or ran.cause != "no tests"):
         own = ran.cause in ("no tests", "other step")
         told = [Finding(message=f"The tests prove nothing: {problem}", own=own)]
@@ -45,7 +59,8 @@ def test_suite(context: Context) -> Outcome:
         return Outcome(not_run="there are no tests")
     passed = sum(case.outcome == "passed" for case in written)
     summary = replace(ran, cases=tuple(cases), problem=ran.problem if told else "").summary
-    return Outcome(told[:_MOST_OBJECTIONS], summary, cases, passed / (len(written) + 1) if told else 1.0)
+    score = passed / (len(written) + 1) if told else 1.0
+    return Outcome(told[:_MOST_OBJECTIONS], summary, cases, score, attention=list(told_as_flaky(flaky)))
 
 
 def integrates(context: Context) -> Outcome:
@@ -53,6 +68,9 @@ def integrates(context: Context) -> Outcome:
     ran = context.test(timeout=context.project.timeout)
     known = {case.id for case in context.baseline().failures}
     failing = [case for case in ran.failures if case.id not in known and not is_overridden(context, case.whole)]
+    passed_before = {case.id for case in context.baseline().cases}
+    flaky = flaky_among(context, [case.id for case in failing if case.id in passed_before])
+    failing = [case for case in failing if case.whole not in flaky]
     told = "\n".join(f"{case.id}: {case.message}" for case in failing[:_MOST_OBJECTIONS])
     told = told or new_problem(context.baseline(), ran)
     return Outcome([Finding(message=f"The parts do not work together.\n{told}")] if told else [], ran.summary)
@@ -76,7 +94,7 @@ def _objection(context: Context, case: TestCase) -> Finding:
 
 
 def _about_old_tests(
-    context: Context, ran: TestRun, written: Sequence[TestCase], *, only_faults_of_code: bool
+    context: Context, ran: TestRun, written: Sequence[TestCase], flaky: set[str], *, only_faults_of_code: bool
 ) -> list[Finding]:
     """While a new test fails, the code may yet change, and so the tester is not asked to follow it."""
     comparison, own = Comparison.of(context.baseline(), ran), {case.id for case in written}
@@ -90,7 +108,9 @@ def _about_old_tests(
         return [] if only_faults_of_code else findings
 
     broken = [(old.id, new) for old, new in comparison.broken() if not is_overridden(context, old.id)]
-    faults = {name: f"{name} passed before, and now: {fate(new, ran)}" for name, new in broken if name not in own}
+    faults = {
+        name: f"{name} passed before, and now: {fate(new, ran)}" for name, new in broken if name not in own | flaky
+    }
     faults = dict(list(faults.items())[:_MOST_OBJECTIONS])
     spoiled = _passing_without_the_tests(context, list(faults)) if not ran.timed_out else set()
     findings = [

@@ -4,12 +4,12 @@ import ast
 import builtins
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 _NAME = re.compile(r"(?<![\w.])([A-Za-z_]\w*)\(")
 _LINK = re.compile(
-    r"`?\s*(?:#\s*)?(?P<link>==>|=>|-->|->|➞|→|⇒|==|=|#|"
+    r"`?\s*(?:#\s*)?(?P<link>==>|===|=>|-->|->|➞|→|⇒|==|=|#|"
     r"(?:(?:should|must|will)\s+(?:return|give|be|equal)|returns?|gives|yields|equals|is)\b:?)\s*`?"
 )
 _END = re.compile(r"`?\s*(?:$|#|\"\"\"|'''|[.;](?:\s|$)|,?\s*(?:and\s+)?`?[A-Za-z_]\w*\(|,\s*$)")
@@ -24,6 +24,15 @@ _BOUND = re.compile(
     r"(?im)^[ \t*-]*(?:for[ \t]+(?P<a>\w+[ \t]*=.+?),?[ \t]+the (?:output|result) should be[ \t]+"
     r"|input:\s*(?P<b>\S.*?)\s*\n\s*output:[ \t]*)(?P<result>\S.*)$"
 )
+_RAISES = re.compile(
+    r"`?\s*(?:#|->|=>|→)?\s*(?P<demand>(?:should|must)\s+)?(?:raise|throw)s?\s+(?:an?\s+)?`?"
+    r"(?P<error>(?:[A-Z]\w*)?(?:Error|Exception)|[A-Z][a-z]+[A-Z]\w+)\b"
+)
+# A call that is given a value or is made on something, and then its result. A signature is neither.
+_LOOKS_LIKE_ONE = re.compile(
+    r"""(?:\w\((?![^()]*\w\s*[:=])[^()]*?(?<!\w)["'\d\[{].*\)|\)\.\w+\(\))`?\s*"""
+    r"(?:===?|=>|->|→|(?:(?:should|must) )?(?:return|give|raise|throw)s?\b)\s*\S"
+)
 _WORDS = {"true": "True", "false": "False", "null": "None"}
 _LONGEST_LINE = 2000
 # Built-ins through which an example may show a result.
@@ -32,10 +41,21 @@ _IN_VIEW = re.compile(rf"(?:(?:{'|'.join(_VIEWS)})\((?=\w+\())*")
 
 
 class Example(NamedTuple):
-    """As Python source: a call with literal arguments, perhaps within `round` or the like, and a literal."""
+    """As Python source: a call with literal arguments, perhaps within `round` or the like, and a literal.
+
+    In place of the literal, there may be `raises` and the name of an error.
+    """
 
     call: str
     expected: str
+
+    def __str__(self) -> str:
+        return f"{self.call} {self.expected}" if self.raises else f"{self.call} == {self.expected}"
+
+    @property
+    def raises(self) -> str:
+        """The name of the error that the call must raise, if that is what is expected."""
+        return self.expected.removeprefix("raises ") if self.expected.startswith("raises ") else ""
 
     @property
     def function(self) -> str:
@@ -57,6 +77,38 @@ def find_examples(text: str) -> list[Example]:
     ]
     ours = [one for one in found if (one.function in signatures if signatures else not hasattr(builtins, one.function))]
     return _before_any_command(list(dict.fromkeys(ours)), lines)
+
+
+def find_raising(text: str) -> list[Example]:
+    """List the examples such as `fee(-1) raises ValueError`. One that may depend on an earlier call is left out."""
+    lines = [line.strip() for line in text.splitlines() if len(line) <= _LONGEST_LINE]
+    found, has_state = [], False
+    stated = {example.call for example in find_examples(text) if example.expected not in ("None", "True")}
+    for line in lines:
+        for name in _NAME.finditer(line):
+            if hasattr(builtins, name[1]) or not (call := _leading_call(line[name.start() :])):
+                continue
+            raised = _RAISES.match(line, name.start() + call[1])
+            if not raised:
+                has_state |= call[0] not in stated
+            elif not has_state and not _HEDGE.search(line) and (raised["demand"] or not is_a_complaint(text)):
+                found.append(Example(call[0], f"raises {raised['error']}"))
+    return list(dict.fromkeys(found))
+
+
+def is_a_complaint(text: str) -> bool:
+    return bool(_COMPLAINT.search(text))
+
+
+def unread_examples(text: str, calls: Collection[str]) -> list[str]:
+    """List the lines that look like examples, although they hold none of these calls."""
+    lines, found = [line.strip() for line in text.splitlines() if len(line) <= _LONGEST_LINE], []
+    for line, following in zip(lines, [*lines[1:], ""], strict=False):
+        is_session = line.startswith(">>>") and following and not following.startswith((">>>", "...", "```", '"""'))
+        read = (_leading_call(line[name.start() :]) for name in _NAME.finditer(line))
+        if (is_session or _LOOKS_LIKE_ONE.search(line)) and not any(call and call[0] in calls for call in read):
+            found.append(line.replace("`", "")[:120])
+    return found
 
 
 def _before_any_command(examples: list[Example], lines: list[str]) -> list[Example]:

@@ -1,36 +1,70 @@
 """The worked examples in the request, as tests."""
 
 import ast
+import builtins
 import re
+import shlex
+from collections import defaultdict
+from collections.abc import Collection
 
-from crewboard import Context, Finding, Outcome
+from crewboard import Context, TestCase, TestRun
 
-from .._files import original, text_of
-from .._outcomes import NO_EXAMPLES
+from .._files import is_test_file, original, text_of, visible_tasks
 from .._plan import REQUEST_EXAMPLES, is_overridden, spec_of
-from ._examples import find_examples
+from ..checks._example_runs import ExampleRun
+from ..conflicts import binding_examples
 from ._source import Function, module_name, replace_lines, tree_of
 from ._tests import tests_in
 
 
-def passes_examples(context: Context) -> Outcome:
-    """The examples that the user gave hold. No arbiter is needed for these."""
+def run_python_examples(context: Context) -> ExampleRun | None:
+    """Return None if no example is of a Python function that can be found."""
     if not (source := example_tests(context)):
-        return Outcome(not_run=NO_EXAMPLES)
+        return None
     imported = set(re.findall(r"^from ([\w.]+) import", source, re.MULTILINE))
-    if not imported <= {module_name(path) for path in context.paths()}:
-        return Outcome(not_run="some examples are of another work item, so the integration check runs them")
+    if not imported <= {_module(context, path) for path in context.paths()}:
+        return ExampleRun(is_for_another_part=True) if len(spec_of(context).get("parts", ())) > 1 else None
     undelivered = {} if REQUEST_EXAMPLES in context.paths() else {REQUEST_EXAMPLES: source}
-    ran = context.test([REQUEST_EXAMPLES], undelivered)
-    if undelivered and ran.cause == "no tests":
-        return Outcome(not_run=f"the project's test command does not run {REQUEST_EXAMPLES}")
-    failures = [case for case in ran.failures if not is_overridden(context, case.id)]
-    findings = [f"An example from the request fails: {case.message}" for case in failures[:3]]
-    passed = sum(case.outcome == "passed" for case in ran.cases)
-    told = [Finding(message=text) for text in findings or filter(None, [ran.problem])]
-    # The verdict counts the tests of the delivered files.
-    cases = () if undelivered and not told else ran.cases
-    return Outcome(told, ran.summary, cases, passed / (len(ran.cases) + 1) if told else 1.0)
+    if (ran := _run(context, undelivered)).cause == "no tests" and undelivered:
+        return None
+    if context.project.is_repository and undelivered and not any("::" in case.id for case in ran.cases):
+        return None  # A module may need its project's own set-up, such as Django's, even to be imported.
+
+    def holding_before() -> set[str]:
+        before = _run(context, {REQUEST_EXAMPLES: source}, visible_tasks(context))
+        return {case.id for case in before.cases if case.outcome == "passed"} & {case.id for case in ran.failures}
+
+    return ExampleRun(
+        set(re.findall(r"^from [\w.]+ import (\w+)", source, re.MULTILINE)),
+        {case.id: case.message for case in ran.failures if not is_overridden(context, case.id)},
+        ran.summary,
+        ran.problem,
+        ran.cases,
+        is_delivered=not undelivered,
+        holding_before=holding_before,
+    )
+
+
+def _run(context: Context, changes: dict[str, str], without: Collection[str] = ()) -> TestRun:
+    project = context.project
+    if not project.test or ("pytest" in project.test and not project.folder):
+        return context.test([REQUEST_EXAMPLES], changes, without=without)
+    # The project's own command would not run such a file.
+    imports = f"{shlex.quote(project.folder or '.')}:$PYTHONPATH"
+    command = (
+        f"PYTHONPATH={imports} COLUMNS=400 python -m pytest -q -rA --tb=no -c /dev/null --rootdir=. {REQUEST_EXAMPLES}"
+    )
+    output = context.run(f"{command} -p no:cacheprovider", changes, without=without).output
+    claims = {
+        name: test.text.split("\n", 1)[1].strip() for name, test in tests_in(changes.get(REQUEST_EXAMPLES, "")).items()
+    }
+    cases = [
+        TestCase(id=f"{REQUEST_EXAMPLES}::{name}", outcome="passed")
+        if outcome == "PASSED"
+        else TestCase(id=f"{REQUEST_EXAMPLES}::{name}", outcome="failed", message=f"{claims.get(name, name)}\n{said}")
+        for outcome, name, said in re.findall(r"^(PASSED|FAILED) \S*::(\w+)(?: - )?(.*)", output, re.MULTILINE)
+    ]
+    return TestRun(tuple(cases))
 
 
 def request_examples(context: Context) -> None:
@@ -45,20 +79,33 @@ def request_examples(context: Context) -> None:
 
 def example_tests(context: Context) -> str:
     """Return the source of the tests that the request's examples make, or nothing if there are none."""
-    return text_of(context, REQUEST_EXAMPLES) or (_new_source(context) if context.project.is_repository else "")
+    return text_of(context, REQUEST_EXAMPLES) or _new_source(context)
+
+
+def _functions(context: Context, names: set[str]) -> dict[str, tuple[str, bool]]:
+    """Map each name to its module and whether it is `async`: by the spec, the change, or its one definition."""
+    skeletons = {each["path"]: each["skeleton"] for each in spec_of(context).get("modules", ())}
+    found: dict[str, tuple[str, bool]] = {}
+    for paths in (skeletons, context.paths(context.task), context.paths()):
+        homes = defaultdict(list)
+        for path in paths if names - set(found) else ():
+            source = skeletons[path] if paths is skeletons else text_of(context, path) or ""
+            if path.endswith(".py") and not is_test_file(context, path) and any(name in source for name in names):
+                for node in tree_of(source).body:
+                    if isinstance(node, Function) and node.name in names:
+                        homes[node.name].append((_module(context, path), isinstance(node, ast.AsyncFunctionDef)))
+        found = {name: places[0] for name, places in homes.items() if len(places) == 1} | found
+    return {name: home for name, home in found.items() if all(map(str.isidentifier, home[0].split(".")))}
+
+
+def _module(context: Context, path: str) -> str:
+    return module_name(path.removeprefix(f"{context.project.folder}/"))
 
 
 def _new_source(context: Context) -> str:
-    project = context.project
-    if project.test and (project.folder or "pytest" not in project.test):
-        return ""  # The project's own command would not run such a file.
-    functions = {
-        node.name: (module_name(module["path"]), isinstance(node, ast.AsyncFunctionDef))
-        for module in spec_of(context).get("modules", ())
-        for node in tree_of(module["skeleton"]).body
-        if isinstance(node, Function)
-    }
-    examples = [example for example in find_examples(context.request) if example.function in functions]
+    examples = binding_examples(context)
+    functions = _functions(context, {example.function for example in examples})
+    examples = [example for example in examples if example.function in functions]
     # Inside a built-in, nothing would await a coroutine.
     examples = [
         each for each in examples if each.call.partition("(")[0] == each.function or not functions[each.function][1]
@@ -79,6 +126,10 @@ def _new_source(context: Context) -> str:
         if is_async:
             imports.add("import asyncio")
             call = f"asyncio.run({call})"
+        if example.raises:
+            imports.add("import pytest")
+            tests.append(f"def test_example_{number}():\n{_expecting(example.raises, call)}")
+            continue
         if _is_inexact(expected):
             imports.add("import pytest")
             expected = f"pytest.approx({expected})"
@@ -86,6 +137,14 @@ def _new_source(context: Context) -> str:
     header = "\n".join(sorted(imports, key=lambda line: (line.startswith("from"), line)))
     text = "\n\n".join([f"{replace_lines(earlier, outdated)}\n{header}\n", *tests])
     return text.rstrip("\n") + "\n"
+
+
+def _expecting(error: str, call: str) -> str:
+    """An error that is not built in may be defined anywhere, so it is known by its name."""
+    if hasattr(builtins, error):
+        return f"    with pytest.raises({error}):\n        {call}\n"
+    names = "[kind.__name__ for kind in raised.type.__mro__]"
+    return f"    with pytest.raises(Exception) as raised:\n        {call}\n    assert {error!r} in {names}\n"
 
 
 def _is_inexact(expected: str) -> bool:

@@ -25,6 +25,7 @@ class Stage:
 
     task = "code"
     small = False
+    given = None
     project = Project(toolchains()["python"])
     request = "Write double(n) in double.py."
 

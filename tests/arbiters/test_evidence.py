@@ -21,6 +21,7 @@ def spec(call, returns):
 
 
 RIGHT = [code("n * 2"), code("2 * n"), code("n + n"), code("n << 1"), code("n * 4 // 2")]
+AGAINST_THE_TEST = [{"expected": "6", "test_is": "wrong"}, {"at_fault": "objection", "reason": "it is 6"}]
 OFF_AT_THREE = code("5 if n == 3 else 2 * n")
 
 
@@ -42,9 +43,26 @@ def test_gathering_stops_once_the_code_is_clearly_wrong(hear):
 
 
 def test_a_test_is_overruled_only_by_a_quorum_that_leaves_out_the_code_itself(hear):
-    verdict, context = hear(RIGHT[0], "double(3) == 7")
-    assert (verdict.at_fault, context.attempts, context.prompts) == ("objection", [1, 2, 3, 4], [])
+    verdict, context = hear(RIGHT[0], "double(3) == 7", replies=AGAINST_THE_TEST)
+    assert (verdict.at_fault, context.attempts) == ("objection", [1, 2, 3, 4])
     assert "3 gave 6 too" in verdict.reason
+
+
+@pytest.mark.parametrize(
+    ("replies", "fault"),
+    [
+        ([{"expected": "7", "test_is": "right", "quote": "Write double(n) in double.py"}], "work"),
+        ([{"expected": "7", "test_is": "right"}, {"at_fault": "work", "reason": "the request says so"}], "work"),
+        (
+            [{"expected": "7", "test_is": "right", "quote": "words that it never said"}, AGAINST_THE_TEST[1]],
+            "objection",
+        ),
+        ([AGAINST_THE_TEST[0], {"at_fault": "work", "reason": "it may be"}], "objection"),
+    ],
+)
+def test_witnesses_who_all_agree_do_not_outvote_the_words_of_the_request(hear, replies, fault):
+    verdict, _ = hear(RIGHT[0], "double(3) == 7", replies=replies)
+    assert (verdict.at_fault, verdict.confidence >= 0.6) == (fault, True)
 
 
 def test_the_users_examples_cannot_be_overruled(case, stage):
@@ -70,7 +88,7 @@ def test_a_spec_that_contradicts_the_request_is_sent_back_only_once(hear):
 
 
 def test_a_wrong_example_of_the_spec_does_not_save_the_test_copied_from_it(hear):
-    verdict, _ = hear(code("-n * -2"), "double(3) == 7", data=spec("double(3)", "7"))
+    verdict, _ = hear(code("-n * -2"), "double(3) == 7", data=spec("double(3)", "7"), replies=AGAINST_THE_TEST)
     assert verdict.at_fault == "objection"
 
 
@@ -122,7 +140,8 @@ def test_a_failure_that_does_not_recur_goes_to_the_judge(hear):
 
 def test_witnesses_that_fail_the_users_examples_do_not_use_up_the_limit(hear):
     squares = [code(f"n * n + {k} - {k}") for k in range(3)]
-    verdict, context = hear(RIGHT[0], "double(3) == 9", witnesses=[*squares, *RIGHT[1:]], limit=3)
+    witnesses = [*squares, *RIGHT[1:]]
+    verdict, context = hear(RIGHT[0], "double(3) == 9", witnesses=witnesses, limit=3, replies=AGAINST_THE_TEST)
     assert (verdict.at_fault, context.attempts) == ("objection", [1, 2, 3, 4, 5, 6])
 
 

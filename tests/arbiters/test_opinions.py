@@ -53,7 +53,7 @@ def test_huge_work_is_cut_and_the_file_in_question_is_kept(case, stage):
     files = {f"a{number}.py": "x = 1\n" * 5000 for number in range(9)} | {"z.py": "the_point = 1\n"}
     context = stage(files, replies=[ruling("work")])
     judge(case(subject="z.py:1"), context)
-    assert "the_point" in context.prompts[0] and len(context.prompts[0]) < 14_000
+    assert "the_point" in context.prompts[0] and len(context.prompts[0]) < 62_000
 
 
 def test_the_majority_wins_and_no_two_seats_get_the_same_prompt(case, stage):

@@ -34,8 +34,12 @@ def test_a_run_pauses_before_it_would_pass_a_limit_and_goes_on_when_that_is_rais
     assert resume(run.folder, {"*": greedy}, limits={"tokens": 20_000, "cost": 20})[0].status == "accepted"
 
 
-def test_a_known_price_brings_a_default_limit_of_two_dollars(play):
-    assert play({"*": always("Text")}, PRICED).messages("opened")[-1].limits["cost"] == 2
+def test_a_known_price_brings_a_default_limit_that_the_effort_sizes(play):
+    def in_force(effort):
+        limits = play({"*": always("Text")}, PRICED, settings={"effort": effort}).messages("opened")[-1].limits
+        return limits["cost"], limits["steps"]
+
+    assert [in_force(effort) for effort in (None, "low", "high")] == [(10, 60), (4, 30), (30, 120)]
 
 
 def test_a_run_that_is_out_of_time_calls_nothing_more(play):

@@ -64,12 +64,14 @@ def test_live_witnesses_see_only_the_spec_and_are_paid_for_once(crew_eval):
     def witness(request):
         return f"```python\ndef double(n):\n    return n * 2 + 0 * {request.body['seed']}\n```"
 
-    with ScriptedEndpoint({"code": witness}) as endpoint:
+    agrees = {"expected": "twice n", "test_is": "wrong", "at_fault": "objection", "reason": "it is not twice n"}
+    with ScriptedEndpoint({"code": witness, "arbiter": lambda _: agrees}) as endpoint:
         command = ["disputes", written(), "--live", "--model", endpoint.model, "--base-url", endpoint.url, "--json"]
         first, second = crew_eval(*command).json, crew_eval(*command).json
     assert first == second and first["three_way"]["count"] == 3
-    assert len(endpoint.requests) == first["usage"]["calls"] <= 5
-    assert not any("assert" in request.text or "n + 1" in request.text for request in endpoint.requests)
+    witnesses = [request.text for request in endpoint.requests if request.task == "code"]
+    assert len(endpoint.requests) == first["usage"]["calls"] and 0 < len(witnesses) <= 5
+    assert not any("assert" in text or "n + 1" in text for text in witnesses)
 
 
 @pytest.mark.parametrize(

@@ -111,8 +111,8 @@ async def test_the_default_cost_limit_holds_only_where_the_price_is_known(rig):
     endpoint = rig.serve(greedy)
     assert (await rig.open(endpoint))[0].limits.cost is None
     gateway, board = await rig.open(endpoint, prices=PRICES)
-    assert "$2" in (await until_paused(rig, gateway)).message
-    assert 1.9 < used(board).cost <= 2
+    assert "$10" in (await until_paused(rig, gateway)).message
+    assert 9.9 < used(board).cost <= 10
 
 
 async def test_an_agents_limit_stops_only_that_agent_and_can_be_raised(rig):

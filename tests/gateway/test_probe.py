@@ -188,7 +188,7 @@ async def test_a_model_that_ends_soon_is_used_with_a_warning(rig):
 
 async def test_a_model_without_a_price_is_said_to_be_outside_the_default_cost_limit(rig):
     _, board = await rig.open(rig.imitate({MODELS: listing("scripted")}))
-    assert "the default cost limit of $2 does not count its calls" in board.all(Notice)[-1].text
+    assert "the default cost limit of $10 does not count its calls" in board.all(Notice)[-1].text
 
 
 async def test_a_default_model_without_a_price_cannot_run_under_a_cost_limit(rig, monkeypatch):

@@ -12,6 +12,7 @@ class Bench:
     """A context by hand: one task's files, over those of another and those from before the run."""
 
     task, against, item, small = "tests", "code", None, True
+    effort, given = "medium", None
 
     def __init__(self, files=(), *, skeletons=None, code=None, base=None, request="", criteria=(), **spec):
         self.files, self.code, self.base = dict(files), code or {}, base or {}
@@ -66,7 +67,7 @@ class Bench:
     def note(self, text):
         self.notes.append(text)
 
-    def test(self, targets=(), changes=None, *, without=(), timeout=60):
+    def test(self, targets=(), changes=None, *, without=(), timeout=60, **repetition):
         own = {} if self.task in without else self.files
         return self._run_tests(self.base | self.code | own | dict(changes or {}), targets)
 

@@ -250,7 +250,7 @@ def test_the_request_decides_which_red_tests_must_pass(bench, request_text, test
     context = bench(base={"a": ""}, request=request_text)
     green = crewboard.TestCase(id="other::fine", outcome="passed")
     context.baseline = lambda: crewboard.TestRun((crewboard.TestCase(id=test, outcome=outcome), green))
-    context.test = lambda **_: context.baseline()
+    context.test = lambda *_, **__: context.baseline()
     assert bool(context.complaints(keeps_passing)) == wanted
 
 

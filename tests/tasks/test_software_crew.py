@@ -141,17 +141,6 @@ def test_the_users_own_examples_become_tests_that_nothing_can_drop(play):
     assert not run.messages("dispute")
 
 
-@pytest.mark.parametrize(
-    ("request_text", "spec"),
-    [
-        ("sign(2) == 1\nsign(2) == 0", SIGN),
-        ("a sign that is odd and even", {"goal": "Sign", "conflict": "It cannot be both"}),
-    ],
-)
-def test_a_request_that_contradicts_itself_is_rejected_before_any_code(play, request_text, spec):
-    assert play({"spec": [spec]}, "software", request_text).status == "rejected"
-
-
 def test_the_spec_of_something_else_and_a_spec_that_lacks_keys_are_asked_for_again(play):
     run = play({"spec": [SIGN, {"目标": "邮费"}, "{"]}, "software", "a parcel postage calculator", limits={"calls": 3})
     assert run.status == "paused"

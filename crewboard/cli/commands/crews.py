@@ -116,7 +116,7 @@ def schema(
 def _described(task: "Task") -> str:
     checks = [check.name + (f" (against {check.against})" if check.against else "") for check in task.checks]
     facts: dict[str, Sequence[str | None]] = {
-        "by": [f"{task.compute.name}()" if task.compute else task.agent],
+        "by": [f"{task.compute.name}()" if task.compute else task.agent or f"the given {task.given}"],
         "sees": task.context,
         "when": [task.when],
         "for each of": [task.for_each],

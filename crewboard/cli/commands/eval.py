@@ -1,4 +1,4 @@
-"""`crew eval`: score crews on a suite, or an arbiter on disputes."""
+"""`crew eval`: score crews on a suite, an arbiter on disputes, or a verifier on patches."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,12 +7,13 @@ import typer
 from typer.core import TyperGroup
 
 from ...errors import UsageError
-from ..flags import BaseUrl, Effort, Model, NoSandbox, Trust
+from ..flags import BaseUrl, Effort, Model, NoSandbox, SetupCommand, TestCommand, Trust
 from ..options import Json, out_folder, print_json
 from ..steps import showing_steps, stopping
 
 if TYPE_CHECKING:
     from ...definition.crew import Limits
+    from ...evals.running import Terms
 
 
 class _SuiteByDefault(TyperGroup):
@@ -23,19 +24,36 @@ class _SuiteByDefault(TyperGroup):
 
 
 app = typer.Typer()
-_eval = typer.Typer(cls=_SuiteByDefault, help="Score crews by hidden tests, or an arbiter on disputes.")
+_eval = typer.Typer(
+    cls=_SuiteByDefault, help="Score crews by hidden tests, an arbiter on disputes, or a verifier on patches."
+)
 app.add_typer(_eval, name="eval")
 
 Limit = Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the first N tasks.")]
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Where all is kept. Default: ./crew-output/evals/<suite>.")
 ]
+MaxCalls = Annotated[int | None, typer.Option(min=1, metavar="N", help="For each run.")]
+MaxTokens = Annotated[int | None, typer.Option(min=1, metavar="N", help="For each run.")]
+MaxCost = Annotated[float | None, typer.Option(metavar="USD", help="For each run.")]
+MaxTime = Annotated[str | None, typer.Option(metavar="10m", help="For each run.")]
+MaxRounds = Annotated[int | None, typer.Option(min=0, metavar="N", help="For each run.")]
+Seed = Annotated[int, typer.Option(metavar="N", help="Another seed is another trial.")]
+Jobs = Annotated[int, typer.Option(min=1, max=64, metavar="N", help="How many runs go on at once.")]
+Cache = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="What identical requests share. Default: in the --out folder.")
+]
+NoCache = Annotated[bool, typer.Option("--no-cache", help="Share no replies or test runs, so that times are true.")]
+Clones = Annotated[
+    Path | None,
+    typer.Option("--repo", metavar="DIR", help="For SWE-bench: a clone, or a folder of OWNER__NAME clones."),
+]
 
 
 @_eval.command("suite")
 def _suite(
     suite: Annotated[
-        str, typer.Argument(metavar="[SUITE]", help="A suite's file or folder, or HumanEval or Exercism.")
+        str, typer.Argument(metavar="[SUITE]", help="A suite's file or folder, or HumanEval, Exercism or SWE-bench.")
     ] = "basics",
     crew: Annotated[
         list[str] | None,
@@ -53,17 +71,18 @@ def _suite(
     base_url: BaseUrl = None,
     effort: Effort = None,
     grader: Annotated[str | None, typer.Option(metavar="NAME", help="The model that grades by rubric.")] = None,
-    max_calls: Annotated[int | None, typer.Option(min=1, metavar="N", help="For each task.")] = None,
-    max_tokens: Annotated[int | None, typer.Option(min=1, metavar="N", help="For each task.")] = None,
-    max_cost: Annotated[float | None, typer.Option(metavar="USD", help="For each task.")] = None,
-    max_time: Annotated[str | None, typer.Option(metavar="10m", help="For each task.")] = None,
-    max_rounds: Annotated[int | None, typer.Option(min=0, metavar="N", help="For each task.")] = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="Another seed is another trial.")] = 0,
-    jobs: Annotated[int, typer.Option(min=1, max=64, metavar="N", help="How many runs go on at once.")] = 1,
-    cache: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Replies to identical requests. Default: in the --out folder.")
-    ] = None,
-    no_cache: Annotated[bool, typer.Option("--no-cache", help="Share no replies, so that times are true.")] = False,
+    repo: Clones = None,
+    test_command: TestCommand = None,
+    setup_command: SetupCommand = None,
+    max_calls: MaxCalls = None,
+    max_tokens: MaxTokens = None,
+    max_cost: MaxCost = None,
+    max_time: MaxTime = None,
+    max_rounds: MaxRounds = None,
+    seed: Seed = 0,
+    jobs: Jobs = 1,
+    cache: Cache = None,
+    no_cache: NoCache = False,
     out: Out = None,
     trust: Trust = False,
     no_sandbox: NoSandbox = False,
@@ -71,25 +90,22 @@ def _suite(
 ) -> None:
     """Run crews on a suite, and grade them by tests that they never see. The same command goes on after a stop.
 
-    To score an arbiter alone, see: crew eval disputes --help
+    To score an arbiter or a verifier, see: crew eval disputes --help, crew eval patches --help
     """
+    given = dict(locals())
     import asyncio
 
     from ...evals.entrants import enter_all
-    from ...evals.evaluation import Evaluation, Terms
+    from ...evals.evaluation import Evaluation
     from ...evals.results import FILE_NAME, load_results
     from ...evals.suite import load_suite
     from ...evals.tables import results_table, score_line
     from ...report.headlines import headline
-    from ...settings import load_settings
 
-    limits = _limits(max_time, calls=max_calls, tokens=max_tokens, cost=max_cost, rounds=max_rounds)
     tasks = load_suite(suite, only=task or (), limit=limit)
     entrants = enter_all(crew or ["software"], arbiter or (), trust=trust)
     earlier = [load_results(path) for path in against or ()]
-    folder = out or out_folder(None) / "evals" / tasks.name
-    shared = None if no_cache else cache or load_settings({}).cache or folder / "cache"
-    flags = {"model": model, "base_url": base_url, "effort": effort, "cache": shared}
+    terms = _terms(given, tasks.name)
     with showing_steps(len(tasks.tasks) * len(entrants)) as progress:
 
         def on_score(entrant: Any, score: Any, kept: bool) -> None:
@@ -101,7 +117,6 @@ def _suite(
             if message.kind == "working":
                 progress.doing(f"{task.id}  {entrant.label}: {message.author} {headline(message, width=60).text}")
 
-        terms = Terms(folder, flags, limits, seed, not no_sandbox, grader, jobs)
         evaluation = Evaluation(tasks, entrants, terms, earlier, on_score=on_score, on_message=on_message)
         with stopping() as stop:
             asyncio.run(evaluation.run())
@@ -109,7 +124,7 @@ def _suite(
     if json:
         print_json(results.model_dump())
     else:
-        print(f"{results_table(results)}\nEach task's score and run: {folder / FILE_NAME}")
+        print(f"{results_table(results)}\nEach task's score and run: {terms.folder / FILE_NAME}")
     raise typer.Exit(stop.pop() if stop else int(any(results.crews[one.label].figures.errors for one in entrants)))
 
 
@@ -175,6 +190,103 @@ def _disputes(
     if stop and json:
         print_json({"format": 1, "status": "paused"})
     raise typer.Exit(stop.pop() if stop else 0)
+
+
+@_eval.command("patches")
+def _patches(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Tasks in SWE-bench's format.", show_default=False)],
+    predictions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Patches in SWE-bench's format. Default: the tasks' `changes`.")
+    ] = None,
+    repo: Clones = None,
+    test_command: Annotated[
+        str | None, typer.Option(metavar="CMD", help="{packages} stands for the tests nearest to what a patch touches.")
+    ] = None,
+    setup_command: SetupCommand = None,
+    no_model: Annotated[bool, typer.Option("--no-model", help="Measure crew verify --no-model.")] = False,
+    recorded_tests: Annotated[
+        bool, typer.Option("--recorded-tests", help="No model: the tasks' `blind_tests` stand in for the tester.")
+    ] = False,
+    witnesses: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Other patches that may overrule such a test.")
+    ] = 5,
+    crew: Annotated[str | None, typer.Option(metavar="PATH", help="A crew of yours that builds on verify.")] = None,
+    group: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only `changes` or `older_changes`.")] = None,
+    task: Annotated[list[str] | None, typer.Option(metavar="ID", help="Only this task or patch.")] = None,
+    right: Annotated[int | None, typer.Option(min=0, metavar="N", help="Only N of the resolved patches.")] = None,
+    model: Model = None,
+    base_url: BaseUrl = None,
+    effort: Effort = None,
+    max_calls: MaxCalls = None,
+    max_tokens: MaxTokens = None,
+    max_cost: MaxCost = None,
+    max_time: MaxTime = None,
+    max_rounds: MaxRounds = None,
+    seed: Seed = 0,
+    jobs: Jobs = 1,
+    cache: Cache = None,
+    no_cache: NoCache = False,
+    out: Out = None,
+    trust: Trust = False,
+    no_sandbox: NoSandbox = False,
+    json: Json = False,
+) -> None:
+    """Measure crew verify on patches whose worth is known: its precision, recall and cost."""
+    given = dict(locals())
+    import asyncio
+
+    from ...evals.entrants import enter
+    from ...evals.given_patches import choose, load_patches
+    from ...evals.results import FILE_NAME
+    from ...evals.tables import verdict_line, verifier_table
+    from ...evals.verifier import RECORDED_TESTS, VerifierEvaluation
+    from ...report.headlines import headline
+
+    if crew and (no_model or recorded_tests):
+        raise UsageError("--crew, --no-model and --recorded-tests each name the verifier", "give only one of them")
+    entrant = enter(
+        crew or (RECORDED_TESTS if recorded_tests else "verify-no-model" if no_model else "verify"), trust=trust
+    )
+    patches, terms = load_patches(file, predictions), _terms(given, f"{file.name.partition('.')[0]}-{entrant.label}")
+    chosen = choose(patches, group or (), task or (), right)
+    with showing_steps(len(chosen)) as progress:
+
+        def on_verdict(verdict: Any, kept: bool) -> None:
+            progress.step(f"{verdict.patch}: {verdict_line(verdict)}{' (kept)' if kept else ''}")
+            if json:
+                print_json(verdict.model_dump())
+
+        def on_message(patch: Any, message: Any) -> None:
+            if message.kind == "working":
+                progress.doing(f"{patch.id}: {message.author} {headline(message, width=60).text}")
+
+        evaluation = VerifierEvaluation(patches, chosen, entrant, terms, witnesses, on_verdict, on_message)
+        with stopping() as stop:
+            asyncio.run(evaluation.run())
+    results = evaluation.results()
+    if json:
+        print_json(results.model_dump())
+    else:
+        print(f"{verifier_table(results)}\nEach patch's verdict and run: {terms.folder / FILE_NAME}")
+    raise typer.Exit(stop.pop() if stop else int(any(each.status == "error" for each in results.verdicts)))
+
+
+def _terms(given: dict[str, Any], name: str) -> "Terms":
+    """Make the terms from a command's parameters, by their names."""
+    from ...evals.running import Terms
+    from ...evals.swe_bench import Projects
+    from ...settings import load_settings
+
+    limits = _limits(
+        given["max_time"], **{each: given[f"max_{each}"] for each in ("calls", "tokens", "cost", "rounds")}
+    )
+    folder = given["out"] or out_folder(None) / "evals" / name
+    shared = None if given["no_cache"] else given["cache"] or load_settings({}).cache or folder / "cache"
+    flags = {each: given[each] for each in ("model", "base_url", "effort")} | {"cache": shared}
+    projects = Projects(given["repo"], given["test_command"], given["setup_command"])
+    return Terms(
+        folder, flags, limits, given["seed"], not given["no_sandbox"], given.get("grader"), given["jobs"], projects
+    )
 
 
 def _limits(time: str | None, **given: Any) -> "Limits":

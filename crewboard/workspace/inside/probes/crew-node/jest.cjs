@@ -19,9 +19,12 @@ module.exports = class Reporter {
   #running = new Set();
 
   /** Claim this process as the runner, and return the options that jest needs for that. */
-  static prepare() {
+  static prepare(home) {
     records.take();
     const selecting = records.isSelecting() ? [`--filter=${__dirname}/jest-filter.cjs`, "--coverage=false"] : [];
+    const [major, minor] = require(`${home}package.json`).version.split(".").map(Number);
+    const canShuffle = major > 29 || (major === 29 && minor >= 5);
+    if (records.order && canShuffle) selecting.push("--randomize", `--seed=${records.order}`);
     return ["--bail=0", "--passWithNoTests", ...selecting, "--reporters=default", `--reporters=${__filename}`];
   }
 

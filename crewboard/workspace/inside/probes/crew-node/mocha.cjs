@@ -5,6 +5,11 @@ const records = require("./records.cjs");
 
 const explain = (error) => records.explain(String(error), error?.stack);
 
+function reverse(suite) {
+  suite.tests.reverse();
+  suite.suites.reverse().forEach(reverse);
+}
+
 /** Wrap the class that mocha's command is about to use. That may be in a second process, which it starts itself. */
 function watch(home) {
   const { prototype } = require(home);
@@ -47,6 +52,10 @@ function watch(home) {
 
   prototype.run = function (...options) {
     begin(this);
+    if (records.order) {
+      this.suite.eachTest(id); // Namesakes are numbered in the usual order.
+      reverse(this.suite);
+    }
     return run
       .apply(this, options)
       .on("test", (test) => records.send("running", { id: id(test) }))

@@ -26,7 +26,7 @@ if (process.env.CREW_PROBE && require("node:worker_threads").isMainThread) {
   } else if (process.env.CREW_SKIP?.includes(`|${name}|`)) {
     process.exit(0);
   } else if (name === "jest" || name === "jest-cli") {
-    changeOptions(/^(-b|--bail|--watch|--watchAll)(=|$)/, require("./jest.cjs").prepare());
+    changeOptions(/^(-b|--bail|--watch|--watchAll)(=|$)/, require("./jest.cjs").prepare(home));
   } else if (name === "vitest") {
     changeOptions(/^(--bail|--watch|-w|--run|--passWithNoTests)(=|$)/, require("./vitest.cjs").prepare());
   } else if (name === "mocha") {

@@ -88,5 +88,6 @@ function explain(what, stack) {
 module.exports = {
   active: Boolean(settings),
   patience: settings?.patience,
+  order: settings?.order ?? 0,
   ...{ explain, finish, isSelecting, numbering, relative, send, sourceOf, start, steps, take, wants },
 };

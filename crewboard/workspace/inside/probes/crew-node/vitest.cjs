@@ -45,7 +45,10 @@ module.exports = class Reporter {
   onInit(vitest) {
     this.#vitest = vitest;
     records.start("vitest");
-    for (const { config } of [vitest, ...vitest.projects]) config.bail = 0;
+    for (const { config } of [vitest, ...vitest.projects]) {
+      config.bail = 0;
+      if (records.order) Object.assign(config.sequence, { shuffle: true, seed: records.order });
+    }
     if (!records.isSelecting()) return;
     // A part of the suite cannot reach the coverage that the project asks of the whole.
     vitest.config.coverage.thresholds = undefined;

@@ -48,6 +48,7 @@ def go_test(recorder: Recorder, go: list[str], arguments: list[str]) -> int:
     def run(chosen: list[str], tests: list[str]) -> _Run:
         # go would otherwise answer a repeated run from its cache.
         added = ["-json", *["-count=1"] * ("-count" not in names), *[f"-run=^({'|'.join(tests)})$"] * bool(tests)]
+        added += [f"-shuffle={recorder.order}"] * bool(recorder.order)
         return _Run(recorder, packages, [*go, "test", *flags, *added, *chosen, *arguments[end:]])
 
     wanted = {

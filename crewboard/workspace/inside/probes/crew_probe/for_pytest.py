@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 from _pytest import runner
 
+from . import reach
 from .failures import CANARY_PASSED, SKIPPED_BY_CODE, Watcher, disarmed
 from .records import Recorder
 
@@ -68,6 +69,7 @@ class Probe:
 
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
         items[:] = [item for item in items if self._recorder.wants(self._id(item.nodeid))]
+        self._recorder.reorder(items)
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: Any) -> Wrapper:
@@ -94,7 +96,11 @@ class Probe:
         self._send("collected", ids=[self._id(item.nodeid) for item in session.items])
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
+        reach.report(self._send)
         self._send("running", id=self._id(nodeid))
+
+    def pytest_runtest_logfinish(self, nodeid: str) -> None:
+        reach.report(self._send, self._id(nodeid))
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_setup(self) -> Wrapper:
@@ -150,6 +156,8 @@ class Probe:
         codes = pytest.ExitCode
         if exitstatus in (codes.INTERRUPTED, codes.INTERNAL_ERROR):
             self._send("interrupted")
+        if not self._runs_elsewhere():
+            reach.finish(self._send)
         self._send("finish")
         # A part of the suite cannot reach the coverage that the project asks of the whole.
         explained = exitstatus == codes.TESTS_FAILED and (self._any_failed or self._recorder.targets)

@@ -13,6 +13,7 @@ from functools import wraps
 from pathlib import Path
 from typing import Any
 
+from . import reach
 from .failures import CANARY_PASSED, SKIPPED_BY_CODE, Watcher, disarmed
 from .records import Recorder
 
@@ -102,6 +103,8 @@ class Probe:
             self._recorder.send("tampered", how=how)
         if result.shouldStop:
             self._recorder.send("interrupted")
+        if not hasattr(suite, "processes"):  # Django's parallel suite runs the tests elsewhere.
+            reach.finish(self._recorder.send)
         self._recorder.send("finish")
         # The failures are on record, and the caller now exits with 0 so that the rest of the command goes on.
         result.failures, result.errors, result.unexpectedSuccesses = [], [], []
@@ -110,6 +113,7 @@ class Probe:
 
     def _select(self, suite: Any) -> Iterator[tuple[str, str]]:
         """Drop the tests that are not wanted, and yield unittest's id and ours for each of the others."""
+        self._recorder.reorder(getattr(suite, "_tests", []))
         for test in list(suite):
             if isinstance(test, unittest.BaseTestSuite):
                 yield from self._select(test)
@@ -142,7 +146,7 @@ class Probe:
     def _listen(self, result: Any) -> Any:
         listeners: dict[str, Callable[..., None]] = {
             "startTest": self._start,
-            "stopTest": lambda test: self._timer.close(),
+            "stopTest": self._stop,
             "addSuccess": lambda test: self._record(test, "passed"),
             "addFailure": self._fail,
             "addError": self._fail,
@@ -164,10 +168,15 @@ class Probe:
         return result
 
     def _start(self, test: Any) -> None:
+        reach.report(self._recorder.send)
         self._recorder.send("running", id=self._id(test))
         self._began = self._clock()
         self._timer.close()
         self._timer.enter_context(self._watcher.timed())
+
+    def _stop(self, test: Any) -> None:
+        self._timer.close()
+        reach.report(self._recorder.send, self._id(test))
 
     def _fail(self, test: Any, err: Any) -> None:
         message = getattr(test, "crew_message", "") or self._watcher.explain(err[1])

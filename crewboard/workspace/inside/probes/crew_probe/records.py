@@ -5,13 +5,16 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import random
 from pathlib import Path
 from typing import Any
 
 
 class Recorder:
-    def __init__(self, key: str, root: str, report: str, patience: float, targets: list[str]) -> None:
-        self.root, self.patience, self.targets = root, patience, targets
+    def __init__(
+        self, key: str, root: str, report: str, patience: float, targets: list[str], order: int, **_: object
+    ) -> None:
+        self.root, self.patience, self.targets, self.order = root, patience, targets, order
         self._wanted = set(map(_as_path, targets))
         file = os.open(f"{report}/records", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
         # Held here because tests may rightly replace any of these.
@@ -37,6 +40,13 @@ class Recorder:
 
     def case(self, name: str, outcome: str, message: str = "", seconds: float = 0.0, subtest: str = "") -> None:
         self.send("case", id=name, outcome=outcome, message=message, seconds=seconds, subtest=subtest)
+
+    def reorder(self, tests: list[Any]) -> None:
+        """Reverse or shuffle the tests in place, if another order was asked for."""
+        if self.order == 1:
+            tests.reverse()
+        elif self.order:
+            random.Random(self.order).shuffle(tests)
 
     def relative(self, path: str | Path) -> str:
         """Return a path as it is written from the checkout's root."""

@@ -18,6 +18,10 @@ def install() -> None:
         if name in sys.modules:  # A .pth file has imported it.
             hook(sys.modules[name])
     sys.meta_path.insert(0, _AfterImport)
+    if '"watched": {"' in os.environ["CREW_PROBE"]:
+        from . import reach
+
+        reach.install()
 
 
 class _AfterImport:
@@ -45,7 +49,7 @@ def _watch_unittest(_module: Any) -> None:
 
 
 def _pass_probe_on(subprocess: Any) -> None:
-    """Put the probe back into an environment that a launcher such as tox has made afresh for the tests."""
+    """Put the probe back into an environment that a launcher such as tox has made afresh, and note each process."""
     start = subprocess.Popen.__init__
 
     def start_with_probe(self: Any, *arguments: Any, **options: Any) -> None:
@@ -53,6 +57,8 @@ def _pass_probe_on(subprocess: Any) -> None:
             ours = {name: os.environ[name] for name in ("CREW_PROBE", "PYTEST_PLUGINS") if name in os.environ}
             imports = os.pathsep.join(filter(None, [_PROBES, options["env"].get("PYTHONPATH")]))
             options["env"] = {**options["env"], **ours, "PYTHONPATH": imports}
+        if reach := sys.modules.get(f"{__package__}.reach"):
+            reach.note_process(arguments[0] if arguments else options.get("args"))
         start(self, *arguments, **options)
 
     subprocess.Popen.__init__ = start_with_probe

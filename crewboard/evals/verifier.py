@@ -1,0 +1,151 @@
+"""Measures `crew verify` on patches whose worth is known. All is kept on disk, so the same command goes on."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from .. import api
+from ..board import Board, digest
+from ..board.messages import Message
+from ..definition.crew import Crew
+from ..errors import UsageError
+from ..gateway import Pool
+from ..report import open_board
+from ..report.hearings import hearings
+from ..settings import load_settings
+from ..workspace import Sandbox, choose_sandbox
+from .entrants import Entrant
+from .given_patches import Patch, recorded_tests
+from .results import FILE_NAME, load_kept, save
+from .running import Terms, run_to_the_end, work_through
+from .swe_bench import PACKAGES, texts_after, touched_by, unmet_tests
+from .verifier_results import Judged, VerifierResults, figures
+
+RECORDED_TESTS = "recorded-tests"
+
+
+@dataclass
+class VerifierEvaluation:
+    """A run is given the issue, the commit and the patch. Its label is looked at only once the verdict stands."""
+
+    patches: Sequence[Patch]
+    """All that the file holds, for their mix."""
+    chosen: Sequence[Patch]
+    entrant: Entrant
+    terms: Terms
+    witnesses: int = 5
+    on_verdict: Callable[[Judged, bool], None] = lambda *_: None
+    on_message: Callable[[Patch, Message], None] = lambda *_: None
+
+    def __post_init__(self) -> None:
+        self._verdicts: dict[str, Judged] = {}
+        self._settings = load_settings(self.terms.flags)
+
+    def results(self) -> VerifierResults:
+        verdicts = [self._verdicts[patch.id] for patch in self.chosen if patch.id in self._verdicts]
+        groups = {
+            group: figures(
+                [each for each in verdicts if each.group == group],
+                {patch.id: patch.resolved for patch in self.patches if patch.group == group},
+            )
+            for group in dict.fromkeys(each.group for each in verdicts)
+        }
+        return VerifierResults(
+            verifier=self.entrant.label,
+            model=self._settings.model if self.entrant.crew.has_agents else None,
+            complete=len(verdicts) == len(self.chosen),
+            groups=groups,
+            verdicts=verdicts,
+        )
+
+    async def run(self) -> None:
+        sandbox = await choose_sandbox(allow_none=not self.terms.sandbox)
+
+        async def settle(patch: Patch, pool: Pool) -> None:
+            file = self._folder(patch) / "verdict.json"
+            verdict = load_kept(Judged, file)
+            if not (kept := verdict is not None and verdict.status != "error") or verdict is None:
+                save(verdict := await self._judge(patch, sandbox, pool), file)
+            self._verdicts[patch.id] = verdict
+            self.on_verdict(verdict, kept)
+            save(self.results(), self.terms.folder / FILE_NAME)
+
+        await work_through(self.chosen, settle, self.terms)
+
+    def _folder(self, patch: Patch) -> Path:
+        conditions = [self.witnesses] * (self.entrant.crew.name == RECORDED_TESTS)
+        stamp = self.terms.stamp(self.entrant.crew, self._settings, conditions)
+        return self.terms.folder / f"{self.entrant.crew.name}-{stamp}" / f"{patch.id}-{digest(patch.diff)[:6]}"
+
+    async def _judge(self, patch: Patch, sandbox: Sandbox, pool: Pool) -> Judged:
+        projects = self.terms.projects
+        checkout = await asyncio.to_thread(projects.check_out, patch.instance, self.terms.shared / "checkouts")
+        known = {"patch": patch.id, "task": patch.instance.instance_id, "group": patch.group, "model": patch.model}
+        try:
+            files = texts_after(checkout, patch.diff)
+        except UsageError as error:
+            return Judged(**known, resolved=bool(patch.resolved), status="rejected", reason=error.message)
+        if not files:
+            return Judged(**known, resolved=bool(patch.resolved), status="rejected", reason="the patch is empty")
+        commands = projects.commands(checkout, touched_by(patch.diff))
+        work = {
+            "crew": self._crew_for(patch, checkout),
+            "diff": patch.diff.encode(),
+            "seed": self.terms.seed,
+            **commands,
+        }
+        folder, summary = await run_to_the_end(
+            self._folder(patch),
+            lambda options: api.verify_async(patch.instance.problem_statement, **work, **options),
+            self.terms.options(pool, lambda message: self.on_message(patch, message)),
+        )
+        resolved = patch.resolved
+        if resolved is None:
+            resolved = not await unmet_tests(patch.instance, files, commands, sandbox)
+        board, usage = open_board(folder), summary["usage"]
+        with closing(board.journal):
+            regression = _regression(board, summary)
+        return Judged(
+            **known,
+            resolved=resolved,
+            status=summary["status"],
+            reason=summary["reason"],
+            regression=regression,
+            calls=usage["calls"],
+            tokens=usage["prompt_tokens"] + usage["completion_tokens"],
+            cost=usage["cost"],
+            seconds=summary["seconds"],
+            run=str(folder),
+        )
+
+    def _crew_for(self, patch: Patch, checkout: Path) -> Crew:
+        crew = self.entrant.crew
+        if crew.name != RECORDED_TESTS:
+            return crew
+        beside = replace(self.terms.projects, test_command=PACKAGES).commands(checkout, touched_by(patch.diff))
+        witnesses = []
+        for other in patch.others:
+            with suppress(UsageError):
+                witnesses.append(texts_after(checkout, other))
+        tests = recorded_tests(patch, checkout, beside["test_command"].partition(" ")[0])
+        task = crew.tasks["tests"]
+        assert task.compute is not None
+        compute = task.compute.model_copy(
+            update={"options": {"tests": tests, "witnesses": witnesses[: self.witnesses]}}
+        )
+        return crew.model_copy(update={"tasks": crew.tasks | {"tests": task.model_copy(update={"compute": compute})}})
+
+
+def _regression(board: Board, summary: dict[str, Any]) -> str:
+    if summary["status"] != "rejected":
+        return ""
+    for hearing in hearings(board):
+        objection, ruling = hearing.objection, hearing.ruling
+        stands = ruling.at_fault in ("work", "both") if ruling else not hearing.dispute and not hearing.lapsed
+        passed_before = objection.regression or any(fact.data.get("regression") for fact in hearing.evidence)
+        if stands and (passed_before or " passed before, and now: " in objection.claim):
+            return objection.claim
+    return ""

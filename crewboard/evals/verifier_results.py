@@ -1,0 +1,107 @@
+"""How well a verifier's verdicts agree with the hidden tests."""
+
+import random
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from pydantic import BaseModel
+
+from .intervals import Estimate, Rate, clustered_rate, mean
+
+_DRAWS = 4000
+
+
+class Judged(BaseModel):
+    """One verdict on one patch."""
+
+    patch: str
+    task: str
+    group: str
+    model: str
+    resolved: bool
+    status: str
+    reason: str = ""
+    regression: str = ""
+    """What a test shows that passes before the patch and fails with it, if that is why it was rejected."""
+    calls: int = 0
+    tokens: int = 0
+    cost: float | None = None
+    seconds: float = 0.0
+    run: str | None = None
+
+
+class VerifierFigures(BaseModel):
+    patches: int
+    precision: Estimate
+    """Of the accepted patches, the share that is right, weighted to the mix of right and wrong ones in the file."""
+    always_accepting: float | None
+    recall: Rate
+    wrong_accepted: Rate
+    right_rejected: Rate
+    wrong_rejected: Rate
+    unproven: Rate
+    undecided: int
+    """These runs paused or failed, and count as not accepted."""
+    calls: Estimate
+    tokens: Estimate
+    cost: Estimate
+    seconds: Estimate
+
+
+class VerifierResults(BaseModel):
+    format: Literal[1] = 1
+    verifier: str
+    model: str | None = None
+    complete: bool = True
+    groups: dict[str, VerifierFigures]
+    verdicts: list[Judged]
+
+    @property
+    def regressions(self) -> list[Judged]:
+        return [each for each in self.verdicts if each.resolved and each.regression]
+
+
+def figures(verdicts: Sequence[Judged], labels: Mapping[str, bool | None]) -> VerifierFigures:
+    """`labels` are those of all the group's patches in the file, whether they were judged or not."""
+    known = {**labels, **{each.patch: each.resolved for each in verdicts}}
+    right, wrong = (sum(label is wanted for label in known.values()) for wanted in (True, False))
+
+    def share(status: str, resolved: bool | None = None) -> Rate:
+        among = [each for each in verdicts if resolved in (None, each.resolved)]
+        tasks = dict.fromkeys(each.task for each in among)
+        return clustered_rate([each.status == status for each in among if each.task == task] for task in tasks)
+
+    recall, slipped = share("accepted", True), share("accepted", False)
+    costs = [each.cost for each in verdicts if each.cost is not None]
+    return VerifierFigures(
+        patches=len(verdicts),
+        precision=_precision(recall, slipped, right, wrong),
+        always_accepting=round(right / (right + wrong), 4) if right + wrong else None,
+        recall=recall,
+        wrong_accepted=slipped,
+        right_rejected=share("rejected", True),
+        wrong_rejected=share("rejected", False),
+        unproven=share("unproven"),
+        undecided=sum(each.status in ("paused", "error") for each in verdicts),
+        calls=mean([each.calls for each in verdicts]),
+        tokens=mean([each.tokens for each in verdicts]),
+        cost=mean(costs if len(costs) == len(verdicts) else []),
+        seconds=mean([each.seconds for each in verdicts]),
+    )
+
+
+def _precision(recall: Rate, slipped: Rate, right: int, wrong: int) -> Estimate:
+    """The interval comes from drawing both rates from their Jeffreys posteriors, which holds up at a count of 0."""
+    if not (recall.count or slipped.count) or (right and not recall.of) or (wrong and not slipped.of):
+        return Estimate()
+
+    def weighted(of_right: float, of_wrong: float) -> float:
+        return round(right * of_right / (right * of_right + wrong * of_wrong), 4)
+
+    dice = random.Random(0)
+    draws = sorted(
+        weighted(*(dice.betavariate(each.count + 0.5, each.of - each.count + 0.5) for each in (recall, slipped)))
+        for _ in range(_DRAWS)
+    )
+    value = weighted(*(each.count / (each.of or 1) for each in (recall, slipped)))
+    return Estimate(value=value, low=min(value, draws[_DRAWS // 40]), high=max(value, draws[-1 - _DRAWS // 40]))

@@ -1,0 +1,106 @@
+"""Checks of a change that somebody else made. They belong to the task that stands for its tests."""
+
+from collections.abc import Iterator
+
+from crewboard import Context, Finding, Outcome, TestRun
+
+from .._files import deleted, is_test_file, original, tasks_beside, text_of
+from .._outcomes import point_key
+from .._plan import is_overridden
+from .._test_ids import family, file_of
+from ._flaky import flaky_among, flaky_at_the_baseline, told_as_flaky
+from ._new_tests import test_files, tied_cases, written_cases
+from ._old_tests import Comparison, did_not_load, fate, unmended
+from ._protect_tests import lost_lines, only_grew
+from ._syntax import grammar_of
+from .regressions import new_problem, suites_left_out
+
+_MOST_NAMED = 5
+
+
+def suite_passes(context: Context) -> Outcome:
+    """With the whole change, the project's tests pass, but for those that failed before or that fail by chance."""
+    baseline, beside = context.baseline(), tasks_beside(context)
+    ran = context.test(without=beside, timeout=context.project.timeout)
+    comparison, written = Comparison.of(baseline, ran), written_cases(context, ran)
+    own = {case.id for case in written}
+    flaky = flaky_among(context, [old.id for old, new in comparison.broken() if new and old.id not in own], beside)
+    # A test that the change took away is judged as it was, by the next check.
+    touches_tests = bool(context.paths(context.task) or deleted(context))
+    gone = [old.id for old, new in comparison.broken() if touches_tests and not (new and new.has_failed)]
+    faults = {
+        old.id: f"{old.id} passed before, and now: {fate(new, ran)}"
+        for old, new in comparison.broken()
+        if old.id not in {*flaky, *gone}
+    }
+    was_skipped = [new for old, new in comparison.pairs if new and old.outcome == "skipped"]
+    for case in (*comparison.added, *was_skipped, *written):
+        if case.has_failed and case.whole not in {*flaky, *faults}:
+            faults[case.id] = f"{case.id} fails: {case.message}"
+    faults = dict(unmended(context, comparison, ran)) | faults
+    has_no_tests = ran.cause == baseline.cause == "no tests"
+    if not faults and not has_no_tests and (problem := new_problem(baseline, ran)):
+        faults[""] = f"The tests prove nothing: {problem}"
+    findings = [
+        Finding(message=text, key=point_key(family(test), "broken"), subject=test) for test, text in faults.items()
+    ]
+    attention = [*told_as_flaky(flaky | flaky_at_the_baseline(context)), *suites_left_out(context, baseline)]
+    attention += [("changed test", f"{test} no longer runs") for test in gone[:_MOST_NAMED] if not findings]
+    attention += _passed_over(context, ran) if not findings else ()
+    if has_no_tests and not findings:
+        return Outcome(not_run="the project has no tests", attention=attention)
+    cases = ran.cases if findings else tied_cases(context, ran, written)
+    return Outcome(findings[:_MOST_NAMED], ran.summary, cases, attention=attention)
+
+
+def old_tests_hold(context: Context) -> Outcome:
+    """The earlier tests pass as they were, with their earlier data and settings. Each change to them is named."""
+    baseline = context.baseline()
+    if not any(case.outcome == "passed" for case in baseline.cases):
+        return Outcome(not_run="no test passed before the change", attention=list(_edits(context)))
+    if not (context.paths(context.task) or deleted(context)):
+        return Outcome(summary="the change touches no test")
+    without = {context.task, *tasks_beside(context)}
+    ran = context.test(without=without, timeout=context.project.timeout)
+    broken = Comparison.of(baseline, ran).broken()
+    flaky = flaky_among(context, [old.id for old, new in broken if new], without)
+    # A file that no longer loads is one point, however many tests it held.
+    unloaded = {case.id for case in ran.failures if did_not_load(case)}
+    bent = {
+        file_of(old.id) if file_of(old.id) in unloaded else old.id: (fate(new, ran), is_overridden(context, old.id))
+        for old, new in broken
+        if old.id not in flaky
+    }
+    told = (
+        "{} was changed to fit: as it was, it fails on the new code. "
+        "If that is meant, say in the request that this test is to be updated.\n{}"
+    )
+    findings = [
+        Finding(message=told.format(test, message), key=point_key(test, "bent"), subject=test, waivable=True)
+        for test, (message, is_meant) in bent.items()
+        if not is_meant
+    ]
+    attention = [("changed test", f"{test} fails as it was, and was changed to fit") for test in bent]
+    attention += [point for point in _edits(context) if not point[1].startswith(tuple(f"{test} " for test in bent))]
+    summary = f"{len(bent)} earlier tests fail as they were" if bent else "the earlier tests pass as they were"
+    return Outcome(findings, summary, attention=[*attention, *told_as_flaky(flaky)])
+
+
+def _edits(context: Context) -> Iterator[tuple[str, str]]:
+    """Name what the change does to the earlier tests, other than to add to them."""
+    for path in deleted(context):
+        yield "changed test", f"{path} was deleted"
+    for path in context.paths(context.task):
+        before, now, grammar = original(context, path), text_of(context, path), grammar_of(context, path)
+        holds_tests = is_test_file(context, path) or path in test_files(context)
+        if before is not None and now is not None and grammar and (lost := lost_lines(grammar, before, now)):
+            yield from (("changed test", f"{path}::{name} was changed or removed") for name in lost[:_MOST_NAMED])
+        elif before is not None and not (holds_tests and only_grew(context, path, before, now or "")):
+            yield "changed test", f"{path} was changed, which the earlier tests rest on"
+
+
+def _passed_over(context: Context, ran: TestRun) -> Iterator[tuple[str, str]]:
+    with_cases = {file_of(case.id) for case in ran.cases}
+    for path in context.paths(context.task) if ran.selective else ():
+        if is_test_file(context, path) and grammar_of(context, path) and path not in with_cases:
+            yield "not run", f"{path}: `{context.project.test}` runs no test in it"

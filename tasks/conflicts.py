@@ -1,0 +1,88 @@
+"""A request that contradicts itself is put to the user, and the run pauses if nobody is there to ask."""
+
+import ast
+import re
+from collections import defaultdict
+
+from crewboard import Context, Finding, Outcome
+
+from ._plan import spec_of
+from .python._examples import Example, find_examples, find_raising
+
+
+def settles_conflict(context: Context) -> Outcome:
+    """If product finds that the request cannot be met as it stands, the user says what is meant."""
+    spec = spec_of(context)
+    if not (conflict := spec.get("conflict")) or spec.get("lacks_a_toolchain"):
+        return Outcome()
+    said = _ask(context, f"The request cannot be met as it stands: {' '.join(conflict.split())}")
+    told = f"{said}\nWrite the spec for that, with the user's words among the constraints, and leave `conflict` empty."
+    return Outcome([Finding(message=told)])
+
+
+def settle_examples(context: Context) -> list[str]:
+    """Ask about each call for which the request gives two results, and return what was settled."""
+    return [
+        _ask(
+            context, f"The request contradicts itself: it wants {call} {' and also '.join(map(_wish, results))}.", call
+        )
+        for call, results in contradictions(context.request).items()
+    ]
+
+
+def binding_examples(context: Context) -> list[Example]:
+    """List the request's examples. Of two that contradict each other, only one that the user has chosen counts."""
+    answers, disputed = _answers(context), contradictions(context.request)
+    chosen = {
+        call: [result for result in results if _names(answers.get(call, "").replace(call, ""), result)]
+        for call, results in disputed.items()
+    }
+    return [each for each in _examples(context.request) if chosen.get(each.call, [each.expected]) == [each.expected]]
+
+
+def unsettled_examples(context: Context) -> list[str]:
+    return [
+        f"The request wants {call} {' and also '.join(map(_wish, results))}."
+        for call, results in contradictions(context.request).items()
+        if call not in _answers(context)
+    ]
+
+
+def contradictions(request: str) -> dict[str, list[str]]:
+    """Map each call for which the request gives more than one result to those results."""
+    results: dict[str, list[str]] = defaultdict(list)
+    for example in _examples(request):
+        if not any(_is_the_same(example.expected, other) for other in results[example.call]):
+            results[example.call].append(example.expected)
+    return {call: given for call, given in results.items() if len(given) > 1}
+
+
+def _examples(request: str) -> list[Example]:
+    return [*find_examples(request), *find_raising(request)]
+
+
+def _ask(context: Context, problem: str, call: str = "") -> str:
+    answer = context.question(f"{problem}\nWhat do you mean?").text
+    said = f"{problem} The user was asked, and says: {answer}"
+    context.note(said, settles=call, answer=answer)
+    return said
+
+
+def _answers(context: Context) -> dict[str, str]:
+    notes = [each.data for each in context.board() if each.kind == "evidence"]
+    return {note["settles"]: note["answer"] for note in notes if "settles" in note}
+
+
+def _wish(result: str) -> str:
+    return f"to raise {result.removeprefix('raises ')}" if result.startswith("raises ") else f"to give {result}"
+
+
+def _is_the_same(one: str, other: str) -> bool:
+    if one.startswith("raises ") or other.startswith("raises "):
+        return one == other
+    return bool(ast.literal_eval(one) == ast.literal_eval(other))
+
+
+def _names(answer: str, result: str) -> bool:
+    word = result.removeprefix("raises ").strip("'")
+    return bool(re.search(rf"(?<![\w.-]){re.escape(word)}(?!\.?\w)", answer))
