@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+from collections.abc import Mapping
 
 from crewboard import Case, Context, Mistake
 
@@ -86,8 +87,29 @@ def test_source(context: Context, test_id: str) -> str:
         if before not in (None, source):
             return _changes(before or "", source)
         return source[max(0, source.find(name.rpartition("::")[2]) - 600) :] if len(source) > 2000 else source
-    used = {node.id for node in ast.walk(test) if isinstance(node, ast.Name)} | {a.arg for a in test.args.args}
-    return "\n\n".join(ast.unparse(node) for key, node in functions.items() if node is test or key in used)
+    return "\n\n".join(map(ast.unparse, _with_what_it_uses(test, ast.parse(source).body, functions)))
+
+
+def _with_what_it_uses(test: ast.stmt, body: list[ast.stmt], functions: Mapping[str, ast.stmt]) -> list[ast.stmt]:
+    """Return the test, after the helpers, fixtures and values of its file that it rests on."""
+    defined = {name.rpartition("::")[2]: node for name, node in functions.items() if not name.startswith("test")}
+    for node in body:
+        if isinstance(node, ast.ClassDef) and not node.name.startswith("Test"):
+            defined[node.name] = node
+        elif isinstance(node, ast.Assign):
+            defined |= {
+                each.id: node for target in node.targets for each in ast.walk(target) if isinstance(each, ast.Name)
+            }
+    needed = [test]
+    for node in needed:
+        names = (
+            getattr(each, "id", None) or getattr(each, "arg", None) or getattr(each, "attr", "")
+            for each in ast.walk(node)
+        )
+        needed += [
+            each for each in dict.fromkeys(defined[name] for name in names if name in defined) if each not in needed
+        ]
+    return [*sorted(needed[1:], key=lambda node: node.lineno), test]
 
 
 def functions_in(source: str) -> dict[str, ast.FunctionDef | ast.AsyncFunctionDef]:

@@ -91,7 +91,7 @@ def evidence(case: Case, context: Context, *, witnesses: int = 5) -> Verdict | N
         return verdict
 
     if context.project.is_repository and not objection.test:  # A reviewer's test has been run there already.
-        failure = exhibits.clip(hearing.failure_on_the_old_code(), 300)
+        failure = exhibits.clip(hearing.failure_on_the_old_code(), 800)
         outcome = f"fails too: {failure}" if failure else "passes."
         record.add(f"On the code before the change, the test {outcome}", regression=not failure)
     if context.given:
