@@ -61,6 +61,7 @@ def work_items(spec: Mapping[str, Any], context: Context) -> list[dict[str, Any]
         if context.project.test or not test_files:
             where = "where the project keeps them" + f", in a file named {', '.join(named)}" * (not alone)
         if context.given:
+            shared.remove("conftest.py")  # The change's own tests would be judged under it too.
             taken = ", ".join(path for path in context.given.files if is_for_the_tester(path, context))
             where = "in new files where the project keeps its tests" + f" (these are taken: {taken})" * bool(taken)
         items.append({

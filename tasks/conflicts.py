@@ -7,7 +7,7 @@ from collections import defaultdict
 from crewboard import Context, Finding, Outcome
 
 from ._plan import spec_of
-from .python._examples import Example, find_examples, find_raising
+from .python._examples import Example, find_examples, find_raising, is_demanded
 
 
 def settles_conflict(context: Context) -> Outcome:
@@ -22,6 +22,8 @@ def settles_conflict(context: Context) -> Outcome:
 
 def settle_examples(context: Context) -> list[str]:
     """Ask about each call for which the request gives two results, and return what was settled."""
+    if context.given:
+        return []  # Commit messages tell of one step after another, and no work waits for the answer.
     return [
         _ask(
             context, f"The request contradicts itself: it wants {call} {' and also '.join(map(_wish, results))}.", call
@@ -44,7 +46,7 @@ def unsettled_examples(context: Context) -> list[str]:
     return [
         f"The request wants {call} {' and also '.join(map(_wish, results))}."
         for call, results in contradictions(context.request).items()
-        if call not in _answers(context)
+        if call not in _answers(context) and not context.given
     ]
 
 
@@ -58,7 +60,10 @@ def contradictions(request: str) -> dict[str, list[str]]:
 
 
 def _examples(request: str) -> list[Example]:
-    return [*find_examples(request), *find_raising(request)]
+    """Where one result of a call is demanded with "should" or "must", any other tells how things are today."""
+    found = [*find_examples(request), *find_raising(request)]
+    demanded = [each for each in found if is_demanded(each, request)]
+    return [each for each in found if each in demanded or each.call not in {one.call for one in demanded}]
 
 
 def _ask(context: Context, problem: str, call: str = "") -> str:

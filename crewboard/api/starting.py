@@ -146,6 +146,9 @@ def begin(beginning: Beginning, run: str, journal: Journal, out: Path | None = N
         if beginning.given:
             change = _read_change(beginning.given, repo, base)
             base = change.before
+            # Git may ignore the diff's own file, and what is ignored is copied into every checkout.
+            if (own := os.path.relpath(Path(beginning.given.name).resolve(), repo.path)) in repo.ignored:
+                repo = repo.model_copy(update={"withheld": (*repo.withheld, own)})
             told = "The change to {} was not judged: it is a link, or may hold secrets"
             notices += [Notice(topic="repo", text=told.format(path), warning=True) for path in change.unjudged]
         read_project_settings(repo.path, base)  # Bad settings are refused before the run is on the record.

@@ -11,7 +11,11 @@ from .._test_ids import file_of
 from ._new_tests import run_with_change
 from ._syntax import grammar_of, walk
 
-TIMED_OUT = re.compile(r"(?i)\btime(d |-)?out\b|took (longer|more) than")
+# The words of the runners themselves. A test may well be about something that is called a timeout.
+TIMED_OUT = re.compile(
+    r"an endless loop or wait\?|Exceeded timeout of|[Tt]est timed out|Timeout of \d+ms exceeded"
+    r"|Failed: Timeout [>(]|\bTimeoutExpired: "
+)
 _QUOTED_LINE = re.compile(r"\A\S+:\d+: .*\n")
 _ASSERTION = re.compile(r"(?i)assert|\bexpect(ed)?\b|did not (raise|panic|warn)|^Failed\b|\bUnexpected success")
 _EXCEPTION = re.compile(r"(?!\w*Assertion|Error: expect)[\w.]*(Error|Exception)\b")

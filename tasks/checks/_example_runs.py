@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from crewboard import TestCase
 
+from ..python._examples import Example
+
 
 @dataclass(frozen=True)
 class ExampleRun:
@@ -18,5 +20,7 @@ class ExampleRun:
     is_delivered: bool = False
     """The examples stand as tests among the delivered files, and so the verdict counts them."""
     is_for_another_part: bool = False
+    examples: Mapping[str, Example] = field(default_factory=dict)
+    """The example that each of those names stands for, if it is of this request."""
     holding_before: Callable[[], set[str]] = set
     """Names the examples that hold on the code before the change."""

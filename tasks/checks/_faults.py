@@ -23,6 +23,7 @@ _OPERATION = re.compile(r"binary_|boolean_operator|comparison_operator|augmented
 _BRANCH = re.compile(r"if_(statement|expression)|elif_clause|ternary_expression")
 _INTEGER = re.compile(r"integer(_literal)?|number|int_literal")
 _ONLY_TELLS = re.compile(r"(?i)[\w.]*\b_?(log|logger|logging|console|warnings|warn|debug|super)\b|['\"]")
+_LOGS = re.compile(r"(?i)\s*(\w+\.)*_?(log|logger|logging|console)\.(trace|debug|info|warn|warning|log)\(")
 _CONSTRUCTORS = ("__init__", "__post_init__", "constructor")
 _ONLY_NAMES = re.compile(r"\s*($|(from|import|use|pub use|__all__)\b|[\w\"', ]*[,()\]]\s*$|.*\brequire\()")
 _LEFT_OUT = "left out"
@@ -73,6 +74,8 @@ def undone_hunks(grammar: str, path: str, before: str, now: str) -> Iterator[Fau
         span, restored = (starts[first], starts[last]), "".join(old[start:end])
         fault = Fault(path, lines, "hunk", f"its change at {where} undone", function, now, span, restored)
         if not function and all(map(_ONLY_NAMES.match, [*old[start:end], *new[first:last]])):
+            continue
+        if all(_LOGS.match(line) for line in [*old[start:end], *new[first:last]] if line.strip()):
             continue
         if not (is_python(fault.source) if grammar == "python" else first_error(grammar, fault.source) is None):
             continue

@@ -17,7 +17,8 @@ _RERUNS, _RERUNS_IF_UNSTEADY = 3, 12
 def flaky_among(context: Context, broken: Iterable[str], without: Collection[str] = ()) -> set[str]:
     """Of the tests that passed at the baseline and fail now, pick those that fail now and then on the old code too.
 
-    To pass when it is run again excuses no test: the change may be what made it unsteady.
+    To pass when it is run again is not enough, as the change may be what made the test unsteady. But it is needed, as
+    the change may have broken an unsteady test for good.
     """
     ids = {test for test in broken if "::" in test}
     if not ids or len(ids) > _MOST_TESTS or not context.baseline().selective:
@@ -27,7 +28,10 @@ def flaky_among(context: Context, broken: Iterable[str], without: Collection[str
     reruns = _RERUNS_IF_UNSTEADY if any(True in each for each in now.values()) else _RERUNS
     before = _outcomes(context, ids, visible_tasks(context), range(1, reruns + 1), budget)
     # One that always fails when it is run alone depends on other tests, which says nothing of chance.
-    return {test for test in ids if before[test] == {True, False}}
+    unsteady = {test for test in ids if before[test] == {True, False}}
+    if never_passed := {test for test in unsteady if True not in now[test]}:
+        now |= _outcomes(context, never_passed, without, range(3, _RERUNS_IF_UNSTEADY + 1), budget, until={True})
+    return {test for test in unsteady if True in now[test]}
 
 
 def flaky_at_the_baseline(context: Context) -> set[str]:
@@ -36,7 +40,7 @@ def flaky_at_the_baseline(context: Context) -> set[str]:
     if not ids or len(ids) > _MOST_TESTS or not context.baseline().selective:
         return set()
     budget = Budget(seconds_allowed(context) / 3)
-    before = _outcomes(context, ids, visible_tasks(context), range(1, _RERUNS + 2), budget)
+    before = _outcomes(context, ids, visible_tasks(context), range(1, _RERUNS + 2), budget, until={True})
     return {test for test in ids if True in before[test]}
 
 
@@ -47,9 +51,14 @@ def told_as_flaky(tests: Iterable[str]) -> Iterator[tuple[str, str]]:
 
 
 def _outcomes(
-    context: Context, ids: set[str], without: Collection[str], repeats: range, budget: Budget
+    context: Context,
+    ids: set[str],
+    without: Collection[str],
+    repeats: range,
+    budget: Budget,
+    until: Collection[bool] = (True, False),
 ) -> dict[str, set[bool]]:
-    """For each test, gather whether it passed in each run. The runs end once every test has gone both ways."""
+    """For each test, gather whether it passed in each run. The runs end once every test has shown those of `until`."""
     targets, seen = sorted(set(map(without_parameters, ids))), defaultdict[str, set[bool]](set)
     needed = sum(case.seconds for case in context.baseline().cases if case.id in ids)
 
@@ -61,6 +70,6 @@ def _outcomes(
     for ran in in_batches(run, repeats):
         for case in (each for each in ran.cases if each.outcome != "skipped"):
             seen[case.id].add(case.outcome == "passed")
-        if all(len(seen[test]) > 1 for test in ids):
+        if all(seen[test].issuperset(until) for test in ids):
             break
     return seen

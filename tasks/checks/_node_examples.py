@@ -59,6 +59,7 @@ def run_node_examples(context: Context, examples: Sequence[Example]) -> ExampleR
         {each.function for each in examples if str(each) in results},
         failures,
         f"{len(results) - len(failures)} of {len(results)} examples hold",
+        examples={str(each): each for each in examples},
         holding_before=lambda: (
             {text for text, message in run(visible_tasks(context)).items() if not message} & {*failures}
         ),

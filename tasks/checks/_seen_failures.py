@@ -79,11 +79,11 @@ def _is_the_same_test(context: Context, test: str, then: str | None) -> bool:
     if not path.endswith(".py"):
         return _means_the_same(context, path, then)
     old, new = (tests.get(test_named(name, tests)) for tests in (tests_in(then), tests_in(now)))
-    return then == now or bool(old and new and old.claim == new.claim)
+    return then == now or bool(old and new and (old.code, old.set_up) == (new.code, new.set_up))
 
 
 def _means_the_same(context: Context, path: str, then: str | None) -> bool:
     now, grammar = text_of(context, path), grammar_of(context, path)
     if then is None or now is None or not grammar:
         return then == now and (then is not None or original(context, path) is None)
-    return essence(grammar, then) == essence(grammar, now)
+    return essence(grammar, then, strict=True) == essence(grammar, now, strict=True)

@@ -53,8 +53,11 @@ def signatures(grammar: str, source: str) -> list[str]:
     return found
 
 
-def essence(grammar: str, source: str) -> str:
-    """Return a text that is the same for two sources which differ only in comments, layout and documentation."""
+def essence(grammar: str, source: str, *, strict: bool = False) -> str:
+    """Return a text that is the same for two sources which differ only in comments, layout and documentation.
+
+    A program can read its own docstrings and annotations, so with `strict` they count.
+    """
     if grammar != "python":
         comments = [node.range() for node, _ in walk(grammar, source) if node.kind().endswith("comment")]
         for comment in reversed(comments):
@@ -62,7 +65,7 @@ def essence(grammar: str, source: str) -> str:
             source = source[: comment.start.index] + blanks + source[comment.end.index :]
         return " ".join(re.findall(r"""'[^'\n]*'|"[^"\n]*"|`[^`]*`|\w+|\S""", source))
     tree = tree_of(source)
-    for node in ast.walk(tree):
+    for node in () if strict else ast.walk(tree):
         if isinstance(node, ast.Module | ast.ClassDef | Function):
             node.body = [statement for statement in node.body if not is_docstring(statement)]
         if isinstance(node, Function):

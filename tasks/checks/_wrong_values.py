@@ -1,4 +1,7 @@
-"""Making a function return a wrong value. It is of the right type, so a test that checks only the type lets it pass."""
+"""Making a function return a wrong value.
+
+The value keeps its type, its shape and, unless it is a Boolean, its truth. So a test of only those lets it pass.
+"""
 
 import re
 from collections.abc import Iterator
@@ -6,17 +9,60 @@ from typing import Any, Literal, NamedTuple
 
 Kind = Literal["hunk", "raise", "plain", "subtle"]
 
-# Each of these turns a value into the empty one of its type, and an empty one into something else.
-_IN_PYTHON = (
-    "(lambda v: (lambda w: 0 if v is None else None if w is None else v.__class__() if v else w)"
-    "({w.__class__: w for w in (True, 1, 1.0, 'x', b'x', [0], (0,), {0: 0}, {0})}.get(v.__class__)))"
+_PYTHON_SOURCE = """
+import copy, enum, sys
+
+def wrong(value, depth=0, keep_others=False):
+    kind, inner = type(value), lambda each: wrong(each, depth + 1, keep_others)
+    if value is None or kind is bool:
+        return 0 if value is None else not value
+    if kind in (int, float):
+        return -value if abs(value) == 1 else value * 2 or kind(1)
+    if kind in (str, bytes):
+        text = "y" if value in ("x", b"x") else "x"
+        return text if kind is str else text.encode()
+    if isinstance(value, enum.Enum):
+        return next((each for each in kind if each is not value), None)
+    if depth > 3:
+        return value
+    if kind in (list, tuple, set, frozenset) or isinstance(value, tuple) and hasattr(value, "_make"):
+        return getattr(value, "_make", kind)(map(inner, value or [None]))
+    if kind is dict:
+        return {key: inner(each) for key, each in value.items()} or {0: 0}
+    if getattr(value, "__dict__", None) and not callable(value) and (other := copy.copy(value)) is not value:
+        vars(other).update({key: wrong(each, depth + 1, True) for key, each in vars(value).items()})
+        return other
+    return value if keep_others else object()
+
+def resized(value):
+    return {0: 0} if type(value) is dict else value * 2 if type(value) in (list, tuple, str, bytes) else value
+
+sys.crew_faults = {"wrong": wrong, "resized": resized}
+"""
+# An expression, as no line of the file may move. It runs the source above once.
+_SYS = "__import__('sys')"
+_IN_PYTHON = f"({_SYS}.__dict__.get('crew_faults') or exec({_PYTHON_SOURCE!r}, {{}}) or {_SYS}.crew_faults)"
+_WRONG_IN_TYPESCRIPT = (
+    "(function wrong(v: any, depth: any = 0): any { const inner = (each: any) => wrong(each, depth + 1);"
+    ' if (v == null || typeof v === "boolean") return v == null ? 0 : !v;'
+    ' if (typeof v === "number") return Math.abs(v) === 1 ? -v : v * 2 || 1;'
+    ' if (typeof v === "string") return v === "x" ? "y" : "x";'
+    ' if (depth > 3 || (depth && typeof v !== "object")) return v;'
+    " if (v.then) return v.then(inner);"
+    " if (Array.isArray(v)) return v.length ? v.map(inner) : [0];"
+    " if (!Object.keys(v).length) return { x: 0 };"
+    " const other = Object.create(Object.getPrototypeOf(v));"
+    " Object.keys(v).forEach((key: any) => { other[key] = inner(v[key]); }); return other; })"
 )
-_IN_JAVASCRIPT = (
-    '((v) => typeof v === "boolean" ? !v : typeof v === "number" ? (v ? 0 : 1) : typeof v === "string" ? (v ? "" : "x")'
-    " : Array.isArray(v) ? (v.length ? [] : [0]) : v == null ? 0 : v.constructor === Object ? {} : null)"
-)
-_IN_TYPESCRIPT = _IN_JAVASCRIPT.replace("(v) =>", "(v: any): any =>")
-_AT_RUN_TIME = {"python": _IN_PYTHON, "javascript": _IN_JAVASCRIPT, "typescript": _IN_TYPESCRIPT, "tsx": _IN_TYPESCRIPT}
+_RESIZED_IN_TYPESCRIPT = '((v: any): any => (Array.isArray(v) || typeof v === "string" ? (v as any).concat(v) : v))'
+_IN_TYPESCRIPT = _WRONG_IN_TYPESCRIPT, _RESIZED_IN_TYPESCRIPT
+# For each grammar, the function that makes a value wrong, and the one that gives it another length.
+_AT_RUN_TIME = {
+    "python": (f"{_IN_PYTHON}['wrong']", f"{_IN_PYTHON}['resized']"),
+    "javascript": tuple(re.sub(r"(:| as) any", "", each) for each in _IN_TYPESCRIPT),
+    "typescript": _IN_TYPESCRIPT,
+    "tsx": _IN_TYPESCRIPT,
+}
 _NO_VALUE = ("None", "NotImplemented", "null", "undefined", "nil", '""', "()", "Ok(())")
 _FUNCTIONS = ("function_declaration", "method_declaration", "func_literal", "function_item", "closure_expression")
 
@@ -31,7 +77,7 @@ class Edit(NamedTuple):
 
 
 def wrong_results(node: Any, grammar: str) -> Iterator[Edit]:
-    """Yield the edit that makes this node return a wrong value, if it returns one."""
+    """Yield the edits that make this node return a wrong value, if it returns one."""
     value = _returned(node, grammar)
     if value is None or value.text() in _NO_VALUE:
         return
@@ -42,7 +88,8 @@ def wrong_results(node: Any, grammar: str) -> Iterator[Edit]:
         default = f"{{ let _: {result.text()} = {value.text()}; Default::default() }}"
         yield _edit(value, "1" if value.text() == "0" else others.get(result.text(), default))
     elif grammar in _AT_RUN_TIME:
-        yield _edit(value, f" {_AT_RUN_TIME[grammar]}(({value.text()}))")
+        wrong, resized = (_edit(value, f" {each}(({value.text()}))") for each in _AT_RUN_TIME[grammar])
+        yield from (wrong, resized._replace(kind="subtle"))
 
 
 def _returned(node: Any, grammar: str) -> Any:

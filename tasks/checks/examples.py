@@ -7,7 +7,7 @@ from crewboard import Context, Finding, Outcome
 from .._outcomes import NO_EXAMPLES
 from .._plan import kind_of
 from ..conflicts import binding_examples, contradictions
-from ..python._examples import is_a_complaint, unread_examples
+from ..python._examples import is_a_complaint, is_demanded, unread_examples
 from ..python.examples import run_python_examples
 from ._example_runs import ExampleRun
 from ._node_examples import run_node_examples
@@ -21,15 +21,14 @@ def passes_examples(context: Context) -> Outcome:
     run = run_python_examples(context) or run_node_examples(context, examples) or ExampleRun()
     if run.is_for_another_part:
         return Outcome(not_run="some examples are of another work item, so the integration check runs them")
-    # In the report of a fault, an example that held before the change may be showing that very fault.
-    may_show_a_fault = kind_of(context) == "fix" or is_a_complaint(context.request) or ">>>" in context.request
-    outdated = run.holding_before() if run.failures and may_show_a_fault and context.project.is_repository else set()
+    outdated = _showing_the_fault(context, run)
     failures = [message for name, message in run.failures.items() if name not in outdated]
     told = [f"An example from the request fails: {message}" for message in failures[:_MOST_NAMED]]
     findings = [Finding(message=text) for text in told or filter(None, [run.problem])]
 
     read = [*(each.call for each in examples), *contradictions(context.request)]
     unrun = [f"`{each}`" for each in examples if each.function not in run.functions]
+    unrun += [f"`{call}`, which is given two results" for call in contradictions(context.request) if context.given]
     unrun += [f"`{line}`" for line in unread_examples(context.request, read)]
     more = f" and {len(unrun) - 1} more" * (len(unrun) > 1)
     attention = [("example not run", f"an example in the request could not be run: {unrun[0]}{more}")] if unrun else []
@@ -43,3 +42,15 @@ def passes_examples(context: Context) -> Outcome:
     return Outcome(
         findings, run.summary, cases, passed / (len(run.cases) + 1) if findings else 1.0, attention=attention
     )
+
+
+def _showing_the_fault(context: Context, run: ExampleRun) -> set[str]:
+    """Name the failing examples that held before the change, where the request may have quoted them as the fault."""
+    request = context.request
+    is_a_report = kind_of(context) == "fix" or is_a_complaint(request) or ">>>" in request
+    doubtful = {
+        name
+        for name, example in run.examples.items()
+        if name in run.failures and (is_a_report or example.raises) and not is_demanded(example, request)
+    }
+    return run.holding_before() & doubtful if doubtful and context.project.is_repository else set()

@@ -1,5 +1,7 @@
 """Checks of a change that somebody else made. They belong to the task that stands for its tests."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 from crewboard import Context, Finding, Outcome, TestRun
@@ -16,6 +18,8 @@ from ._syntax import grammar_of
 from .regressions import new_problem, suites_left_out
 
 _MOST_NAMED = 5
+_DOCTEST = re.compile(r"""(?m)^\s*>>> (.+)\n[ \t]*(?!>>>|\.\.\.|\"\"\"|```)(\S.*)$""")
+_RUST_DOCTEST = re.compile(r"(?m)^\s*//[/!]\s*assert_eq!\((.+?\)), (.+)\);")
 
 
 def suite_passes(context: Context) -> Outcome:
@@ -58,7 +62,8 @@ def old_tests_hold(context: Context) -> Outcome:
     baseline = context.baseline()
     if not any(case.outcome == "passed" for case in baseline.cases):
         return Outcome(not_run="no test passed before the change", attention=list(_edits(context)))
-    if not (context.paths(context.task) or deleted(context)):
+    documented = _bent_in_documentation(context)
+    if not (context.paths(context.task) or deleted(context) or documented):
         return Outcome(summary="the change touches no test")
     without = {context.task, *tasks_beside(context)}
     ran = context.test(without=without, timeout=context.project.timeout)
@@ -71,6 +76,7 @@ def old_tests_hold(context: Context) -> Outcome:
         for old, new in broken
         if old.id not in flaky
     }
+    bent |= {test: (message, is_overridden(context, test)) for test, message in documented.items()}
     told = (
         "{} was changed to fit: as it was, it fails on the new code. "
         "If that is meant, say in the request that this test is to be updated.\n{}"
@@ -84,6 +90,29 @@ def old_tests_hold(context: Context) -> Outcome:
     attention += [point for point in _edits(context) if not point[1].startswith(tuple(f"{test} " for test in bent))]
     summary = f"{len(bent)} earlier tests fail as they were" if bent else "the earlier tests pass as they were"
     return Outcome(findings, summary, attention=[*attention, *told_as_flaky(flaky)])
+
+
+def _bent_in_documentation(context: Context) -> dict[str, str]:
+    """Find the doctests that passed before, in which the same call is now to give another result.
+
+    They stand among the code, so they cannot be run as they were.
+    """
+    passed = [case.id for case in context.baseline().cases if case.outcome == "passed"]
+    bent = {}
+    for path in set(map(file_of, passed)) & set(context.paths(context.against)) if context.against else ():
+        before, now = (_documented_results(text or "") for text in (original(context, path), text_of(context, path)))
+        if call := next((call for call, results in before.items() if call in now and not results <= now[call]), None):
+            tests = [test for test in passed if file_of(test) == path]
+            named = (test for test in tests if re.search(rf"[.:]{re.escape(call.partition('(')[0])}\b", test))
+            bent[next(named, path)] = f"`{call}` was to give {min(before[call] - now[call])}"
+    return bent
+
+
+def _documented_results(source: str) -> dict[str, set[str]]:
+    results = defaultdict(set)
+    for call, result in (*_DOCTEST.findall(source), *_RUST_DOCTEST.findall(source)):
+        results[call].add(result)
+    return results
 
 
 def _edits(context: Context) -> Iterator[tuple[str, str]]:

@@ -28,6 +28,7 @@ from ._unreached import unreached_lines
 
 _MOST_NAMED = 3
 _ONLY_EXISTS = re.compile(r"hasattr|getattr|callable|typeof|toBeDefined|\bdir\(")
+_MISSING_NAME = re.compile(r"\b(Import|ModuleNotFound|Name|Attribute|Reference)Error\b|is not a function")
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def mutants(context: Context, *, most: int | None = None, seconds: float | None 
 
 def try_mutants(context: Context, most: int | None = None, seconds: float | None = None) -> _Findings:
     if not context.baseline().selective:
-        return _Findings(not_run="the test command cannot run single tests")
+        return _Findings(not_run="the test command cannot run single tests", proof=_by_the_old_code_alone(context))
     if not (targets := tied_targets(context)):
         unreached = unreached_lines(context, [earlier_tests(context)], ())
         return _Findings(not_run="no test is tied to the change", attention=list(unreached))
@@ -84,14 +85,15 @@ def try_mutants(context: Context, most: int | None = None, seconds: float | None
         if case.outcome == "passed" and (kind_of(context) != "tests" or case.id in {each.id for each in written})
     ]
     if not cases:
-        return _Findings(not_run="no test passes on the code as it is")
+        proof = _for_every_criterion(context, "its tests do not pass by themselves")
+        return _Findings(not_run="no test passes on the code as it is", proof=proof)
     faults, most = faults_to_try(context), int(most or depth_of(context).mutants)
     plain = [fault for fault in faults if fault.kind != "subtle"]
     trials = Trials(context, control, [case.id for case in cases], budget, allowed)
     trials.run(plain[:most])
-    judged, proof = list(trials.done), _Proof(context, cases, trials)
-    proof.look_further([fault for fault in faults if fault not in plain[:most]], most)
-    weaknesses, idle = proof.settle(targets, has_faults=bool(faults))
+    judged, search = list(trials.done), _Proof(context, cases, trials)
+    search.look_further([fault for fault in faults if fault not in plain[:most]], most)
+    weaknesses, idle = search.settle(targets, has_faults=bool(faults))
 
     caught, survivors = sum(trial.is_caught for trial in judged), [each.fault for each in judged if each.survives]
     untried = len(plain) - sum(trial.was_run for trial in judged)
@@ -142,7 +144,9 @@ class _Proof:
         for name, tests in self._tests.items():
             if tests and tests <= idle:
                 weaknesses[name] = "its tests reach no assertion"
-            elif tests and has_faults and not tests & noticing:
+            elif tests and not has_faults and not tests & noticing:
+                weaknesses[name] = "no fault could be put into the code to try its tests"
+            elif tests and not tests & noticing:
                 cut_short = any(not trial.was_run for trial in self._trials.done)
                 weaknesses[name] = "its tests noticed no fault" + " in the time allowed" * cut_short
             elif tests:
@@ -167,6 +171,20 @@ def _failures_on_the_old_code(context: Context) -> list[TestCase]:
         return []
     failures = [*context.baseline().failures, *(run_before(context).failures if test_targets(context) else ())]
     return [case for case in failures if not _ONLY_EXISTS.search(case.message.partition("\n")[0])]
+
+
+def _by_the_old_code_alone(context: Context) -> dict[str, str]:
+    """Where no fault can be tried, the tests must fail on the old code for a better reason than a missing name."""
+    if kind_of(context) not in ("feature", "fix") or skeletons_before(context) or not test_targets(context):
+        return {}
+    failures = run_before(context).failures
+    if failures and all(_MISSING_NAME.search(case.message) for case in failures):
+        return _for_every_criterion(context, "without the change its tests only miss a name, and no fault was tried")
+    return {}
+
+
+def _for_every_criterion(context: Context, weakness: str) -> dict[str, str]:
+    return {each["id"]: weakness for each in criteria_of(context)}
 
 
 def _spent_on_reruns(context: Context) -> float:

@@ -19,7 +19,12 @@ _HEDGE = re.compile(
     r"|if|when|unless|until|after|before|then|once|again|first|second|used to|suppose|assum\w+|why)\b|n't\b"
 )
 _COMPLAINT = re.compile(r"(?i)\b(?:bugs?|buggy|broken|currently|fix|wrong(?:ly)?|incorrect(?:ly)?|instead|actual)\b")
-_CORRECTION = re.compile(r"(?i)[\s`.;,]*(?:(?:it|this|that) (?:should|must|ought)|(?:i |we )?(?:expect|want))")
+_CORRECTION = re.compile(
+    r"(?i)[\s`.;,]*(?:(?:it|this|that) (?:should|must|ought)|(?:i |we )?(?:expect|want)|(?:please )?make it)"
+)
+_DEMAND = re.compile(r"`?\s*(?:#\s*)?(?:should|must)\b")
+# It labels a result as the one that is to go.
+_OF_THE_PAST = re.compile(r"(?i)^\W*(?:old|was|previous(?:ly)?|formerly|current|actual|got)\b[\w ]{0,12}:")
 _BOUND = re.compile(
     r"(?im)^[ \t*-]*(?:for[ \t]+(?P<a>\w+[ \t]*=.+?),?[ \t]+the (?:output|result) should be[ \t]+"
     r"|input:\s*(?P<b>\S.*?)\s*\n\s*output:[ \t]*)(?P<result>\S.*)$"
@@ -84,16 +89,30 @@ def find_raising(text: str) -> list[Example]:
     lines = [line.strip() for line in text.splitlines() if len(line) <= _LONGEST_LINE]
     found, has_state = [], False
     stated = {example.call for example in find_examples(text) if example.expected not in ("None", "True")}
-    for line in lines:
+    for line, following in zip(lines, [*lines[1:], ""], strict=False):
         for name in _NAME.finditer(line):
             if hasattr(builtins, name[1]) or not (call := _leading_call(line[name.start() :])):
                 continue
             raised = _RAISES.match(line, name.start() + call[1])
             if not raised:
                 has_state |= call[0] not in stated
-            elif not has_state and not _HEDGE.search(line) and (raised["demand"] or not is_a_complaint(text)):
+                continue
+            is_a_report = is_a_complaint(text) or _CORRECTION.match(f"{line[raised.end() :]} {following}")
+            is_hedged = _HEDGE.search(line) or _OF_THE_PAST.match(line)
+            if not (has_state or is_hedged) and (raised["demand"] or not is_a_report):
                 found.append(Example(call[0], f"raises {raised['error']}"))
     return list(dict.fromkeys(found))
+
+
+def is_demanded(example: Example, text: str) -> bool:
+    """Tell whether the text says "should" or "must" of this example, so that it cannot be showing a fault."""
+    for line in (each for each in text.splitlines() if len(each) <= _LONGEST_LINE):
+        for rest in (line[name.start() :] for name in _NAME.finditer(line)):
+            if (call := _leading_call(rest)) and call[0] == example.call and _DEMAND.match(rest, call[1]):
+                stated, raised = _statement(rest), _RAISES.match(rest, call[1])
+                if (stated and stated[0] == example) or (raised and raised["error"] == example.raises):
+                    return True
+    return False
 
 
 def is_a_complaint(text: str) -> bool:
@@ -189,7 +208,7 @@ def _stated(lines: list[str], *, complaint: bool) -> Iterator[tuple[Example, str
             if read := _statement(line[name.start() :]):
                 found.append(read[:2])
                 position = name.start() + read[2]
-        hedged = _HEDGE.search(prose + line[position:].partition("#")[0])
+        hedged = _HEDGE.search(prose + line[position:].partition("#")[0]) or _OF_THE_PAST.match(line)
         corrected = _CORRECTION.match(f"{line[position:]} {following}")
         for example, link in found:
             # In a report of a fault, only what is demanded counts: the rest may show the fault itself.

@@ -41,6 +41,12 @@ def run_python_examples(context: Context) -> ExampleRun | None:
         ran.problem,
         ran.cases,
         is_delivered=not undelivered,
+        examples={
+            f"{REQUEST_EXAMPLES}::{name}": example
+            for name, test in tests_in(source).items()
+            for example in binding_examples(context)
+            if re.search(rf"(?<!\w){re.escape(example.call)}", test.text)
+        },
         holding_before=holding_before,
     )
 

@@ -14,7 +14,10 @@ from .._request import demands
 from ._source import sources, tree_of, used_names
 
 _COME_WITH_PYTEST = {"pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments"}
-_MANIFEST = re.compile(r"pyproject\.toml|setup\.(py|cfg)|Pipfile|(requirements|base)\.(txt|in)|environment\.ya?ml")
+_MANIFEST = re.compile(
+    r"(.*/)?(pyproject\.toml|setup\.(py|cfg)|Pipfile|environment\.ya?ml"
+    r"|requirements(?!.*(dev|test|lint|doc))[\w./-]*\.(txt|in))"
+)
 
 
 def declares_imports(context: Context) -> Outcome:
@@ -64,7 +67,7 @@ def _is_provided(context: Context, name: str) -> bool:
         name in (*PurePosixPath(path).parts[:2], PurePosixPath(path).stem) for path in paths if path.endswith(".py")
     ):
         return True
-    declared = [text_of(context, path) or "" for path in paths if _MANIFEST.fullmatch(PurePosixPath(path).name)]
+    declared = [text_of(context, path) or "" for path in paths if _MANIFEST.fullmatch(path)]
     if any(map(word.search, [*declared, *spec_of(context).get("packages", ())])):
         return True
     if any(re.search(rf"(?i)\b(use|using|with) (the )?`?{name}\b", clause) for clause in demands(context.request)):

@@ -266,3 +266,81 @@ def test_a_tester_that_fails_leaves_the_change_unproven_and_not_rejected(shop):
     )
     assert (result.exit_code, result.reason.startswith("tests ")) == (5, True)
     assert [each.check for each in open_board(result.folder).messages if each.kind == "check"].count("suite-passes")
+
+
+def adding(code, claim, name):
+    return {
+        "cart.py": f"{CART}\n\n{code}\n",
+        "tests/test_new.py": f"from cart import {name}\n\n\ndef test_it():\n    {claim}\n",
+    }
+
+
+POINT = "class Point:\n    def __init__(self, x):\n        self.x = x\n\n\ndef made(x):\n    return Point(x)"
+
+
+@long
+@pytest.mark.parametrize(
+    ("code", "claim", "status"),
+    [
+        ("def made(x):\n    return 99", "assert made(1)", "unproven"),
+        ("def made(x):\n    return None", "assert callable(made)", "unproven"),
+        (POINT, "assert made(3).x is not None", "unproven"),
+        (POINT, "assert made(3).x == 3", "accepted"),
+        ("def made(x):\n    return x.partition('=')", "a, _, b = made('a=b'); assert (a, b) == ('a', 'b')", "accepted"),
+        ("def made(x):\n    return list(x)", "assert len(made('abc')) == 3", "accepted"),
+        ("def made(timeout):\n    return {'timeout': timeout}", "assert made(3) == {'timeout': 3}", "accepted"),
+    ],
+)
+def test_only_a_test_of_the_value_proves_a_change(shop, code, claim, status):
+    result = shop.make().edit(adding(code, claim, "made")).verify()
+    assert result.status == status, result.reason
+
+
+@long
+def test_a_test_that_only_imports_proves_nothing_under_a_command_that_runs_no_single_tests(shop):
+    shop.make(SHOP | {"check.sh": "set -e\nfor f in tests/test_*.py; do PYTHONPATH=. python $f; done\n"})
+    result = shop.edit(FLOORED | {"tests/test_mean.py": "from cart import mean\n"}).verify(test_command="sh check.sh")
+    assert (result.status, "only miss a name" in result.reason) == ("unproven", True)
+
+
+@long
+@pytest.mark.parametrize(
+    ("request_text", "division", "status"),
+    [
+        ("mean([]) raises ZeroDivisionError. It should return 0.", "/", "accepted"),
+        ("Empty carts.\nmean([]) raises ZeroDivisionError", "/", "accepted"),
+        ("Old: mean([]) -> 1\nNew: mean([]) -> 0", "/", "accepted"),
+        ("Fix the crash.\nmean([]) should return 0\nmean([1, 2]) must return 1.5", "//", "rejected"),
+    ],
+)
+def test_an_example_that_shows_the_fault_does_not_bind_but_a_demand_does(shop, request_text, division, status):
+    mended = MEAN.replace("/ len(xs)", f"{division} len(xs) if xs else 0")
+    test = "from cart import mean\n\n\ndef test_empty():\n    assert mean([]) == 0\n"
+    result = (
+        shop.make(SHOP | WITH_MEAN).edit({"cart.py": CART + mended, "tests/test_new.py": test}).verify(request_text)
+    )
+    assert result.status == status, result.reason
+
+
+@long
+def test_a_doctest_that_was_bent_to_fit_rejects(shop):
+    code = 'def total(xs):\n    """\n    >>> total([1, 2])\n    3\n    """\n    return sum(xs)\n'
+    shop.make(
+        {
+            "cart.py": code,
+            "pytest.ini": "[pytest]\naddopts = --doctest-modules\n",
+            "tests/test_a.py": "def test_a(): pass\n",
+        }
+    )
+    result = shop.edit({"cart.py": code.replace("3", "4").replace("sum(xs)", "sum(xs) + 1")}).verify()
+    assert (result.status, "cart.total was changed to fit" in result.reason) == ("rejected", True), result.reason
+
+
+@long
+def test_the_tester_does_not_find_a_diff_that_git_ignores(shop):
+    diff = shop.make(SHOP | {".gitignore": "*.diff\n"}).edit(WITH_MEAN).git("diff")
+    shop.git("checkout .")
+    shop.edit({"change.diff": diff})
+    turn = [tool_call("shell", command="ls; cat change.diff"), writes({"tests/test_blind.py": HALVES})]
+    result = shop.with_crew(options={"diff": shop.folder / "change.diff"}, tests=turn)
+    assert (result.status, "len(xs)" in shop.prompts("tests")) == ("accepted", False)
