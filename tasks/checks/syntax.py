@@ -41,6 +41,8 @@ _READERS: dict[str, Callable[[str], object]] = {
 def parses(context: Context) -> Outcome:
     """Source files, and JSON, YAML, TOML and notebook files, parse unless they did not before."""
     readable = [path for path in context.paths(context.task) if grammar_of(context, path) or _suffix(path) in _READERS]
+    if context.given and not context.paths(context.task):
+        return Outcome(summary="the change has no such files")
     if not readable:
         return Outcome(not_run="no changed file is of a kind that it can parse")
     findings = []
