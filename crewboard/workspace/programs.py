@@ -1,4 +1,4 @@
-"""Making the programs that a project's commands name usable in the sandbox, wherever the user's PATH has them."""
+"""Making the programs that a project's commands name usable in the sandbox, wherever the user has installed them."""
 
 import shutil
 import sys
@@ -18,14 +18,17 @@ def named_programs(command_lines: Iterable[str], known: Environment, project: Pa
     readable: list[Path] = []
     folders: list[Path] = []
     for name in dict.fromkeys(_program(words) for line in command_lines for words in simple_commands(line)):
-        if not name or "/" in name or not (found := shutil.which(name)):
+        is_absolute = name.startswith("/")
+        if not name or ("/" in name and not is_absolute) or not (found := shutil.which(name)):
             continue
         program = Path(found).absolute()
         # A version manager's shim cannot run without all that it manages, and crewboard's packages stay hidden.
         unfit = program.parent.name == "shims" or program.parent.parent in (Path(sys.prefix), Path(sys.base_prefix))
         if unfit or (project and program.is_relative_to(project)):
             continue
-        if (present := shutil.which(name, path=known.search_path)) in (None, found):
+        if is_absolute and first_usable([program.parent.parent]):
+            readable += files_of(program.parent.parent)
+        elif (present := shutil.which(name, path=known.search_path)) in (None, found):
             readable += [program, *_installation(program.resolve(), project)]
             folders += [] if present else [program.parent]
     return Environment(readable=tuple(readable), path=tuple(folders))

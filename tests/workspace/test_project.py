@@ -188,17 +188,20 @@ def test_node_modules_is_an_environment_only_for_javascript(folder, opened, test
     assert opened(folder({test_file: "", "node_modules/a/index.js": ""})).has_environment is expected
 
 
-def test_a_program_on_the_users_path_is_usable_if_a_command_names_it(folder, opened, tmp_path, monkeypatch):
+@pytest.mark.parametrize("by_its_path", [False, True])
+def test_a_program_of_the_users_is_usable_if_a_command_names_it(folder, opened, tmp_path, monkeypatch, by_its_path):
     script = '#!/bin/sh\ncat "$(dirname "$0")/../lib/greeting"'
     for name, text in {"bin/greet": script, "lib/greeting": "hello", "notes": "private"}.items():
         (file := tmp_path / "tool" / name).parent.mkdir(parents=True, exist_ok=True)
         file.write_text(text)
         file.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}/tool/bin:{os.environ['PATH']}")
+    greet = f"{tmp_path}/tool/bin/greet" if by_its_path else "greet"
+    if not by_its_path:
+        monkeypatch.setenv("PATH", f"{tmp_path}/tool/bin:{os.environ['PATH']}")
     root = folder({"a.txt": ""})
-    assert opened(root).run("greet").exit_code == 127
-    project = opened(root, "cd . && MODE=1 greet")
-    assert project.output("greet") == "hello"
+    assert opened(root).run(greet).exit_code == 127
+    project = opened(root, f"cd . && MODE=1 {greet}")
+    assert project.output(greet) == "hello"
     assert project.sandbox.name == "none" or project.run(f"cat {tmp_path}/tool/notes").exit_code
 
 
