@@ -7,9 +7,8 @@ from pathlib import Path
 
 from .environment import Environment
 from .toolchain import simple_commands
-from .virtual_environments import files_of, first_usable
+from .virtual_environments import INSTALLED_PARTS, files_of, first_usable
 
-_PARTS = ("bin", "lib", "lib64", "libexec", "include", "share")
 _SYSTEM = (Path("/"), Path("/usr"), Path("/usr/local"))
 
 
@@ -46,4 +45,4 @@ def _installation(program: Path, project: Path | None) -> tuple[Path, ...]:
         return ()
     if project and prefix.is_relative_to(project):
         return ()  # The checkout has the project's files, without its secrets.
-    return files_of(prefix) if first_usable([prefix]) else tuple(prefix / part for part in _PARTS)
+    return files_of(prefix) if first_usable([prefix]) else tuple(prefix / part for part in INSTALLED_PARTS)

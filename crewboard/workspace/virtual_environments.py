@@ -9,19 +9,24 @@ from .installed_copies import sources_of_copies
 from .tree import Tree
 
 USUAL_NAMES = (".venv", "venv", "env", ".env")
+INSTALLED_PARTS = ("bin", "lib", "lib64", "libexec", "include", "share")
 
 
 def first_usable(folders: Iterable[Path]) -> Path | None:
-    """Return the first folder that is a virtual environment whose interpreter is still there."""
+    """Return the first folder that is a virtual environment, or one of conda's, whose interpreter is still there."""
     for folder in folders:
         python = folder / "bin/python"
-        if (folder / "pyvenv.cfg").is_file() and python.exists() and re.match("python|pypy", python.resolve().name):
+        is_environment = (folder / "pyvenv.cfg").is_file() or (folder / "conda-meta").is_dir()
+        if is_environment and python.exists() and re.match("python|pypy", python.resolve().name):
             return folder
     return None
 
 
 def files_of(venv: Path) -> tuple[Path, ...]:
     """List what must be readable for the programs of a virtual environment to run."""
+    if not (venv / "pyvenv.cfg").is_file():
+        # The rest of conda's folder may hold its settings, with their tokens, and other environments.
+        return tuple(venv / part for part in INSTALLED_PARTS)
     return venv, *interpreter_files(venv / "bin/python"), *_base_of_copied(venv)
 
 

@@ -177,6 +177,18 @@ def test_a_command_may_name_its_own_python(folder, opened, tmp_path, place):
     assert opened(root, command).output(command) == "found\n"
 
 
+def test_an_environment_of_conda_is_used_without_its_settings(folder, opened, tmp_path):
+    conda = tmp_path / "conda"
+    for name, text in {"bin/python": "#!/bin/sh\necho conda", "conda-meta/history": "", ".condarc": "token"}.items():
+        (file := conda / name).parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text)
+        file.chmod(0o755)
+    project = opened(folder({"a.py": ""}), f"{conda}/bin/python a.py")
+    assert project.has_environment
+    assert project.output("python") == "conda\n"
+    assert project.sandbox.name == "none" or project.run(f"cat {conda}/.condarc").exit_code
+
+
 def test_a_monorepo_has_its_environment_where_its_tests_run(folder, opened):
     root = folder({"backend/test_a.py": "import dependency", "frontend/node_modules/a/index.js": ""})
     (make_venv(root / "backend/.venv") / "dependency.py").write_text("print('found')")
