@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..board import Board
+from ..board.proof import Criterion
 from ..board.views import ending
 from .hearings import hearings
 from .markdown import fenced, literal
@@ -29,9 +30,11 @@ def _parts(board: Board, record: Mapping[str, Any]) -> Iterator[str]:
     before = f" Before the change: {tally(record['baseline'])}." if record["baseline"] else ""
     yield f"**Tests:** {tally(record['tests'])}.{before}"
     checks = standing_checks(board)
+    if said := [each.summary for each in checks if each.proof and each.summary and not each.not_run]:
+        yield f"**Proof:** {literal('; '.join(said))}."
     if listed := criteria(board, checks):
         rows = [
-            f"| {literal(each.id)} | {literal(one_line(each.text))} | {each.state}"
+            f"| {literal(each.id)} | {literal(one_line(each.text))} | {each.state}{_proving_tests(each)}"
             + f": {literal(each.doubt)}" * (each.state == "unproven" and (each.fails or record["status"] != "rejected"))
             + " |"
             for each in listed
@@ -45,6 +48,13 @@ def _parts(board: Board, record: Mapping[str, Any]) -> Iterator[str]:
     spent = f"{counted(usage['calls'], 'model call')}, cost {money(usage['cost'])}" if usage["calls"] else "no model"
     files = counted(len(record["change"]), "changed file")
     yield f"{files}, {duration(record['seconds'])}, {spent}. Run {record['id']}."
+
+
+def _proving_tests(criterion: Criterion) -> str:
+    passing = [test.id for test in criterion.tests if test.outcome == "passed" and not test.guard]
+    if criterion.state != "proven" or not passing:
+        return ""
+    return f" by {literal(passing[0].rpartition('::')[2])}" + (f" and {len(passing) - 1} more" if passing[1:] else "")
 
 
 def _findings(board: Board) -> Iterator[str]:

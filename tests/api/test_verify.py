@@ -77,6 +77,7 @@ def test_a_change_that_its_own_tests_prove_is_accepted_and_the_repository_stays_
     assert shop.git("status --porcelain") == before
     summary = (shop.folder / "crew-output" / record["id"] / "SUMMARY.md").read_text()
     assert summary.startswith("### crew verify: accepted\n") and "2 passed" in summary
+    assert "| proven by test_mean |" in summary and "**Proof:** the tests catch 2 of 2 mutants." in summary
 
 
 @pytest.mark.parametrize(
