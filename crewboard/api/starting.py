@@ -182,7 +182,8 @@ def _read_change(given: GivenChange, repo: Repository, now: Tree) -> Change:
         # The diff's own file may lie in the project, where the tester would find it.
         own = content_hash(given.diff)
         copies = [path for path, hashed in now.hashes.items() if hashed == own and given.diff.strip()]
-        change = change_from_diff(now.overlay(dict.fromkeys(copies)), given.diff, given.name, known_secrets())
+        before = now.overlay(dict.fromkeys(copies))
+        change = change_from_diff(before, given.diff, given.name, known_secrets(), Path(repo.path))
     require_usable(change, given.name if given.diff is None else f"in {given.name}")
     return change
 

@@ -98,17 +98,22 @@ def _as_checked_out(stored: bytes, present: bytes | None) -> bytes:
     return stored.replace(b"\n", b"\r\n") if b"\r\n" in present and b"\r" not in stored else stored
 
 
-def change_from_diff(before: Tree, diff: bytes, name: str, keys: Iterable[str] = ()) -> Change:
-    """Apply a unified diff to a copy of the files. `name` is what an error calls it."""
+def change_from_diff(
+    before: Tree, diff: bytes, name: str, keys: Iterable[str] = (), root: Path | None = None
+) -> Change:
+    """Apply a unified diff to a copy of the files. `name` is what an error calls it, and `root` the files' folder."""
     if not diff.strip():
         return Change(before, {})
     # A diff that was pasted or stored as JSON has often lost its last line end.
     diff += b"\n" * (not diff.endswith(b"\n"))
-    with tempfile.TemporaryDirectory(prefix="crew-diff-") as temporary:
-        folder = Path(temporary)
+    # Git names files from the top of the repository, unless it was told `--relative`.
+    place = (root and _answer(root, "rev-parse", "--show-prefix")) or ""
+    with tempfile.TemporaryDirectory(prefix="crew-diff-") as top:
+        folder = Path(top, place if os.fsencode(f"b/{place}") in diff else "")
+        folder.mkdir(parents=True, exist_ok=True)
         before.write(folder)
         try:
-            git(folder, "init", "--quiet", "--template=")  # Or git would look for a repository further up.
+            git(Path(top), "init", "--quiet", "--template=")  # Or git would look for a repository further up.
             git(folder, "apply", "--whitespace=nowarn", feed=diff)
         except GitError as error:
             raise _refusal(folder, diff, name, error) from None
@@ -131,7 +136,8 @@ def _refusal(folder: Path, diff: bytes, name: str, error: GitError) -> UsageErro
         git(folder, "apply", "--check", "--reverse", feed=diff)
     except GitError:
         cause = str(error).removeprefix("error: ")
-        return UsageError(f"{name} does not apply: {cause}", "it must be a unified diff against the files as they are")
+        hint = "it must be a unified diff, without colours, against the files as they are, line ends included"
+        return UsageError(f"{name} does not apply: {cause}", hint)
     return UsageError(f"{name} does not apply, as it has been applied already", "leave --diff out, or use --base")
 
 

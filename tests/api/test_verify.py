@@ -3,6 +3,8 @@
 import asyncio
 import json
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from repo_script import CART, CART_TEST, MEAN, MEAN_TEST, SHOP, SPEC, make_repo, rules, writes
@@ -157,6 +159,32 @@ def test_a_diff_is_judged_without_being_applied(shop, tmp_path):
     shop.git("reset -q --hard")
     result = shop.verify(diff=tmp_path / "change.diff")
     assert (result.status, (shop.folder / "cart.py").read_text()) == ("accepted", CART)
+
+
+@long
+@pytest.mark.parametrize("flags", ["", "--relative=apps/shop"])
+def test_a_diff_of_one_folder_of_a_repository_may_name_its_files_from_either(shop, flags):
+    shop.make({f"apps/shop/{path}": text for path, text in SHOP.items()} | {"notes.txt": "one\n"})
+    shop.edit({f"apps/shop/{path}": text for path, text in PROVEN.items()} | {"notes.txt": "two\n"}).git("add -A")
+    diff = shop.git(f"diff --cached {flags}").encode()
+    shop.git("reset -q --hard")
+    result = crewboard.verify(repo=shop.folder / "apps/shop", no_model=True, diff=diff)
+    assert (result.status, result.summary["change"]) == ("accepted", sorted(PROVEN))
+
+
+@long
+def test_the_documented_hook_stops_only_a_push_that_breaks_something(shop, tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/verify.md").read_text()
+    shop.make().git(f"init -q --bare {tmp_path / 'origin.git'}")
+    shop.git(f"remote add origin {tmp_path / 'origin.git'}")
+    script = "#!/bin/sh" + manual.partition("#!/bin/sh")[2].partition("```")[0]
+    shop.edit({".git/hooks/pre-push": script.replace("crew verify", f"{sys.executable} -m crewboard verify")})
+    (shop.folder / ".git/hooks/pre-push").chmod(0o755)
+    shop.git("push -u origin HEAD")
+    shop.edit(WITH_MEAN, commit="unproven").git("push")
+    with pytest.raises(subprocess.CalledProcessError) as stopped:
+        shop.edit({"cart.py": CART.replace("sum(xs)", "0")}, commit="broken").git("push")
+    assert b"test_total passed before" in stopped.value.stdout
 
 
 def test_line_ends_that_git_converts_and_secrets_are_no_part_of_the_change(shop):
