@@ -373,3 +373,28 @@ def test_the_tester_does_not_find_a_diff_that_git_ignores(shop):
     turn = [tool_call("shell", command="ls; cat change.diff"), writes({"tests/test_blind.py": HALVES})]
     result = shop.with_crew(options={"diff": shop.folder / "change.diff"}, tests=turn)
     assert (result.status, "len(xs)" in shop.prompts("tests")) == ("accepted", False)
+
+
+@long
+def test_a_test_that_failed_by_chance_before_and_now_always_fails_is_not_excused(shop):
+    coin = "import random\nimport cart\ndef test_it():\n    assert cart.OPEN and random.random() < 0.6\n"
+    shop.make(SHOP | {"cart.py": "OPEN = True\n" + CART, "tests/test_open.py": coin})
+    shop.edit(PROVEN | {"cart.py": "OPEN = False\n" + CART + MEAN})
+    result = next(each for each in (shop.verify() for _ in range(20)) if not each.summary["baseline"]["failed"])
+    assert (result.status, "test_it passed before" in result.reason) == ("rejected", True)
+
+
+@long
+def test_a_hunk_that_only_logs_needs_no_test(shop):
+    logged = "import logging\n\n\n" + CART.replace("    return", "    logging.debug('adding')\n    return")
+    shop.make(SHOP | {"cart.py": logged})
+    result = shop.edit(PROVEN | {"cart.py": logged.replace("adding", "summing") + MEAN}).verify()
+    assert (result.status, told(result, "unnoticed fault")) == ("accepted", [])
+
+
+@long
+@pytest.mark.parametrize(("manifest", "status"), [("prod", "accepted"), ("dev", "rejected")])
+def test_a_package_that_comes_with_pytest_must_be_declared_for_users(shop, manifest, status):
+    shop.make(SHOP | {f"requirements/{manifest}.txt": "packaging\n"})
+    result = shop.edit(PROVEN | {"cart.py": "import packaging\n" + CART + MEAN}).verify()
+    assert result.status == status, result.reason

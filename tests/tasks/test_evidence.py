@@ -209,6 +209,13 @@ def test_a_failure_stands_while_the_code_differs_only_in_a_comment(play):
     assert run.status == "rejected" and "passes now only by luck" in run.result.reason
 
 
+def test_a_failure_does_not_stand_once_an_annotation_that_caused_it_is_mended(play):
+    code = "def kind(n: str):\n    return kind.__annotations__['n'](n)\n"
+    test = "def test_kind():\n    assert kind('2') == 2\n"
+    run = play(project("kind", [code, code.replace("str", "int")], test, "It converts"), NO_CANDIDATES, "kind(n)")
+    assert (run.status, len(run.prompts("code"))) == ("accepted", 2)
+
+
 @pytest.mark.parametrize(
     ("body", "claim", "condition"),
     [
