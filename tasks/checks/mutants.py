@@ -101,7 +101,8 @@ def try_mutants(context: Context, most: int | None = None, seconds: float | None
     if kind_of(context) != "tests":
         noticed = {trial.fault.place for trial in trials.done if trial.is_caught}
         attention += unreached_lines(context, [control, trials.earlier], noticed)
-    why_not = "no mutant compiled and ended in time" if plain else "it found nothing to mutate"
+    why_not = "no mutant compiled and ended in time" if untried < len(plain) else "the budget left no time for it"
+    why_not = why_not if plain else "it found nothing to mutate"
     tests = sorted({without_parameters(case.id) for case in cases})
     return _Findings(caught, survivors, tests, idle, weaknesses, attention, "" if caught or survivors else why_not)
 
