@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from repo_script import CART, CART_TEST, MEAN, MEAN_TEST, SHOP, SPEC, make_repo, rules, writes
+from repo_script import CART, CART_TEST, MEAN, MEAN_TEST, SHOP, SPEC, adds_mean, make_repo, rules, writes
 from software_script import APPROVE
 
 import crewboard
@@ -261,6 +261,32 @@ def test_a_blind_test_that_the_arbiter_upholds_rejects_and_nobody_changes_the_co
     heard = shop.prompts("arbiter")
     assert all(part in heard for part in ("+    return sum(xs) // len(xs)", "def test_halves", "assert 1 == 1.5"))
     assert "assert 1 == 1.5" in (result.folder / "SUMMARY.md").read_text()
+
+
+@long
+@pytest.mark.parametrize("as_diff", [False, True])
+def test_applying_an_accepted_change_adds_the_blind_tests(shop, tmp_path, as_diff):
+    (tmp_path / "mean.diff").write_text(shop.make().edit(WITH_MEAN).git("diff"))
+    if as_diff:
+        shop.git("checkout .")
+    result = shop.with_crew(options={"diff": tmp_path / "mean.diff"} if as_diff else {})
+    assert crew("apply", str(result.folder)).code == 0
+    assert shop.git("status --porcelain").splitlines() == [" M cart.py", "?? tests/test_blind.py"]
+    assert (shop.folder / "cart.py").read_text() == WITH_MEAN["cart.py"]
+
+
+@long
+def test_the_software_crew_goes_on_from_a_rejected_change(shop):
+    rejected = shop.make().edit(FLOORED).with_crew(review=[], arbiter=rules("work"))
+    script = adds_mean(tests=[writes({}, covers={"C1": ["test_halves"]})])
+    with ScriptedEndpoint(script) as endpoint:
+        model = ("--model", endpoint.model, "--base-url", endpoint.url)
+        revised = crew("revise", "the mean keeps its fraction", "--run", str(rejected.folder), *model)
+    assert revised.code == 0, revised.out + revised.err
+    applied = crew("apply")
+    assert applied.code == 0, applied.err
+    assert (shop.folder / "cart.py").read_text() == WITH_MEAN["cart.py"]
+    assert (shop.folder / "tests/test_blind.py").read_text() == HALVES
 
 
 @long

@@ -12,7 +12,7 @@ import pytest
 
 from crewboard.testing import ScriptedEndpoint, tool_call
 
-from .. import software_script
+from .. import repo_script, software_script
 from .conftest import CREW, crew, lines, until
 from .postgres import PASSWORD
 
@@ -90,6 +90,17 @@ def test_the_main_job_runs_on_a_worker_and_is_reviewed_from_anywhere(cluster, tm
         assert "model call" in (folder / "run.log").read_text()
     crew("apply", run, "--out", tmp_path / "there", "--to", tmp_path / "project")
     assert (tmp_path / "project" / "login.py").is_file()
+
+
+def test_a_change_is_verified_on_a_worker(cluster, tmp_path):
+    shop = repo_script.make_repo(tmp_path / "shop", repo_script.SHOP)
+    (shop / "cart.py").write_text(repo_script.CART + repo_script.MEAN)
+    words = ("verify", "--no-model", "--repo", shop, *cluster.db, "--json", "--out", tmp_path / "out")
+    assert lines(crew(*words, code=5))[-1]["status"] == "unproven"
+    (shop / "tests/test_mean.py").write_text(repo_script.MEAN_TEST)
+    record = lines(crew(*words))[-1]
+    assert (record["status"], record["change"]) == ("accepted", ["cart.py", "tests/test_mean.py"])
+    assert "proven by test_mean" in (tmp_path / "out" / record["id"] / "SUMMARY.md").read_text()
 
 
 def test_a_run_at_its_limit_resumes_with_a_higher_one(cluster, crew_file):
