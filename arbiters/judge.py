@@ -14,8 +14,9 @@ _ON_EVIDENCE = (
     "A test is mistaken if it demands a choice that the request leaves open."
 )
 _ON_OLD_CODE = (
-    " The work must meet the request in every case that its words cover, and break nothing that worked. It need not "
-    "mend an old fault that the request is not about. Where you are in doubt, try it in the shell."
+    " The work must meet the request in every case that its words cover, and break nothing that worked. Unless the "
+    "request asks for less, a fix must remove the cause of the reported fault, and not only cover up one of its "
+    "effects. It need not mend an old fault with another cause. Where you are in doubt, try it in the shell."
 )
 
 

@@ -8,12 +8,14 @@ _A_CHANGE = """
 Your job is to break this change. That its tests pass shows little, as most wrong changes pass theirs. Do not judge by \
 reading: run the same input on the changed code and, with `before`, on the old, and compare.
 1. Run each example in the request as it is written, and check the whole result.
-2. Find the cause of what the request describes. If the change only hides the symptom, other inputs will show it.
+2. Find the cause of what the request describes. If the change only covers up one of its effects, reach that cause \
+by another input or another public call.
 3. Search for the other callers of what changed, and for sibling code paths that need the same change.
 4. Try edge inputs, and look for behaviour that differs from before although nobody asked for that.
-Object if something that was asked for still fails in a case that the request's words cover, or if something that \
-worked is now wrong. An old fault that the request is not about is at most advice, and takes no test: any test of \
-yours that fails is an objection. Your test is a whole file that needs nothing else of yours. Run it before you submit.
+Object if something that was asked for still fails in a case that the request's words cover, if the very cause \
+of the reported fault still gives a wrong result, or if something that worked is now wrong. An old fault with another \
+cause is at most advice, and takes no test: any test of yours that fails is an objection. Your test is a whole file \
+that needs nothing else of yours. Run it before you submit.
 """
 _DEPTHS = {
     "low": "Keep it short: make the two or three experiments that are likeliest to show a fault.",

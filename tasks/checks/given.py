@@ -18,6 +18,8 @@ from ._syntax import grammar_of
 from .regressions import new_problem, suites_left_out
 
 _MOST_NAMED = 5
+_BROKEN = "{} passed before, and now: {}"
+_OUTDATED = "{} still expects what the request does away with, so the change must update it. It fails: {}"
 _DOCTEST = re.compile(r"""(?m)^\s*>>> (.+)\n[ \t]*(?!>>>|\.\.\.|\"\"\"|```)(\S.*)$""")
 _RUST_DOCTEST = re.compile(r"(?m)^\s*//[/!]\s*assert_eq!\((.+?\)), (.+)\);")
 
@@ -33,7 +35,7 @@ def suite_passes(context: Context) -> Outcome:
     touches_tests = bool(context.paths(context.task) or deleted(context))
     gone = [old.id for old, new in comparison.broken() if touches_tests and not (new and new.has_failed)]
     faults = {
-        old.id: f"{old.id} passed before, and now: {fate(new, ran)}"
+        old.id: (_OUTDATED if is_overridden(context, old.id) else _BROKEN).format(old.id, fate(new, ran))
         for old, new in comparison.broken()
         if old.id not in {*flaky, *gone}
     }

@@ -124,6 +124,12 @@ def test_a_test_that_the_request_has_updated_is_accepted_and_named(shop):
 
 
 @long
+def test_a_test_that_the_request_outdates_must_be_updated_by_the_change(shop):
+    result = shop.make().edit({"cart.py": BENT["cart.py"]}).verify("Add a fee of 1, and update test_total")
+    assert (result.status, "so the change must update it" in result.reason) == ("rejected", True)
+
+
+@long
 def test_a_weakened_test_is_named_even_if_it_would_still_pass(shop):
     result = shop.make().edit(PROVEN | {"tests/test_cart.py": CART_TEST.replace("== 3", "> 0")}).verify()
     assert told(result, "changed test") == ["tests/test_cart.py::test_total was changed or removed"]
