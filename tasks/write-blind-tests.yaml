@@ -1,5 +1,5 @@
 description: |
-  Somebody has made a change to meet this spec. You cannot see it: your checkout holds the code as it was before.
+  Somebody has made a change to meet this spec. For your first draft, your checkout holds the code as it was before.
   Write tests that any right change passes and a wrong or partial one fails, {item.where}.
   Cover {item.tested}, with the request's own examples, other inputs of the same kind, and edge cases, one behaviour to
   a test. Assert only what the request and the spec promise, and nothing about how it is done.

@@ -49,7 +49,7 @@ def not_luck(context: Context) -> Outcome:
     if not context.baseline().selective:
         return Outcome(not_run="the test command cannot run single tests")
     if not (targets := test_targets(context)) and not earlier:
-        return Outcome(not_run="there are no new tests")
+        return Outcome(not_run="the change brings no tests" if context.given else "there are no new tests")
     budget = Budget(seconds_allowed(context) * 2 / 3)
     control = run_with_change(context, targets) if targets else TestRun(())
     reruns, wanted = _Reruns(context, budget, control.seconds), depth_of(context).reruns if targets else 0
