@@ -69,12 +69,15 @@ def measure(scratch: Path) -> Iterator[Figure]:
             baseline, results = recorded_baseline(board), board.all(CheckResult)
         assert baseline is not None
         suite, allowed = baseline["seconds"], share * max(30, baseline["seconds"])
-        spent = sum(each.seconds for each in results if each.check in ("mutants", "not-luck"))
+        experiments = [each for each in results if each.check in ("mutants", "not-luck")]
+        spent, at_the_gate = (sum(each.seconds for each in experiments if each.final is at) for at in (False, True))
         mutants = next(each.summary for each in results if each.check == "mutants")
         untried = [each["text"] for each in record["attention"] if "budget" in each["text"]]
         detail = f"{record['tests']['passed']} tests in {suite:.0f} s"
         yield Figure(f"runs of the whole suite, {effort} effort", suite_runs, "{:.0f}", ("<=", 3), detail)
-        detail = "; ".join([f"{spent:.0f} s of {allowed:.0f} s", mutants, *untried])
+        detail = "; ".join(
+            [f"{spent:.1f} s of {allowed:.0f} s, and {at_the_gate:.1f} s at the gate", mutants, *untried]
+        )
         yield Figure(
             f"mutants and reruns / their budget, {effort} effort", spent / allowed, target=("<=", 1), detail=detail
         )

@@ -41,8 +41,12 @@ class Budget:
     def __init__(self, seconds: float) -> None:
         self._end = time.monotonic() + seconds
 
+    @property
+    def seconds_left(self) -> float:
+        return self._end - time.monotonic()
+
     def allows(self, seconds: float) -> bool:
-        return time.monotonic() + seconds <= self._end
+        return seconds <= self.seconds_left
 
 
 def in_batches(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:

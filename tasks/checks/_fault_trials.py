@@ -95,7 +95,11 @@ class Trials:
             return
         ids = {case.id for case in cases}
         targets = sorted(set(map(without_parameters, ids)))
-        ran = run_with_change(self._context, targets, {fault.path: fault.source}, timeout=10 + 8 * needed)
+        # A fault that hangs must not outlast the budget, and stopping it takes a moment too.
+        patience = 10 + 8 * needed
+        timeout = min(patience, max(needed, self._budget.seconds_left - 1))
+        ran = run_with_change(self._context, targets, {fault.path: fault.source}, timeout=timeout)
+        trial.was_run = not (ran.timed_out and timeout < patience)
         failing = [case for case in ran.failures if case.id in ids]
         trial.is_caught = any(not TIMED_OUT.search(case.message) for case in failing)
         trial.survives = bool(ran.cases) and not (failing or ran.timed_out or any(map(did_not_load, ran.cases)))

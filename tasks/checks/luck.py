@@ -69,7 +69,7 @@ def not_luck(context: Context) -> Outcome:
         # That a given test leans on another is no fault in the change, and nobody is there to mend it.
         attention += [("order matters", finding.message) for finding in findings if finding.own]
         findings = [finding for finding in findings if not finding.own]
-    summary = "a test passes only by luck" if findings else f"the new tests pass in {done} further runs" * bool(done)
+    summary = "a test passes only by luck" if findings else f"the new tests pass in {done + 1} runs" * bool(done)
     return Outcome(_for_the_task(context, findings), summary, attention=attention)
 
 

@@ -90,8 +90,9 @@ def try_mutants(context: Context, most: int | None = None, seconds: float | None
     faults, most = faults_to_try(context), int(most or depth_of(context).mutants)
     plain = [fault for fault in faults if fault.kind != "subtle"]
     trials = Trials(context, control, [case.id for case in cases], budget, allowed)
+    search = _Proof(context, cases, trials)  # It runs the tests on the old code, which must fit into the budget too.
     trials.run(plain[:most])
-    judged, search = list(trials.done), _Proof(context, cases, trials)
+    judged = list(trials.done)
     search.look_further([fault for fault in faults if fault not in plain[:most]], most)
     weaknesses, idle = search.settle(targets, has_faults=bool(faults))
 
