@@ -24,9 +24,7 @@ class _SuiteByDefault(TyperGroup):
 
 
 app = typer.Typer()
-_eval = typer.Typer(
-    cls=_SuiteByDefault, help="Score crews by hidden tests, an arbiter on disputes, or a verifier on patches."
-)
+_eval = typer.Typer(cls=_SuiteByDefault, help="Score a crew, an arbiter or a verifier on known cases.")
 app.add_typer(_eval, name="eval")
 
 Limit = Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the first N tasks.")]
