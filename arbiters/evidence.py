@@ -71,6 +71,9 @@ def evidence(case: Case, context: Context, *, witnesses: int = 5) -> Verdict | N
     if not isinstance(witnesses, int) or witnesses < 0:
         raise UsageError(f"the evidence arbiter cannot call {witnesses!r} witnesses", "give a whole number, such as 5")
     objection = case.objection
+    if context.small and objection.source != "review" and not names_a_test(case):
+        reason = "The runner found this, and the model is too small for its opinion to count against that."
+        return Verdict("work", reason, 1.0, [objection.id])
     # Witnesses have no say over the project's own tests, which the check of a task's own rests on.
     if not case.authority or not names_a_test(case) or objection.task == objection.to:
         return judge(case, context)

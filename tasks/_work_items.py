@@ -77,7 +77,7 @@ def work_items(spec: Mapping[str, Any], context: Context) -> list[dict[str, Any]
             "tested": ", ".join(each["id"] for each in criteria if each["proof"] == "test") or "what a test can show",
             "guidance": _guidance(spec, context, toolchain),
             "attack": attack_brief(context, has_old_code=bool(original_paths(context))),
-            "code_start": code_start(context.request) if len(spec["modules"]) == 1 else "",
+            "code_start": code_start(context.request, modules[0]["skeleton"]) if len(spec["modules"]) == 1 else "",
             "test_start": test_start(modules[0]["path"], modules[0]["skeleton"], context.request) if modules else "",
             "names": ", ".join(name for module in modules for name in to_write(module["skeleton"])),
         })  # fmt: skip

@@ -4,6 +4,8 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, model_validator
 
+from crewboard import Context
+
 
 class _Objection(BaseModel):
     cites: str = Field(min_length=1, description="A criterion's id, or path:line")
@@ -35,4 +37,12 @@ class CitedReview(BaseModel):
                 objection.blocking = False
             if objection.blocking and authority and objection.claim.strip(" .") in authority.text:
                 raise ValueError("an objection only quotes the spec. Say what goes wrong, or do not object")
+        self.objections = [each for each in self.objections if not (info.context and _is_idle(each, info.context))]
         return self
+
+
+def _is_idle(objection: _Objection, context: Context) -> bool:
+    """Tell whether it is advice that says nothing: it restates the spec, or it is a tiny model's and has no test."""
+    if objection.blocking or objection.test or objection.command:
+        return False
+    return context.small or bool(context.authority and objection.claim.strip(" .") in context.authority.text)

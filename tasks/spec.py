@@ -15,7 +15,7 @@ from ._language import is_another, is_chinese, language_of, shares_a_word
 from ._spec_text import render_spec
 from ._work_items import by_part, is_for_the_tester, work_items
 from .python._source import module_name, parse
-from .small import _prototype
+from .small import _openings, _prototype
 
 
 class _Example(BaseModel):
@@ -81,6 +81,11 @@ class Spec(BaseModel):
     def from_plain(cls, reply: str, context: Context) -> dict[str, Any]:
         """A tiny model cannot write a spec as JSON, but it can sketch a program, and that says as much."""
         return _prototype.read(reply, context)
+
+    @classmethod
+    def plain_start(cls, context: Context) -> str:
+        """Begin that sketch for it."""
+        return _openings.sketch_start(context.request)
 
     @model_validator(mode="before")
     @classmethod

@@ -2,7 +2,7 @@ description: |
   Implement {item.paths} to meet {item.criteria}, keeping any interface and docstrings that the spec gives.
   Someone else writes the tests.
 small_brief: |
-  Write {item.paths}: implement every function above, with the same names and parameters. No tests or examples.
+  Write {item.paths}: implement every function above, with the same names and parameters. Use only the standard library. No tests or examples.
   ```python
   {item.code_start}
 for_each: spec.parts
@@ -22,4 +22,3 @@ checks:
   - stays-in-scope
   - lint
   - security
-  - corroborated

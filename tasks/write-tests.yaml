@@ -22,5 +22,6 @@ checks:
   - {use: keeps-expected-data, against: code, alone: true}
   - {use: lint, against: code, alone: true}
   - {use: no-special-cases, against: code}
+  - {use: corroborated, against: code}
   - {use: not-luck, against: code, alone: true}
   - {use: mutants, against: code, alone: true, advisory: true, again: true}

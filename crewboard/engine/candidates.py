@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 
-from ..board.messages import Submission
+from ..board.messages import Objection, Submission
 from ..plugin import Outcome
-from .agenda import Work
+from .agenda import Cause, Work
 from .checks import evaluate, own_outcomes, passes, score
 from .graph import Job
 from .run import Run
@@ -60,7 +60,7 @@ def choose(run: Run, work: Work, repair: Submission, current: Submission, tactic
         return repair
 
     trials = [_try(run, job, "the same draft" if repair is current else "the repair", repair)]
-    test_unconfirmed = not tactics.trusts_its_tests and not any(cause.ruling for cause in work.causes)
+    test_unconfirmed = not tactics.trusts_its_tests and not any(map(_is_confirmed, work.causes))
     if trials[0].clean or (test_unconfirmed and trials[0].sound):
         return repair.model_copy(update={"notes": ()}) if repair is current else repair
     earlier = {content(each): each for each in _earlier_drafts(run, job, current) if content(each) != content(repair)}
@@ -88,6 +88,12 @@ def choose(run: Run, work: Work, repair: Submission, current: Submission, tactic
             "may_improve": varied and choices + 1 < MOST_BATCHES,
         }
     )
+
+
+def _is_confirmed(cause: Cause) -> bool:
+    """Tell whether an arbiter has upheld it, or another task's check has found it without any one test."""
+    message = cause.message
+    return bool(cause.ruling) or (isinstance(message, Objection) and cause.is_failed_check and not message.subject)
 
 
 def _earlier_drafts(run: Run, job: Job, current: Submission) -> list[Submission]:

@@ -57,8 +57,8 @@ class SmallTactics(Tactics):
 
         It never contests: shown a wrong test, it bends right code to fit. So until an arbiter has upheld a failing
         test, only fresh candidates may replace its draft. Shown that its own tests fail, it sends the same code back.
-        Asked to mend or add tests, it writes more wrong ones. So advice is passed over, and what was overruled is left
-        to the task's `tidy`.
+        Asked to mend or add tests, it writes more wrong ones. So advice is passed over, and what was overruled or
+        faulted is left to the task's `tidy` first.
         """
         task, causes, current = work.job.task, work.causes, context.output()
         if not (current and causes):
@@ -69,9 +69,7 @@ class SmallTactics(Tactics):
             return current.model_copy(
                 update={"notes": ("passed over the advice: the model is too small to act on it",)}
             )
-        if task.tidy and all(
-            cause.ruling and cause.message.task == context.task != cause.message.to for cause in causes
-        ):
+        if task.tidy and not task.candidates and all(cause.message.task == context.task for cause in causes):
             return draft if content(draft := tidied()) != content(current) else None
         return None
 

@@ -59,7 +59,9 @@ def do_job(context: TaskContext, causes: Sequence[Cause] = (), *, afresh: int = 
     if own_brief and text.count("```") % 2:
         # Such a brief may end in an open block, which is then how the reply begins.
         text, fence, opening = text.rpartition("```")
-        text, expected = text.strip(), replace(expected, opening=fence + opening + "\n" * ("\n" not in opening))
+        if "\n" not in opening:
+            opening += "\n" + getattr(output_type(context), "plain_start", lambda _: "")(context)
+        text, expected = text.strip(), replace(expected, opening=fence + opening)
     topic, reviews = context.request or text, bool(context.job.reviews)
     if reviews and task.shell and run.base and tactics.uses_a_shell:
         text += f"\n\nYou have {run.gateway.steps(agent)} replies at most, and each may hold several calls."

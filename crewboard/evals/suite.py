@@ -14,7 +14,7 @@ from ..workspace import clean_path
 from .reading import SHIPPED, is_yaml, read_lines, read_text, read_yaml, vet
 from .swe_bench import Instance
 
-DEFAULT_SUITE = "basics"
+_BUILT_IN = {"basics": SHIPPED / "basics", "one-liners": SHIPPED / "one-liners.yaml"}
 
 
 class Task(BaseModel):
@@ -101,11 +101,9 @@ class _Exercism(BaseModel):
 
 def load_suite(name_or_path: str, *, only: Sequence[str] = (), limit: int | None = None) -> Suite:
     """A shipped suite, a YAML file or a folder of them, a JSON Lines file, or a folder of Exercism exercises."""
-    path = SHIPPED / DEFAULT_SUITE if name_or_path == DEFAULT_SUITE else Path(name_or_path)
+    path = _BUILT_IN.get(name_or_path, Path(name_or_path))
     if not path.exists():
-        raise UsageError(
-            f"there is no suite {name_or_path!r}", f"give a path, or `{DEFAULT_SUITE}` for the built-in one"
-        )
+        raise UsageError(f"there is no suite {name_or_path!r}", f"give a path, or one of {', '.join(_BUILT_IN)}")
     tasks = [vet(Task, _as_fields(record, place), place) for place, record in _records(path).items()]
     if not tasks:
         raise UsageError(f"{path} holds no tasks", "docs/evaluation.md describes the formats")

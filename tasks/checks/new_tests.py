@@ -42,7 +42,7 @@ def covers_criteria(context: Context) -> Outcome:
             key=f"uncovered {each['id']}",
         )
         for each in missing
-        if not was_told(context, f"uncovered {each['id']}")
+        if not (context.small or was_told(context, f"uncovered {each['id']}"))
     ]
     unproven = f"no test covers {', '.join(each['id'] for each in missing)}" if missing else ""
     return Outcome(findings, unproven)

@@ -3,7 +3,7 @@
 import ast
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import count
 
 from crewboard import Context
@@ -34,7 +34,7 @@ _TYPING = {"Any", "Callable", "Dict", "Iterable", "List", "Optional", "Sequence"
 def repair_code(context: Context) -> None:
     for path, source in sources(context).items():
         if original(context, path) is None:
-            repaired = _with_imports(context, path, _without_demonstration(context, path, source), {})
+            repaired = with_imports(context, path, _without_demonstration(context, path, source), {})
             write_if_sound(context, path, repaired)
 
 
@@ -47,7 +47,7 @@ def repair_tests(context: Context) -> None:
     }
     for path, source in new_test_files(context).items():
         source = _as_tests(context, path, _without_copies(context, path, source, declared, skeletons))
-        write_if_sound(context, path, _with_imports(context, path, source, constants | declared))
+        write_if_sound(context, path, with_imports(context, path, source, constants | declared))
 
 
 def new_test_files(context: Context) -> dict[str, str]:
@@ -110,7 +110,7 @@ def _without_demonstration(context: Context, path: str, source: str) -> str:
     return without(source, tail)
 
 
-def _with_imports(context: Context, path: str, source: str, declared: dict[str, str]) -> str:
+def with_imports(context: Context, path: str, source: str, declared: dict[str, str]) -> str:
     tree, homes = tree_of(source), declared | dict.fromkeys(_TYPING, "typing")
     dotted = {
         node.value.id for node in ast.walk(tree) if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name)
@@ -153,6 +153,13 @@ def _is_stray(node: ast.ImportFrom, declared: dict[str, str], skeletons: Mapping
     return any(each.name in declared and each.name not in offered and not each.asname for each in node.names)
 
 
+def name_of_test(subject: str, taken: Collection[str]) -> str:
+    """Name a test after what it asserts. Inputs that differ only in case or punctuation get numbers."""
+    stem = "test_" + re.sub(r"[^a-z0-9]+", "_", subject.lower().replace("-", "minus"))[:60].strip("_")
+    names = (f"{stem}_{number}" if number > 1 else stem for number in count(1))
+    return next(name for name in names if name not in taken)
+
+
 def _as_tests(context: Context, path: str, source: str) -> str:
     """Assertions at the top level become tests: one each if they need no set-up, or else one in all."""
     body = tree_of(source).body
@@ -170,10 +177,8 @@ def _as_tests(context: Context, path: str, source: str) -> str:
     for group in groups:
         claim = next(node.test for node in group if isinstance(node, ast.Assert))
         subject = ast.unparse(getattr(claim, "left", claim))
-        stem = "test_" + re.sub(r"[^a-z0-9]+", "_", subject.lower().replace("-", "minus"))[:60].strip("_")
-        # Inputs that differ only in case or punctuation give the same name.
-        free = (f"{stem}_{number}" if number > 1 else stem for number in count(1))
-        name = next(each for each in free if names.setdefault(each, subject) == subject)
+        name = name_of_test(subject, [each for each, tested in names.items() if tested != subject])
+        names[name] = subject
         lines = "\n".join(map(ast.unparse, group)).split("\n")
         tests[name] = f"\n\ndef {name}():\n" + "".join(f"    {line}\n" for line in lines)
     context.note(f"made tests of the bare assertions in {path}")

@@ -16,10 +16,9 @@ from ._source import Function, callee, definitions, sources, tree_of, used_names
 _RULES = "S102,S103,S105,S106,S107,S301,S302,S304,S305,S306,S307,S323,S324,S501,S505,S506,S602,S604,S605,S608"
 _SECRET = re.compile(r"(?i)(?!.*(hashed|encrypted))(.*_)?(pass(word|wd|phrase)|pwd)")
 _FAST_HASH = re.compile(r"sha\d\w*|md5|blake2[bs]")
-_DERIVE = (
-    "Store `(salt, hashlib.pbkdf2_hmac('sha256', {0}.encode(), salt, 600_000))` with `salt = os.urandom(16)`, "
-    "and check by deriving it again with the stored salt."
-)
+_OF_ACCOUNTS = re.compile(r"(?i)user|account|credential|password")
+_INVENTED = "these credentials are made up (CWE-798). Start with none."
+_REMEDY = "Keep only a random salt and a key derived from both, which is slow to guess."
 
 
 def security(context: Context) -> Outcome:
@@ -29,8 +28,8 @@ def security(context: Context) -> Outcome:
     for path, source in sources(context).items():
         if context.toolchains["python"].is_test(path):
             continue
-        new, lines = new_lines(context, path), lines_of(source)
-        for rule, line, message in (*_linted(source), *_mishandled_secrets(tree_of(source))):
+        new, lines, tree = new_lines(context, path), lines_of(source), tree_of(source)
+        for rule, line, message in (*_linted(source), *_mishandled_secrets(tree), *invented_credentials(tree)):
             if line in new:
                 code = lines[line - 1].strip()
                 text = f"{path}:{line} `{code[:120]}`: {message}"
@@ -67,10 +66,29 @@ def _mishandled_secrets(tree: ast.Module) -> Iterator[tuple[str, int, str]]:
             )
             for node in ast.walk(function):
                 if not rebound and isinstance(node, ast.Assign | ast.Call) and _keeps(node, secret):
-                    yield "CWE-256", node.lineno, f"`{secret}` is stored in clear (CWE-256). {_DERIVE.format(secret)}"
+                    yield "CWE-256", node.lineno, f"`{secret}` is stored in clear (CWE-256). {_REMEDY}"
                 if isinstance(node, ast.Call) and _FAST_HASH.fullmatch(callee(node)) and secret in used_names(node):
-                    advice = _DERIVE.format(secret)
-                    yield "CWE-916", node.lineno, f"this hash is too fast for a secret (CWE-916). {advice}"
+                    yield "CWE-916", node.lineno, f"this hash is too fast for a secret (CWE-916). {_REMEDY}"
+
+
+def invented_credentials(tree: ast.Module) -> Iterator[tuple[str, int, str]]:
+    """Find where code that is given a secret has one of its own to compare it with, or a table of accounts."""
+    if not any(isinstance(node, ast.arg) and _SECRET.fullmatch(node.arg) for node in ast.walk(tree)):
+        return
+    for node in ast.walk(tree):
+        match node:
+            case ast.Compare(
+                left=ast.Name(id=name), ops=[ast.Eq() | ast.NotEq()], comparators=[ast.Constant() as text]
+            ):
+                if _SECRET.fullmatch(name) and text.value:
+                    yield "S105", node.lineno, _INVENTED
+            case ast.Assign(targets=[target], value=ast.Dict() as table) | ast.AnnAssign(
+                target, _, ast.Dict() as table
+            ):
+                texts = [each.value for each in (*table.keys, *table.values) if isinstance(each, ast.Constant)]
+                is_literal = len(texts) == 2 * len(table.keys) > 0 and all(isinstance(each, str) for each in texts)
+                if is_literal and _OF_ACCOUNTS.search(ast.unparse(target)) and not ast.unparse(target).isupper():
+                    yield "CWE-798", node.lineno, _INVENTED
 
 
 def _keeps(node: ast.Assign | ast.Call, secret: str) -> bool:

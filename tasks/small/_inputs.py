@@ -2,38 +2,76 @@
 
 import ast
 import random
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-_TRIES_FOR_EACH = 8
+from ..python._source import Definition, Function, definitions, tree_of
+from ..python._tests import tests_in
+
+Script = tuple[str, ...]
+"""Statements, of which the last is an expression."""
+
+_CALLS, _SEQUENCES, _TRIES_FOR_EACH = 60, 16, 8
 
 
-def literal_calls(tree: ast.AST, functions: Iterable[str]) -> list[ast.Call]:
-    """The calls of those functions whose arguments are all positional literals."""
-    wanted = set(functions)
+def new_inputs(tests: Iterable[str], modules: Iterable[str]) -> list[Script]:
+    """Vary the arguments of the tests' plain calls, and the steps of the others, always in the same way."""
+    trees, sources = list(map(tree_of, modules)), list(tests)
+    declared = [node for tree in trees for node in tree.body if isinstance(node, Definition)]
+    functions = {node.name for node in declared if isinstance(node, Function)}
+    calls = [call for source in sources for call in _literal_calls(tree_of(source), functions)]
+    methods = {node.name for tree in trees for name, node in definitions(tree) if "." in name}
+    sequences = [
+        sequence
+        for source in sources
+        for test in tests_in(source).values()
+        for sequence in _sequences(test.node.body, methods)
+    ]
+    distinct = sorted(set(sequences))
+    return [*_variations(calls), *random.Random(0).sample(distinct, min(len(distinct), _SEQUENCES))]
+
+
+def _literal_calls(tree: ast.AST, functions: set[str]) -> list[ast.Call]:
     return [
         node
         for node in ast.walk(tree)
-        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in wanted
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in functions
         if node.args and not node.keywords and all(map(_is_literal, node.args))
     ]
 
 
-def variations(calls: list[ast.Call], count: int) -> list[str]:
-    """The calls themselves, then up to `count` like them, as source. The same calls always give the same ones."""
+def _variations(calls: list[ast.Call]) -> list[Script]:
     known = sorted({ast.unparse(call): call for call in calls}.items())
     found = dict.fromkeys(source for source, _ in known)
     chance = random.Random(0)
-    for turn in range(count * _TRIES_FOR_EACH if known else 0):
+    for turn in range(_CALLS * _TRIES_FOR_EACH if known else 0):
         call = known[turn % len(known)][1]
         arguments = [ast.literal_eval(each) for each in call.args]
         for _ in range(chance.randint(1, 3)):
             place = chance.randrange(len(arguments))
             arguments[place] = _vary(arguments[place], chance)
         found[f"{ast.unparse(call.func)}({', '.join(map(repr, arguments))})"] = None
-        if len(found) == len(known) + count:
+        if len(found) == len(known) + _CALLS:
             break
-    return list(found)
+    return [(call,) for call in found]
+
+
+def _sequences(body: list[ast.stmt], methods: set[str]) -> Iterator[Script]:
+    """Yield the steps up to each asserted call of a method, each time with one earlier call left out or repeated."""
+    steps: list[str] = []
+    calls: list[int] = []
+    for node in body:
+        found = (each for each in ast.walk(node) if isinstance(each, ast.Call))
+        call = next(
+            (each for each in found if isinstance(each.func, ast.Attribute) and each.func.attr in methods), None
+        )
+        if isinstance(node, ast.Assert) and call:
+            for place in calls:
+                yield (*steps[:place], *steps[place + 1 :], ast.unparse(call))
+                yield (*steps[: place + 1], *steps[place:], ast.unparse(call))
+        if isinstance(node, ast.Assign | ast.Expr) or (isinstance(node, ast.Assert) and call):
+            calls += [len(steps)] * bool(call)
+            steps.append(ast.unparse(call if call and isinstance(node, ast.Assert) else node))
 
 
 def _is_literal(node: ast.expr) -> bool:

@@ -15,7 +15,7 @@ from ..python._source import (
     module_name,
     tree_of,
 )
-from ._prototype import stub_in
+from ._prototype import names_in, stub_in
 
 
 def to_write(skeleton: str) -> list[str]:
@@ -28,9 +28,14 @@ def to_write(skeleton: str) -> list[str]:
     ]
 
 
-def code_start(request: str) -> str:
-    """The request's stub up to the end of its last docstring, if all that it lacks is the body that follows."""
-    stub = stub_in(request) or ""
+def sketch_start(request: str) -> str:
+    """Where the request names no function, it first lists what is needed. Otherwise it writes one, with sample data."""
+    return "" if names_in(request) else "# What its user must be able to do, starting with no data:\n# 1."
+
+
+def code_start(request: str, skeleton: str) -> str:
+    """Return the stub or skeleton up to its last docstring, if all that it lacks is the body that follows."""
+    stub = stub_in(request) or skeleton
     tree = tree_of(stub)
     stubs = [node for _, node in definitions(tree) if isinstance(node, Function) and is_stub(node)]
     if not stubs or stubs != tree.body[-1:] or not ast.get_docstring(stubs[0]):

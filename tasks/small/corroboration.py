@@ -1,23 +1,24 @@
-"""A second opinion on a tiny model's code. Of many tries, some pass a few examples by luck, each in its own way."""
+"""A second opinion on a tiny model's code. Its tests are few and easy, and wrong code passes them in many ways."""
 
-import ast
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from crewboard import Context, Finding, Outcome
 
-from .._outcomes import NO_EXAMPLES
-from .._plan import REQUEST_EXAMPLES
-from ..python._source import tree_of
-from ..python.examples import example_tests
-from ._inputs import literal_calls, variations
+from .._files import is_test_file, lines_of, original
+from .._outcomes import point_key
+from .._plan import modules_of
+from ..python._source import module_name
+from ._inputs import Script, new_inputs
 
-_INPUTS = 40
 # Two that agree prove little: samples of one model often share a misreading.
 _QUORUM = 3
+# Implementations are asked for until they have this many characters of their own, but never fewer than the least.
+_ROOM, _LEAST = 5000, 6
+_TEST_SECONDS = 12
 
-# Runs in the sandbox. Prints what each call gives, or nothing if an example fails.
+# Runs in the sandbox. Prints what the last statement of each script gives, or null if that is no steady, plain value.
 _TRY = """
 import contextlib, io, json, signal, sys
 class Late(BaseException): pass
@@ -28,73 +29,103 @@ def plain(value):
     if isinstance(value, (list, tuple)): return [plain(each) for each in value]
     if isinstance(value, dict): return sorted(repr(plain(each)) for each in value.items())
     return sorted(repr(plain(each)) for each in value) if isinstance(value, (set, frozenset)) else value
-def run(source, seconds):
-    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
-    try: return repr(plain(eval(source, names)))
+def run(script):
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0.1 if len(script) == 1 else 2)
+    try:
+        names = dict(imported)
+        exec("\\n".join(script[:-1]), names)
+        return repr(plain(eval(script[-1], names)))
     except BaseException: return None
     finally: signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 signal.signal(signal.SIGVTALRM, late)
 sys.path[:0] = [".", "src"]
-names, calls = {}, json.load(open("calls.json"))
+imported, scripts = {}, json.load(open("scripts.json"))
 with contextlib.redirect_stdout(io.StringIO()):
-    exec(open(sys.argv[1]).read(), names)
-    assert all(run(f"{name}()", 1) for name in list(names) if name.startswith("test_"))
-    results = [run(call, 0.1) for call in calls]
-    # What differs from one call to the next cannot be compared.
-    steady = [one and " at 0x" not in one and one == run(call, 0.1) for call, one in zip(calls, results)]
+    for module in sys.argv[1:]: exec(f"from {module} import *", imported)
+    results = list(map(run, scripts))
+    steady = [one and " at 0x" not in one and one == run(script) for script, one in zip(scripts, results)]
 print(json.dumps([one if keep else None for one, keep in zip(results, steady)]))
 """
 
 Behaviour = tuple[str | None, ...]
-"""What each call gave, or None if it gave no plain value."""
+"""What each input gave, or None if it gave no plain value."""
 
 
-def corroborated(context: Context, *, witnesses: int = 12) -> Outcome:
-    """On inputs like the user's examples, three witnesses must behave as the code does, and fewer in any other way.
-
-    Code that passed at once is not questioned, so that an easy request costs one pass.
-    """
-    drafts = [each.files for each in context.board() if each.kind == "submission" and each.task == context.task]
-    if not (source := example_tests(context)):
-        return Outcome(not_run=NO_EXAMPLES)
-    if not context.small or len(drafts) < 2:
-        return Outcome(not_run="it is for a tiny model's code that did not pass at once")
-    examples = tree_of(source)
-    functions = {each.name for node in examples.body if isinstance(node, ast.ImportFrom) for each in node.names}
-    calls = variations(literal_calls(examples, functions), _INPUTS)
-    own = _behaviour(context, calls, {})
+def corroborated(context: Context, *, witnesses: int = 24) -> Outcome:
+    """On new inputs, three implementations that pass the tests must behave as the code does, and fewer otherwise."""
+    if not context.small:
+        return Outcome(not_run="it is for a tiny model's code")
+    maker = context.against or context.task
+    modules = [path for path in context.paths(maker) if path.endswith(".py") and not is_test_file(context, path)]
+    tests = [
+        path
+        for path in context.paths()
+        if path.endswith(".py") and is_test_file(context, path) and context.read(path) != original(context, path)
+    ]
+    if tests and not _passes(context, tests, {}):
+        return Outcome(not_run="the code does not pass its tests", score=0)
+    inputs = new_inputs(map(context.read, tests), map(context.read, modules))
+    own = _behaviour(context, modules, inputs, {}) if inputs else None
     if not own or not any(own):
-        return Outcome(not_run="the examples give nothing to compare")
+        return Outcome(not_run="the tests give no results to compare")
 
-    # Each draft speaks for itself once: a candidate as one of the attempts, and the first draft here.
-    agreeing = heard = int(drafts[0] == getattr(context.output(), "files", None))
-    rivals = Counter[Behaviour]()
-    for number in range(1, int(witnesses) + 1):
-        files, heard = context.attempt(context.task, number), heard + 1
-        if files and (other := _behaviour(context, calls, files)):
+    # Each draft speaks for itself once: a candidate as one of the attempts, and any other here.
+    written = {path: context.read(path) for path in context.paths(maker)}
+    agreeing, heard, is_counted, rivals = 1, 1, _is_a_candidate(context, maker), Counter[Behaviour]()
+    for files in _attempts(context, maker, int(witnesses)):
+        if is_counted and files == written:
+            is_counted = False
+            continue
+        heard += 1
+        if files and _passes(context, tests, files) and (other := _behaviour(context, modules, inputs, files)):
             if _alike(own, other):
                 agreeing += 1
             else:
                 rivals[next((each for each in rivals if _alike(each, other)), other)] += 1
         if agreeing >= _QUORUM and agreeing > max(rivals.values(), default=0):
-            return Outcome(summary=f"{agreeing} of {heard} implementations agree with it on {len(calls)} inputs")
-    summary = f"only {agreeing} of {heard} implementations agree with it on {len(calls)} inputs"
-    message = f"It passes the request's examples, but {summary}."
+            return Outcome(summary=f"{agreeing} of {heard} implementations agree with it on {len(inputs)} inputs")
+        if max(rivals.values(), default=0) >= agreeing + _QUORUM:
+            break
+    summary = f"only {agreeing} of {heard} implementations agree with it on {len(inputs)} inputs"
+    message = f"It passes its tests, but {summary}."
     for rival, count in rivals.most_common(1):
-        told = [(call, mine, theirs) for call, mine, theirs in zip(calls, own, rival, strict=True) if mine != theirs]
-        call, mine, theirs = min(told, key=lambda each: (not all(each), len(each[0])))
-        message += f" {call} gives {mine or 'no result'}, but {theirs or 'no result'} in {count} of the others."
-    return Outcome([Finding(message=message)], summary, score=(agreeing + 1) / (heard + 2))
+        told = [(each, mine, theirs) for each, mine, theirs in zip(inputs, own, rival, strict=True) if mine != theirs]
+        script, mine, theirs = min(told, key=lambda each: (not all(each), len("".join(each[0]))))
+        message += f" `{'; '.join(script)}` gives {mine or 'no result'}, but {theirs or 'no result'} in {count} others."
+    finding = Finding(message=message, key=point_key(maker, "uncorroborated"))
+    return Outcome([finding], summary, score=agreeing / (agreeing + rivals.total() + _QUORUM))
 
 
-def _behaviour(context: Context, calls: list[str], files: Mapping[str, str]) -> Behaviour | None:
-    given = {REQUEST_EXAMPLES: example_tests(context), "calls.json": json.dumps(calls)}
-    ran = context.run(["python", "-c", _TRY, REQUEST_EXAMPLES], {**files, **given}, timeout=20)
+def _is_a_candidate(context: Context, maker: str) -> bool:
+    """Tell whether the draft at hand is any other than the first, and so may be one of the fresh attempts."""
+    drafts = [each.files for each in context.board() if each.kind == "submission" and each.task == maker]
+    return not drafts or drafts[0] != getattr(context.output(maker), "files", None)
+
+
+def _attempts(context: Context, maker: str, most: int) -> Iterator[dict[str, str] | None]:
+    given = set(lines_of("\n".join([context.request, *modules_of(context).values()])))
+    room = _ROOM
+    for number in range(1, most + 1):
+        yield (files := context.attempt(maker, number))
+        room -= sum(len(line.strip()) for line in set(lines_of("\n".join(files.values()))) - given) if files else 1000
+        if room <= 0 and number >= _LEAST:
+            return
+
+
+def _passes(context: Context, tests: list[str], files: Mapping[str, str]) -> bool:
+    return not tests or context.test(tests, files, timeout=_TEST_SECONDS).passed
+
+
+def _behaviour(
+    context: Context, modules: list[str], inputs: list[Script], files: Mapping[str, str]
+) -> Behaviour | None:
+    command = ["python", "-c", _TRY, *map(module_name, modules)]
+    ran = context.run(command, {**files, "scripts.json": json.dumps(inputs)}, timeout=60)
     try:
         results = json.loads(ran.output.splitlines()[-1])
     except (ValueError, IndexError):
         return None
-    return tuple(results) if isinstance(results, list) and len(results) == len(calls) else None
+    return tuple(results) if isinstance(results, list) and len(results) == len(inputs) else None
 
 
 def _alike(one: Behaviour, other: Behaviour) -> bool:

@@ -1,7 +1,8 @@
-"""A safetensors checkpoint of the SmolLM2 family, rewritten as quantised GGUF with numpy alone."""
+"""A safetensors checkpoint of SmolLM2 or SmolLM3, rewritten as quantised GGUF with numpy alone."""
 
 import json
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -13,30 +14,35 @@ from ...errors import UsageError
 
 _HINT = "use a GGUF file of the model: local:FILE.gguf or local:OWNER/REPOSITORY-GGUF"
 _Kind = gguf.GGMLQuantizationType
+# llama.cpp knows ways of splitting text by name, and a wrong one degrades the model without any error. So each
+# architecture stands here with the only steps that its tokenizer may have, and llama.cpp's name for them.
+_TOKENIZERS = {"llama": (["Digits", "ByteLevel"], "smollm"), "smollm3": (["Split", "ByteLevel"], "smaug-bpe")}
 
 
 def convert(checkpoint: Path, target: Path, quantisation: str) -> None:
     """Raises `UsageError` for a model that it would get wrong."""
-    writer = gguf.GGUFWriter(target, "llama")
     try:
         config = _json(checkpoint / "config.json")
-        if config.get("model_type") != "llama" or config.get("rope_scaling") or config.get("attention_bias"):
-            raise ValueError("only the plain Llama architecture can be converted")
-        _describe_network(writer, config)
-        _describe_vocabulary(writer, checkpoint, config)
-        names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-        for name, values in _tensors(checkpoint):
-            if renamed := names.get_name(name, try_suffixes=(".weight",)):
-                kind = _kind(renamed, values, gguf.GGMLQuantizationType[quantisation])
-                writer.add_tensor(renamed, gguf.quants.quantize(_paired(renamed, values, config), kind), raw_dtype=kind)
-        writer.write_header_to_file()
-        writer.write_kv_data_to_file()
-        writer.write_tensors_to_file()
+        if config.get("model_type") not in _TOKENIZERS or config.get("rope_scaling") or config.get("attention_bias"):
+            raise ValueError("only the architectures of SmolLM2 and SmolLM3 can be converted")
+        with closing(gguf.GGUFWriter(target, config["model_type"])) as writer:
+            _describe_network(writer, config)
+            _describe_vocabulary(writer, checkpoint, config)
+            _write(writer, checkpoint, config, gguf.GGMLQuantizationType[quantisation])
     except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise UsageError(f"cannot convert {checkpoint}: {cause}", _HINT) from error
-    finally:
-        writer.close()
+
+
+def _write(writer: gguf.GGUFWriter, checkpoint: Path, config: dict[str, Any], quantisation: _Kind) -> None:
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    for name, values in _tensors(checkpoint):
+        if renamed := names.get_name(name, try_suffixes=(".weight",)):
+            kind = _kind(renamed, values, quantisation)
+            writer.add_tensor(renamed, gguf.quants.quantize(_paired(renamed, values, config), kind), raw_dtype=kind)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
 
 
 def _json(path: Path) -> Any:
@@ -58,16 +64,16 @@ def _describe_network(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
 
 def _describe_vocabulary(writer: gguf.GGUFWriter, checkpoint: Path, config: dict[str, Any]) -> None:
     tokenizer = _json(checkpoint / "tokenizer.json")
-    # llama.cpp knows ways of splitting text by name, and a wrong one degrades the model without any error.
+    known_steps, splitting = _TOKENIZERS[config["model_type"]]
     steps = [step["type"] for step in (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", ())]
-    if tokenizer["model"]["type"] != "BPE" or steps != ["Digits", "ByteLevel"]:
-        raise ValueError("only SmolLM2's kind of tokenizer can be converted")
+    if tokenizer["model"]["type"] != "BPE" or steps != known_steps:
+        raise ValueError("only the tokenizers of SmolLM2 and SmolLM3 can be converted")
     entries = {number: (text, gguf.TokenType.NORMAL) for text, number in tokenizer["model"]["vocab"].items()}
     for added in tokenizer["added_tokens"]:
         entries[added["id"]] = (added["content"], gguf.TokenType["CONTROL" if added["special"] else "USER_DEFINED"])
     ordered = [entries.get(n, (f"[PAD{n}]", gguf.TokenType.UNUSED)) for n in range(config["vocab_size"])]
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(splitting)
     writer.add_token_list([text for text, _ in ordered])
     writer.add_token_types([kind for _, kind in ordered])
     writer.add_token_merges([" ".join(m) if isinstance(m, list) else m for m in tokenizer["model"]["merges"]])

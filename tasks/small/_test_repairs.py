@@ -5,27 +5,63 @@ import re
 
 from crewboard import Context
 
+from .._files import original
 from .._plan import criteria_of, modules_of
 from ..python._assertions import asserts_something, callable_from
-from ..python._repairs import declared_names, new_test_files, without, write_if_sound
+from ..python._repairs import declared_names, new_test_files, with_imports, without, write_if_sound
 from ..python._source import (
     Function,
     definitions,
     first_line,
+    is_python,
     is_stub,
     replace_lines,
+    sources,
     tree_of,
     undefined_names,
     used_names,
 )
 from ..python._tests import tests_in
+from ._derived_tests import with_derived_tests
+from ._mending import with_mended_tests
+
+
+def keep_what_parses(context: Context) -> None:
+    """In new test files, leave out each test or top-level statement that does not parse."""
+    for path, source in sources(context).items():
+        if original(context, path) is None and not is_python(source):
+            # A line that begins in the first column begins a piece, unless it closes one or follows a decorator.
+            pieces = re.split(r"(?m)(?<=\n)(?=[^\s)\]}#])", source)
+            joined = re.findall(r"(?:@[^\0]*\0)*[^\0]*\0", "\0".join([*pieces, ""]))
+            kept = "".join(filter(is_python, (each.replace("\0", "") for each in joined)))
+            if "assert" in kept:
+                context.note(f"left out of {path} what did not parse")
+                write_if_sound(context, path, kept)
 
 
 def repair_small_tests(context: Context) -> None:
-    """In new test files, leave out what could never count, and tie the rest to the criteria."""
+    """In new test files, add what follows from the spec or a ruling, and leave out what could never count."""
     for path, source in new_test_files(context).items():
+        if context.output():
+            source = _without_faulted(context, path, with_mended_tests(context, path, source))
+        else:
+            source = with_derived_tests(context, path, source)
+        source = with_imports(context, path, source, declared_names(context))
         kept = _without_worthless(context, path, source, declared_names(context))
         write_if_sound(context, path, _with_criteria(context, path, kept))
+
+
+def _without_faulted(context: Context, path: str, source: str) -> str:
+    """Leave out the tests that a check of the tests themselves has found fault with, unless that leaves none."""
+    draft, tests = context.output(), tests_in(source)
+    results = [each for each in context.board() if each.kind == "check" and each.task == context.task]
+    failed = [each for each in results if draft and each.id > draft.id and not each.passed]
+    said = " ".join(one.message for each in failed for one in each.findings if one.own or not each.to)
+    faulted = [name for name in tests if "::" not in name and re.search(rf"\b{name}\b", said)]
+    if not faulted or len(faulted) == len(tests):
+        return source
+    context.note(f"left out of {path} what a check found fault with: {', '.join(faulted)}")
+    return without(source, [tests[name].node for name in faulted])
 
 
 def _without_worthless(context: Context, path: str, source: str, declared: dict[str, str]) -> str:
