@@ -28,6 +28,8 @@ class Ran:
     """Standard output and error together; the middle of a long one is cut."""
     timed_out: bool = False
     seconds: float = 0.0
+    reports: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    """The files that it left in the folder `../report`, by name."""
 
 
 @dataclass(frozen=True)
@@ -98,11 +100,13 @@ class Outcome:
     """What the verdict should name even if the check passes, each as a kind and a text."""
     proof: Mapping[str, str] = field(default_factory=dict)
     """For the id of each criterion that it looked into: why its tests do not prove it, or nothing if they do."""
+    pictures: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    """PNG images for the report, by what they show."""
 
 
 @dataclass(frozen=True)
 class Project:
-    """The commands of the project at hand. Each is None if it has none, or if the project is new."""
+    """The commands of the project at hand. Each is None if it has none. Those of a new one are from the spec."""
 
     toolchain: "Toolchain"
     setup: str | None = None
@@ -115,6 +119,8 @@ class Project:
     """The seconds that its whole suite may take."""
     is_repository: bool = False
     """It is the user's, given with `--repo`."""
+    packages: Sequence[str] = ()
+    """Those that a new project's spec names, or the spec of a run that it revises."""
 
 
 @dataclass(frozen=True)
@@ -242,6 +248,12 @@ class Context(Protocol):
 
     def baseline(self) -> TestRun:
         """The project's tests on its untouched code. The run pauses if the environment keeps them from loading."""
+
+    def set_up(self) -> str:
+        """Set a new project up in a fresh folder, as the gate then has it. Raises `Mistake` if that fails.
+
+        Returns the command, or nothing if there are no packages to install.
+        """
 
     def check(self) -> Outcome:
         """Run the task's own checks on its files as they stand."""

@@ -7,15 +7,12 @@ tasks:
     compute: request-examples
     context: [intake, spec]
     writes: [/tests/test_request_examples.py]
-  ready: {compute: nothing, context: [spec, examples], checks: [buildable]}
+  scaffold: {compute: scaffold, when: not repo, context: [spec], writes: ["**"], fills_in: true}
+  ready: {compute: nothing, context: [spec, examples, scaffold], checks: [buildable]}
   code: {use: write-code, agent: dev, context: [spec, ready], when: spec.kind != 'tests'}
   tests: {use: write-tests, agent: test, context: [spec, ready], when: spec.kind != 'docs'}
   review: {use: review-code, agent: review, context: [spec], reviews: [code, tests]}
-  project:
-    compute: project-files
-    when: not repo
-    context: [spec, code]
-    writes: [/README.md, /pytest.ini]
+  project: {compute: project-files, when: not repo, context: [spec, scaffold, code], writes: ["**"], fills_in: true}
   integration:
     compute: nothing
     when: len(spec.parts) > 1

@@ -2,10 +2,14 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
 from crewboard import Context, UsageError
+
+from ._files import original_paths
+from ._plan import spec_of
 
 # Names that are also ordinary words count only with their capital.
 _PLAIN = (
@@ -19,7 +23,7 @@ _CLAUSE_ENDS = r"(?=\s*(?:$|[,;:\n(]|\.(?:\s|$)|(?:that|which|with|using|please)
 _AS_SUBJECT = (
     r"(?!(?i:'s|[- ](?:style|like|compatible)\b|\s+(?:source|files?|code|format|logs?|syntax|notation|strings?"
     r"|identifiers?|comments?|stack ?traces?|interpreter|lexer|tokeni[sz]er|parser|compiler|highlighter|minifier"
-    r"|class file|board|game|sets?|fractal|scor\w+|through|over)\b))"
+    r"|class file|front-? ?end|board|game|sets?|fractal|scor\w+|through|over)\b))"
 )
 _ASKS = [
     re.compile(pattern)
@@ -43,30 +47,76 @@ _DENIED = re.compile(
     r"|\b(?:no|(?<!d )like|as|than|compatible)|不要?|(?<![识性区类级分])别)\s*$"
 )
 _OTHER_SOURCES = {".go", ".rs", ".java", ".kt", ".scala", ".rb", ".php", ".ts", ".tsx", ".cs", ".swift", ".c", ".cpp"}
-_HUMAN = re.compile(r"(?i)|english|chinese|(en|zh)([-_]\w+)?|(简体|繁体)?中文")
+_UNTESTED = re.compile(
+    r"(?i)(english|chinese|en|zh|html5?|css|web|browser|sql|markdown|json|yaml)(?![a-z])|(简体|繁体)?中文"
+)
 _QUOTED = re.compile(r"```.*?```|`[^`\n]*`|\"[^\"\n]*\"|(?<!\w)'[^'\n]*'", re.DOTALL)
 _CHINESE = re.compile(r"[\u4e00-\u9fff]")
 _JAPANESE = re.compile(r"[\u3040-\u30ff]")
 _FILLER = {"build", "write", "make", "create", "implement", "function", "module", "class", "that", "with", "the", "and"}
 
 
-def is_another(language: str, toolchain: Any) -> bool:
-    """Whether a spec's `language` is not the toolchain's. It may give a version, or the language of its prose."""
-    words = {language.lower(), *re.findall(r"[a-z][a-z.+#]*[a-z+#]", language.lower())[:1]}
-    return not words & _names_of(toolchain) and not _HUMAN.fullmatch(language.strip())
-
-
 def language_of(context: Context) -> Any:
-    """Choose the run's toolchain: the project's, or else the request's, or the existing files', or Python's."""
-    if context.project.test:
+    """Return the run's toolchain: the project's, or else the spec's, or else the one that the request suggests."""
+    settled = None if context.task == getattr(context.authority, "task", None) else spec_of(context).get("language")
+    if context.project.is_repository and context.project.test:
         return context.project.toolchain
-    toolchains = [each for each in context.toolchains.values() if each.starts_projects]
-    known = {name: each for each in toolchains for name in _names_of(each)}
-    asked = _asked(context.request, sorted(known))
-    if "typescript" not in known and "typescript" in map(str.lower, asked):
-        asked = [name for name in asked if not name.lower().startswith("node")]  # It runs on Node too.
-    if chosen := [known[name.lower()] for name in asked if name.lower() in known]:
-        return chosen[0]
+    return context.toolchains.get(settled or "") or _suggested(context)
+
+
+def choices(context: Context) -> list[Any]:
+    """List the toolchains that product may choose from. The request, or the files that are there, narrow them."""
+    if context.project.is_repository:
+        return [language_of(context)]
+    if settled := [*_requested(context), *[context.project.toolchain] * bool(original_paths(context))]:
+        return list({each.name: each for each in settled}.values())
+    return [each for each in _for_new_projects(context) if each.installed]
+
+
+def choose_language(context: Context, said: str, paths: Sequence[str]) -> Any | None:
+    """Find the toolchain that a spec means, or None if it needs one that there is not.
+
+    It may give a version, the language of its prose, or one such as HTML that has no tests of its own.
+    Raises `ValueError` for a language that the request rules out.
+    """
+    allowed, usual = choices(context), language_of(context)
+    words = [said.lower(), *re.findall(r"[a-z][a-z.+#]*[a-z+#]", said.lower())]
+    named = [each for word in words for each in _for_new_projects(context) if word in _names_of(each)]
+    if chosen := next((each for each in named if each in allowed), None):
+        return chosen
+    if named and named[0].installed and not original_paths(context):
+        raise ValueError(f"the request asks for {usual.title}, and not {named[0].title}")
+    if said.strip() and not (named and original_paths(context)) and not _UNTESTED.match(said.strip()):
+        return None
+    written = [each for each in allowed if any(path.endswith(each.extensions) for path in paths)]
+    is_a_page = not written and any(path.endswith(".html") for path in paths) and not original_paths(context)
+    written += [each for each in allowed if is_a_page and each.name == "javascript"]
+    return usual if usual in written or not written else written[0]
+
+
+def _for_new_projects(context: Context) -> list[Any]:
+    """Nothing is supplied to a repository, so there a language must do without files of the runner's."""
+    is_repository = context.project.is_repository
+    return [
+        each for each in context.toolchains.values() if each.starts_projects and not (is_repository and each.new.files)
+    ]
+
+
+def _requested(context: Context) -> list[Any]:
+    known = {name: each for each in _for_new_projects(context) for name in _names_of(each)}
+    asked = [name.lower() for name in _asked(context.request, sorted(known))]
+    if "typescript" in asked:
+        asked = [name for name in asked if not name.startswith("node")]  # It runs on Node too.
+    return [known[name] for name in asked if name in known]
+
+
+def _suggested(context: Context) -> Any:
+    """Choose the request's language, or else that of the existing files, or else Python."""
+    if requested := _requested(context):
+        return requested[0]
+    if original_paths(context) and not context.project.is_repository:
+        return context.project.toolchain
+    toolchains, asked = _for_new_projects(context), _asked(context.request, ["python"])
     suffixes = Counter(PurePosixPath(path).suffix for path in context.paths())
     commonest = max(toolchains, key=lambda each: sum(suffixes[suffix] for suffix in each.extensions))
     foreign = [suffix for suffix, _ in suffixes.most_common() if suffix in _OTHER_SOURCES]

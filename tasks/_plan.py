@@ -34,6 +34,11 @@ def modules_of(context: Context) -> dict[str, str]:
     return {each["path"]: each["skeleton"] for each in modules if not own or f"/{each['path']}" in own}
 
 
+def tests_of_other_parts(context: Context) -> set[str]:
+    others = [part for part in spec_of(context).get("parts", ()) if context.item and part != context.item]
+    return {pattern.replace("\\", "").removeprefix("/") for part in others for pattern in part["tests"]}
+
+
 def criteria_of(context: Context) -> list[dict[str, Any]]:
     """List the criteria of the work item at hand that are for a test to prove."""
     item = context.item if isinstance(context.item, dict) else {}

@@ -1,7 +1,7 @@
 """The spec and the delivered project's README as Markdown, with headings in the request's language."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ._language import is_chinese
@@ -18,6 +18,9 @@ _CHINESE = {
     "Behaviour": "行为",
     "Earlier tests that no longer hold": "不再成立的已有测试",
     "Why it cannot be built": "无法实现的原因",
+    "Commands": "命令",
+    "Set-up": "安装",
+    "Run": "运行",
     "Tests": "测试",
 }
 
@@ -36,6 +39,7 @@ def render_spec(spec: Mapping[str, Any]) -> str:
         "Constraints": _bullets(spec["constraints"]),
         "Assumptions": _bullets(spec["assumptions"]),
         "Packages": _bullets(spec["packages"]),
+        "Commands": _bullets([f"{name}: `{line}`" for name, line in spec["commands"].items() if line]),
         "Earlier tests that no longer hold": _bullets(spec["overrides"]),
         "Criteria": "\n".join(criteria),
         "Interface": _interface(spec),
@@ -43,14 +47,14 @@ def render_spec(spec: Mapping[str, Any]) -> str:
     return _document(spec, f"# {_heading(spec, 'Spec')}", sections)
 
 
-def render_readme(spec: Mapping[str, Any], title: str, test_command: str) -> str:
+def render_readme(spec: Mapping[str, Any], title: str, commands: Mapping[str, Sequence[str]]) -> str:
     """The spec's examples are left out: an arbiter may have found one wrong, and the tests are the ones that ran."""
     sections = {
+        **{name: "\n".join(["```sh", *lines, "```"]) for name, lines in commands.items() if lines},
         "Interface": _interface(spec),
         "Behaviour": _bullets([each["text"] for each in spec["criteria"]]),
         "Assumptions": _bullets(spec["assumptions"]),
         "Packages": _bullets(spec["packages"]),
-        "Tests": f"```sh\n{test_command}\n```",
     }
     return _document(spec, title, sections) + "\n"
 

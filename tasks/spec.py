@@ -10,10 +10,12 @@ from pydantic.json_schema import SkipJsonSchema
 
 from crewboard import Context
 
+from ._commands import settle_commands, settle_packages
 from ._files import original, original_paths
-from ._language import is_another, is_chinese, language_of, shares_a_word
+from ._language import choices, choose_language, is_chinese, language_of, shares_a_word
+from ._new_project_brief import for_product
 from ._spec_text import render_spec
-from ._work_items import by_part, is_for_the_tester, work_items
+from ._work_items import by_part, is_for_the_tester, overrides_by_part, work_items
 from .python._source import module_name, parse
 from .small import _openings, _prototype
 
@@ -55,6 +57,18 @@ class _Module(BaseModel):
     needs: list[str] = Field([], description="Paths of the earlier modules that it imports")
 
 
+class _Commands(BaseModel):
+    setup: str = ""
+    test: str = ""
+    lint: SkipJsonSchema[str] = ""
+    start: str = ""
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _may_be_null(cls, value: Any) -> Any:
+        return "" if value is None else value
+
+
 class Spec(BaseModel):
     goal: str = Field(min_length=1)
     kind: Literal["feature", "fix", "refactor", "tests", "docs"] = Field(
@@ -63,6 +77,7 @@ class Spec(BaseModel):
     constraints: list[str] = Field([], description="What the request demands or forbids")
     assumptions: list[str] = []
     language: str = "python"
+    commands: _Commands = Field(default_factory=_Commands, description="Only for a new project")
     packages: list[str] = Field([], description="Third-party ones, only if the standard library will not do")
     files: list[str] = Field(
         [], description="Files of any kind to write, change or delete, without tests. For kind tests: the code to test"
@@ -83,9 +98,13 @@ class Spec(BaseModel):
         return _prototype.read(reply, context)
 
     @classmethod
-    def plain_start(cls, context: Context) -> str:
-        """Begin that sketch for it."""
+    def plain_start(cls, context: Context) -> tuple[str, str]:
+        """Begin that sketch for it, and give the grammar of the rest."""
         return _openings.sketch_start(context.request)
+
+    @classmethod
+    def guidance(cls, context: Context) -> str:
+        return "" if context.project.is_repository else for_product(context)
 
     @model_validator(mode="before")
     @classmethod
@@ -102,9 +121,10 @@ class Spec(BaseModel):
             return self
         if not self.criteria:
             raise ValueError("give at least one criterion")
-        toolchain = language_of(context)
-        if "language" in self.model_fields_set and not context.project.test and is_another(self.language, toolchain):
-            self.conflict = f"It needs {self.language}, and this run can test only {toolchain.title}."
+        self.files = list(dict.fromkeys(map(_plain_path, self.files)))
+        if (toolchain := self._toolchain(context)) is None:
+            titles = " or ".join(each.title for each in choices(context))
+            self.conflict = f"It needs {self.language}, and this run can test only {titles}."
             self.lacks_a_toolchain = True
             return self
         if not original_paths(context) and self.kind != "docs":
@@ -115,17 +135,34 @@ class Spec(BaseModel):
         self.language = toolchain.name
         if context.given:
             self.packages = []  # The change is judged with what the project has.
-        self.files = list(dict.fromkeys(map(_plain_path, self.files)))
+        self._settle_stack(context, toolchain)
         for module in self.modules:
-            _check_module(module, context, self.kind)
-        if context.project.is_repository and (self.overrides or toolchain.test_attributes or context.given):
-            # Parts could not share the earlier tests that must change, or a file that holds both code and tests.
+            _check_module(module, context, self.kind, toolchain)
+        if toolchain.test_attributes or context.given or not overrides_by_part(self.model_dump(), context):
+            # Parts could not share a file that holds both code and tests, or earlier tests that must change.
             for module in self.modules:
                 module.part = ""
-        self._parts = work_items(self.model_dump(), context)
+        self._parts = work_items(self.model_dump(), context, toolchain)
         self._check_plan()
         self._check_against(context.request)
         return self
+
+    def _toolchain(self, context: Context) -> Any | None:
+        if context.project.is_repository and context.project.test:
+            return language_of(context)
+        said = self.language if "language" in self.model_fields_set else ""
+        return choose_language(context, said, [*(each.path for each in self.modules), *self.files])
+
+    def _settle_stack(self, context: Context, toolchain: Any) -> None:
+        if context.project.is_repository:
+            self.commands = _Commands()
+            return
+        given = self.commands.model_dump()
+        if not (original_paths(context) and toolchain == context.project.toolchain):
+            self.packages = settle_packages(toolchain, self.packages, given)
+        elif not given["test"]:
+            given["test"] = context.project.test or ""
+        self.commands = _Commands(**settle_commands(toolchain, [*self.packages, *context.project.packages], given))
 
     def _check_plan(self) -> None:
         paths = [module.path for module in self.modules]
@@ -170,12 +207,14 @@ def _plain_path(written: str) -> str:
     return path
 
 
-def _check_module(module: _Module, context: Context, kind: str) -> None:
+def _check_module(module: _Module, context: Context, kind: str, toolchain: Any) -> None:
     module.path = _plain_path(module.path)
     if kind != "tests" and is_for_the_tester(module.path, context):
         raise ValueError(f"{module.path} is a test file: list only the code")
-    toolchain = language_of(context)
-    others = tuple(ending for each in context.toolchains.values() for ending in each.extensions)
+    # A project in any language may have a page, with its scripts.
+    others = tuple(
+        ending for each in context.toolchains.values() if each.name != "javascript" for ending in each.extensions
+    )
     if not original_paths(context) and module.path.endswith(others) and not module.path.endswith(toolchain.extensions):
         raise ValueError(f"{module.path} is not a {toolchain.title} file")
     if not module.path.endswith(".py"):

@@ -8,7 +8,7 @@ description: |
   tests and the linter still pass, so that needs no criterion. Keep the request's own names. If two things that it
   says cannot both hold, do not choose between them: give `conflict`.
 small_brief: |
-  Write the request below in Python, as briefly as you can, with type hints and one-line docstrings, then an example of its use. Keep the request's names. Use only the standard library, and no files or input(). Write a function or, if it must remember data, a class.
+  Write the interface for the request below as a Python stub, with type hints and one-line docstrings that say what is returned. Keep the request's names. Write functions or, if it must remember data, one class.
 
   Request: {request}
   ```python

@@ -3,9 +3,8 @@ description: |
   Cover {item.tested}, with edge cases and failures, one behaviour to a test. Assert only what the spec promises.
   {item.guidance}
 small_brief: |
-  Write four short tests that assert the return values of {item.names}, with different simple inputs. Do not write the implementation.
+  Write short tests that assert the return values of {item.names}. Give each a different kind of simple input. Do not write the implementation.
   ```python
-  {item.test_start}
 for_each: spec.parts
 writes: ["{item.tests}"]
 may_change_nothing: true

@@ -165,7 +165,7 @@ class Driver:
             await asyncio.to_thread(equipment.close) if self.crew.mcp_servers else equipment.close()
             await gateway.close()
             if run.is_open:
-                run.project.sandboxes.close()
+                run.project.close()
 
     def _opening(self, settings: Settings, limits: Limits) -> Opened:
         own = {

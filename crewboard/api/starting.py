@@ -15,6 +15,7 @@ from ..board.messages import Dispute, Notice, Objection, Posted, Repository, Rul
 from ..board.views import ending
 from ..definition import fill, load_crew, require_inputs
 from ..definition.crew import Crew
+from ..engine.new_project import stack_left_by
 from ..errors import Mistake, UsageError
 from ..settings import load_settings
 from ..version import VERSION
@@ -170,6 +171,7 @@ def begin(beginning: Beginning, run: str, journal: Journal, out: Path | None = N
         repo=repo,
         parent=parent.started.run if parent else None,
         history=_history(parent) if parent else "",
+        stack=stack_left_by(parent) if parent else None,
         change=change.files if change else None,
     )
     return [started, *notices]

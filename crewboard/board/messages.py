@@ -53,6 +53,16 @@ class Repository(Frozen):
     """Where a checkout's history ends, if that is not where the user's does."""
 
 
+class Stack(Frozen):
+    """What a new project is made with."""
+
+    language: str = ""
+    commands: dict[str, str] = {}
+    packages: tuple[str, ...] = ()
+    approved: tuple[str, ...] = ()
+    """The packages and the set-up commands that the user has allowed."""
+
+
 class Started(Posted):
     """Always first: all that a resume needs, and never a key."""
 
@@ -71,6 +81,8 @@ class Started(Posted):
     """The run that this one revises."""
     history: str = ""
     """What the agents are told of that run."""
+    stack: Stack | None = None
+    """What that run was made with."""
     change: dict[str, str | None] | None = None
     """The change to `base` that the run is to judge, if it was given one: path to content hash, None for a deletion."""
 
@@ -200,6 +212,8 @@ class CheckResult(Posted):
     """What the verdict should name, each as a kind and a text."""
     proof: dict[str, str] = {}
     """For the id of each criterion that it looked into: why its tests do not prove it, or nothing if they do."""
+    pictures: dict[str, str] = {}
+    """The hash of each PNG image that it took, by what that shows."""
     seconds: float = 0.0
 
 

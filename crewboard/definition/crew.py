@@ -138,6 +138,8 @@ class Task(Definition):
     """Fresh attempts to try beside each repair."""
     compute: Ref | None = None
     """A function from `tasks/` that does the task without a model."""
+    fills_in: bool = False
+    """It owns none of the files that it writes: each stands only until another task writes the same path."""
     tidy: Ref | None = None
     """A function from `tasks/` that goes over the agent's files before they are submitted."""
     given: Literal["code", "tests"] | None = None

@@ -169,6 +169,7 @@ class TaskForm(Form):
     approval: bool = Field(False, description="Whether the user must approve its output.")
     candidates: int = Field(0, ge=0, le=16, description="Fresh attempts to try beside each repair.")
     compute: Named | None = Field(None, description="A function in tasks/ that does it without a model.")
+    fills_in: bool = Field(False, description="With compute: whether its files give way to those of other tasks.")
     tidy: Named | None = Field(None, description="A function in tasks/ that goes over its files before submission.")
     given: Literal["code", "tests"] | None = Field(None, description="The part of crew verify's change that it is.")
 

@@ -125,7 +125,7 @@ def _refuse_clashes(tasks: Mapping[str, Task], written: Mapping[str, Table], rem
                 remarks.mistake(place, f"task `{name}`: `{key}` leaves the workspace: {quoted(path)}")
             elif not path or (key == "output_file" and (not parts or path.endswith("/"))):
                 remarks.mistake(place, f"task `{name}`: `{key}` should name a file, not {quoted(path)}")
-            elif not path.startswith("!") and (owner := owners.setdefault(path, name)) != name:
+            elif not (path.startswith("!") or task.fills_in) and (owner := owners.setdefault(path, name)) != name:
                 message = f"{quoted(path)} is already task `{owner}`'s; each path has one owner"
                 remarks.mistake(place, f"task `{name}`: {message}")
 

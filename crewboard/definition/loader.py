@@ -129,6 +129,8 @@ class _Builder:
         if form.json_schema is not None and (problem := _schema_problem(form.json_schema)):
             self.remarks.mistake(locate(table, "schema", *problem[0]), f"{subject}: `schema` {problem[1]}")
         computed = table.get("compute") is not None or table.get("given") is not None
+        if form.fills_in and not form.compute:
+            self.remarks.mistake(locate(table, "fills_in"), f"{subject}: only a task with `compute` can fill in")
         if not computed:
             self.require("description", table, subject)
         return Task(
@@ -136,7 +138,7 @@ class _Builder:
             agent=None if computed else self.assigned(form.agent, table, subject, agents),
             **form.model_dump(include={"description", "small_brief", "expected_output"}),
             **form.model_dump(
-                include={"json_schema", "approval", "candidates", "shell", "may_change_nothing", "given"}
+                include={"json_schema", "approval", "candidates", "shell", "may_change_nothing", "given", "fills_in"}
             ),
             context=tuple(form.context or ()),
             reviews=tuple(dict.fromkeys(form.reviews)),

@@ -19,7 +19,13 @@ from .shared_test_runs import SharedTestRuns
 __all__ = ["SERVICES", "OpenProject", "Run", "SharedTestRuns", "conclude", "drive"]
 
 SERVICES = Services(
-    packages.sandbox_for, baseline, checks.try_own_checks, turns.consult, turns.attempted_files, people.put_question
+    packages.sandbox_for,
+    packages.set_up,
+    baseline,
+    checks.try_own_checks,
+    turns.consult,
+    turns.attempted_files,
+    people.put_question,
 )
 
 

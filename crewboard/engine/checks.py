@@ -42,6 +42,9 @@ def perform(run: Run, action: RunCheck) -> list[Posted]:
         not_run=outcome.not_run,
         attention=tuple(outcome.attention),
         proof=dict(outcome.proof),
+        pictures=dict(zip(outcome.pictures, run.board.journal.put(outcome.pictures.values()), strict=True))
+        if outcome.pictures
+        else {},
         findings=tuple(outcome.findings),
         tests=tuple(outcome.tests),
         score=score(outcome),

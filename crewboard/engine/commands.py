@@ -31,6 +31,7 @@ class TaskCommands:
         self._run, self._task, self._files, self._sandbox = run, task, files, sandbox
         self._gate, self._most_seconds = gate, most_seconds
         self._checkout: Checkout | None = None
+        self._checked_out_in: Sandbox | None = None
 
     def run(self, command: str | Sequence[str], tree: Tree, timeout: float, whole_output: bool) -> Ran:
         reveal = self._run.board.masks.reveal
@@ -70,8 +71,13 @@ class TaskCommands:
 
     def shell(self, command: str, timeout: float, turn: str, *, before: bool = False) -> Ran:
         is_anew = self._checkout is None and self._ran_before_a_stop(turn)
+        if (sandbox := self._sandbox()) is not self._checked_out_in:  # A manifest may have gained a package.
+            self.end_turn()
         if self._checkout is None:
-            self._checkout = replace(self._sandbox(), warm=f"turn of {self._task}").open_checkout()
+            self._checkout, self._checked_out_in = (
+                replace(sandbox, warm=f"turn of {self._task}").open_checkout(),
+                sandbox,
+            )
         files, timeout = self._files, max(timeout, self._run.project.settings.timeout or 0)
         line = self._run.board.masks.reveal(command)
         tree = files.before_the_run() if before else files.tree

@@ -7,13 +7,14 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from ..board import digest
-from ..board.messages import RUNNER, Answer, Message, Submission
+from ..board.messages import RUNNER, Answer, Message, Stack, Submission
 from ..definition.crew import Effort
 from ..plugin import Changes, Outcome, Project, Ran, TestRun, Variation
 from ..workspace import Repetition, Toolchain, apply_edit, toolchains
 from .commands import TaskCommands
 from .files import TaskFiles
 from .graph import Job
+from .new_project import described, stack_of
 from .run import Run
 from .view import BoardView
 
@@ -41,6 +42,7 @@ class TaskContext:
         self.current_run, self.job, self.key, self.author = run, job, key, author
         self.request = run.board.started.request
         self.task, self.item, self.against = job.name, job.item, against
+        self.is_at_the_gate = gate is not None
         self.view = BoardView(run, job.name, sees, instead, about, off_record)
         self.outputs = self.view.outputs
         self.files = TaskFiles(run, job.name, self.outputs)
@@ -65,7 +67,12 @@ class TaskContext:
 
     @property
     def project(self) -> Project:
-        return self.current_run.project.description
+        project = self.current_run.project.description
+        return project if project.is_repository else described(project, self.stack)
+
+    @property
+    def stack(self) -> Stack:
+        return stack_of(self.authority, self.current_run.board.started.stack)
 
     @property
     def model(self) -> str | None:
@@ -137,6 +144,9 @@ class TaskContext:
 
     def baseline(self) -> TestRun:
         return self.current_run.services.baseline(self)
+
+    def set_up(self) -> str:
+        return self.current_run.services.set_up(self)
 
     def check(self) -> Outcome:
         return self.current_run.services.check(self)

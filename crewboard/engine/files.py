@@ -117,7 +117,9 @@ class TaskFiles:
         if without:
             is_given = self._run.graph[self._task].task.given
             outputs = self._outputs | ({} if is_given else {self._task: Submission(files=self.own())})
-            tree = self._run.tree({name: output for name, output in outputs.items() if name not in without})
+            # No test would run without what the runner supplies.
+            kept = {name: each for name, each in outputs.items() if name not in without or self._run.fills_in(name)}
+            tree = self._run.tree(kept)
         for name, given in (changes or {}).items():
             path, text = self._located(name, tree), given and self._masks.reveal(given)
             if text and test_blocks(path, text) == test_blocks(path, self._run.base.text_or_empty(path)):

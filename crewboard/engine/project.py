@@ -39,6 +39,18 @@ class OpenProject:
         lines = [line for line in (described.setup, described.test, described.lint, described.start) if line]
         self.sandboxes = ProjectSandbox(sandbox, repo, base, settings, lines, found.folder)
         self.is_set_up = False
+        self._bare = sandbox
+        self._set_up_afresh: list[ProjectSandbox] = []
+
+    def close(self) -> None:
+        for each in (self.sandboxes, *self._set_up_afresh):
+            each.close()
+
+    async def set_up_afresh(self, tree: Tree, command: str) -> Sandbox:
+        """Return a sandbox with nothing but what the command installs for these files. Raises `SetUpFailed`."""
+        self._set_up_afresh.append(fresh := ProjectSandbox(self._bare, None, tree, self.settings))
+        await fresh.set_up(command)
+        return fresh.sandbox
 
     async def open(self) -> None:
         """Use a set-up that needs no asking: one that the user typed or approved, or one that is in the cache."""

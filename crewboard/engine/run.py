@@ -21,6 +21,7 @@ from ..workspace import Sandbox, Scopes, Tree, toolchain_for
 from ..workspace.test_blocks import with_tests_of
 from .agenda import Agenda
 from .graph import Graph, expand, review_tests
+from .new_project import stack_of
 from .project import OpenProject
 from .shared_test_runs import SharedTestRuns
 from .state import State
@@ -35,6 +36,7 @@ class Services:
     """What a task's context calls on for work that needs contexts of its own. Each takes that context first."""
 
     sandbox: Callable[..., Sandbox]
+    set_up: Callable[..., str]
     baseline: Callable[..., TestRun]
     check: Callable[..., Outcome]
     ask: Callable[..., Any]
@@ -103,12 +105,20 @@ class Run:
     def _combined(self, path: str, by_task: dict[str, str | None]) -> str | None:
         if len(by_task) > 1 and self.changed is not None:
             return self.changed.hashes.get(path)
+        supplied = [by_task.pop(name) for name in list(by_task) if len(by_task) > 1 and self.fills_in(name)]
+        if supplied and supplied[-1] and (own := list(by_task.values())[-1]):
+            texts = (Tree(self.board.journal, {path: hashed}).text_or_empty(path) for hashed in (own, supplied[-1]))
+            merged = self.scopes().with_supplied_settings(path, *texts)
+            return own if merged is None else self.base.store(path, merged)
         tests = by_task.pop(self.scopes().tests_owner(path) or "", None) if len(by_task) > 1 else None
         *_, code = by_task.values()
         if not (tests and code):
             return code
         texts = (Tree(self.board.journal, {path: hashed}).text(path) for hashed in (code, tests))
         return self.base.store(path, with_tests_of(path, *texts))
+
+    def fills_in(self, job: str) -> bool:
+        return job in self.graph and self.graph[job].task.fills_in
 
     def is_small(self, model: str | None) -> bool:
         """Tell whether a model is tiny. It is settled once, so that a run keeps its tactics through a fallback."""
@@ -123,7 +133,8 @@ class Run:
 
     def _make_scopes(self) -> Scopes:
         jobs = [job for job in self.graph.values() if not job.skipped]
-        writes = {job.name: job.owns for job in jobs}
+        writes = {job.name: job.owns for job in jobs if not job.task.fills_in}
+        suppliers = {job.name: job.owns for job in jobs if job.task.fills_in}
         examiners = {
             check.against: job.name
             for job in jobs
@@ -139,7 +150,10 @@ class Run:
                 and not any(map(toolchain_for(own.files).is_test, own.files))
             ):
                 examiners.setdefault(job.name, tried[0].task)
-        return Scopes(writes, examiners, self.base, self.project.description.test if self.is_open else None)
+        planned = stack_of(self.state.current(self.crew.authority), self.board.started.stack).commands.get("test")
+        test = self.project.description.test if self.is_open and self.board.started.repo else planned
+        supplied = {path for output in self.outputs(suppliers).values() for path in output.files}
+        return Scopes(writes, examiners, self.base, test, suppliers, supplied)
 
     def once(self, key: object, make: Callable[[], T]) -> T:
         """What `make` returns, worked out once in this process."""

@@ -56,11 +56,14 @@ def do_job(context: TaskContext, causes: Sequence[Cause] = (), *, afresh: int = 
 
     wanted = task.expected_output and f"Expected output: {task.expected_output}"
     text = filled(context, own_brief or f"{task.description.strip()}\n\n{wanted}").strip()
+    if not own_brief:
+        text = f"{text}\n\n{_said_by_the_type(context, 'guidance') or ''}".strip()
     if own_brief and text.count("```") % 2:
         # Such a brief may end in an open block, which is then how the reply begins.
         text, fence, opening = text.rpartition("```")
         if "\n" not in opening:
-            opening += "\n" + getattr(output_type(context), "plain_start", lambda _: "")(context)
+            start, grammar = _said_by_the_type(context, "plain_start") or ("", "")
+            opening, expected = f"{opening}\n{start}", replace(expected, grammar=grammar)
         text, expected = text.strip(), replace(expected, opening=fence + opening)
     topic, reviews = context.request or text, bool(context.job.reviews)
     if reviews and task.shell and run.base and tactics.uses_a_shell:
@@ -93,6 +96,12 @@ def do_job(context: TaskContext, causes: Sequence[Cause] = (), *, afresh: int = 
     ):
         raise Mistake(f"the review was cut short, which is no approval: {outcome.cut_short}")
     return outcome
+
+
+def _said_by_the_type(context: TaskContext, method: str) -> Any:
+    """An output type may add to the brief, through a class method that takes the context."""
+    said = getattr(output_type(context), method, None)
+    return said(context) if callable(said) else None
 
 
 def submission_of(context: TaskContext, outcome: Outcome) -> Submission:

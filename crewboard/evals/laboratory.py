@@ -89,9 +89,9 @@ class Laboratory:
     async def _run_batch(self, programs: Sequence[str]) -> None:
         job = {"programs": programs, "assertions": list(self._tests.values())}
         with tree_of({"run.py": _BATCH_RUNNER.read_bytes(), "job.json": json.dumps(job)}) as tree:
-            ran, reports = await self.sandbox.run_reporting(["python", "run.py"], tree, timeout=35 * len(programs))
+            ran = await self.sandbox.run(["python", "run.py"], tree, timeout=35 * len(programs))
         try:
-            rows = json.loads(reports["rows.json"])
+            rows = json.loads(ran.reports["rows.json"])
         except (KeyError, ValueError) as error:
             raise CrewError(f"the tests of {self.docket.id} could not be run: {ran.output[-300:]}") from error
         for program, row in zip(programs, rows, strict=True):

@@ -139,7 +139,7 @@ async def unmet_tests(
                 project.sandboxes.sandbox, tree, command=described.test, targets=targets, timeout=described.timeout
             )
         finally:
-            project.sandboxes.close()
+            project.close()
     passing = {name for case in ran.cases if case.outcome == "passed" for name in _names_of(case.id)}
     failing = {name for case in ran.failures for name in _names_of(case.id)}
     # As in SWE-bench's own grading, an earlier test that is now skipped or expected to fail is no failure.

@@ -35,13 +35,16 @@ class Call:
     header: str | None = None
     """For `X-Crew-Task`, if not the task."""
     stop: Sequence[str] = ()
+    grammar: str = ""
+    """In GBNF, what the reply must fit. Only the embedded server is held to it."""
     effort: str | None = None
     cut_at: int = 0
     """An earlier reply to this call was cut off at so many tokens."""
 
     def fingerprint(self) -> str:
         """What was asked. It leaves out all that depends on the model, so a resume on another repeats nothing."""
-        return digest(self.messages, self.tools, self.schema, self.temperature, self.seed, self.stop)
+        grammar = [self.grammar] * bool(self.grammar)
+        return digest(self.messages, self.tools, self.schema, self.temperature, self.seed, self.stop, *grammar)
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ class Request:
     temperature: float | None = None
     seed: int | None = None
     stop: Sequence[str] = ()
+    grammar: str = ""
     effort: str | None = None
     task: str = ""
     prefix: str = ""
@@ -92,6 +93,7 @@ def prepare(
         temperature=(call.temperature or abilities.instead_of_greedy) or temperature,
         seed=call.seed,
         stop=() if "stop" in abilities.dropped else call.stop,
+        grammar=call.grammar if route.embedded else "",
         effort=abilities.nearest_effort(call.effort),
         task=call.header or call.task,
         prefix=prefix,

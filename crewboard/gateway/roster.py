@@ -136,13 +136,14 @@ class Roster:
         return self.models[found.route.name]
 
     async def _embed(self, route: Route) -> Route:
-        from .embedded import Server, fetch, serve
+        from .embedded import Server, expected_time, fetch, serve
 
         def say(text: str, warning: bool) -> None:
             self._board.post(Notice(topic="download", text=text, warning=warning))
 
         async def start() -> Server:
             self._pool.servers.append(started := await serve(path, self.settings))
+            say(expected_time(path.stat().st_size, started.threads), False)
             return started
 
         source, path = await self._pool.once(route.name, lambda: fetch(route.model, say, self._confirm))

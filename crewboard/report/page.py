@@ -76,6 +76,11 @@ def run_sections(board: Board, record: Mapping[str, Any], folder: Path | None) -
         criteria=traced,
         other_tests=[case for case in cases if case.id not in claimed],
         checks=[(result, is_advisory(board, result)) for result in checks],
+        pictures=[
+            (caption, base64.b64encode(board.journal.get(hashed)).decode())
+            for result in checks
+            for caption, hashed in result.pictures.items()
+        ],
         files=files(board, record),
         disputes=disputes,
         objections=[hearing for hearing in heard if not hearing.dispute],

@@ -25,6 +25,8 @@ class Expected:
     """Turns a typed answer's JSON, or what is said of submitted files, into its value. It may raise `Mistake`."""
     from_plain: Callable[[str], Any] | None = None
     """The brief asks for a typed answer in some other form than JSON, and this reads it."""
+    grammar: str = ""
+    """In GBNF, what may follow `opening`."""
     default_path: str | None = None
     """Where a lone fenced block without a name belongs."""
     may_stand: bool = False

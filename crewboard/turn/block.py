@@ -15,7 +15,7 @@ _BODY_TOKENS = 300
 _INDENTED_LINE = re.compile(r"[ \t]*\n\s*[ \t]\S")
 
 
-def ask_for_block(talk: Conversation, opening: str) -> Reply:
+def ask_for_block(talk: Conversation, opening: str, grammar: str = "") -> Reply:
     """The reply holds the whole block, whether the server continues `opening`, repeats it or ignores it."""
     if opening.endswith(('"""', "'''")):
         room = talk.reply_limit
@@ -30,7 +30,7 @@ def ask_for_block(talk: Conversation, opening: str) -> Reply:
         talk.reply_limit = max(room or 0, talk.reply_limit or 0) or None
         if "def " in rest:
             return _whole(reply, opening)
-    return _whole(talk.send(stop=(_END_OF_BLOCK,), opening=opening), opening)
+    return _whole(talk.send(stop=(_END_OF_BLOCK,), opening=opening, grammar=grammar), opening)
 
 
 def _whole(reply: Reply, opening: str) -> Reply:

@@ -65,9 +65,10 @@ class Conversation:
         stop: tuple[str, ...] = (),
         aside: str = "",
         opening: str = "",
+        grammar: str = "",
         wrapping: bool = False,
     ) -> Reply:
-        """One model call. `aside` is said for this call only, and `opening` is how the reply must begin."""
+        """One model call. `aside` is said for it alone, `opening` begins the reply, and `grammar` binds the rest."""
         key, offered = self._key(wrapping), [_declared(tool) for tool in tools]
         self.calls += 1
         window = self.traits.context_window
@@ -77,7 +78,7 @@ class Conversation:
             closing = [{"role": "user", "content": aside}] if aside else []
             closing += [{"role": "assistant", "content": opening}] * bool(opening)
             try:
-                reply = self._complete(key, self._on_the_wire(self.history + closing), offered, schema, stop)
+                reply = self._complete(key, self._on_the_wire(self.history + closing), offered, schema, stop, grammar)
             except Overflow as overflow:
                 window = min(window, overflow.window or window)
                 if not self._compact(window, force=True):
@@ -125,6 +126,7 @@ class Conversation:
         tools: Sequence[Chat] = (),
         schema: dict[str, Any] | None = None,
         stop: tuple[str, ...] = (),
+        grammar: str = "",
     ) -> Reply:
         assignment = self._assignment
         known = len(assignment.board.messages)
@@ -135,6 +137,7 @@ class Conversation:
             tools=tuple(tools),
             schema=schema,
             stop=stop,
+            grammar=grammar,
             temperature=self.temperature,
             seed=seed,
             max_tokens=self.reply_limit,

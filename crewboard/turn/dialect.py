@@ -78,7 +78,7 @@ class SmallDialect(Dialect):
     ) -> Reply:
         if (expected.default_path or expected.from_plain) and tools is None:
             # It goes on to explain its code at length, which takes as long again.
-            return ask_for_block(talk, expected.opening)
+            return ask_for_block(talk, expected.opening, expected.grammar)
         return super().send_as_text(talk, expected, tools, wrapping)
 
     def text_answer(self, text: str, found: dict[str, object]) -> str:

@@ -174,7 +174,8 @@ class _Turn:
 
     def _read(self, reply: Reply) -> None:
         expected = self._expected
-        if reply.truncated:
+        # Of a tiny model's sketch or tests, the beginning may be enough.
+        if reply.truncated and not (reply.text and (expected.from_plain or expected.grammar)):
             raise Mistake(_why_unfinished(reply))
         found = {} if reply.calls else reading.control(reply.text, expected)
         if reply.calls and self.talk.native:

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from ..board import SqliteJournal
 from ..errors import UsageError
 from .environment import default_environment
+from .own_programs import own_programs
 from .sandbox import Sandbox
 from .tiers import TIERS, UNCONFINED, Tier
 from .tree import Tree
@@ -27,7 +28,7 @@ async def choose_sandbox(allow_none: bool = False) -> Sandbox:
         raise UsageError(f"CREW_SANDBOX names no sandbox: {forced}", f"use one of {', '.join(tiers)}")
     if os.name != "posix":
         raise UsageError("there is no sandbox for this system", "on Windows, run crewboard in WSL 2")
-    environment = await asyncio.to_thread(default_environment)
+    environment = await asyncio.to_thread(lambda: default_environment().over(own_programs()))
     wanted = [tier for tier in TIERS if tier.name == forced or (not forced and tier.offered())]
     for tier in wanted:
         if tier.name not in _faults:

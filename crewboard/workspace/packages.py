@@ -27,7 +27,7 @@ _REQUIREMENT = {
     "npm": re.compile(r"(?P<name>(@[a-z0-9][\w.-]*/)?[a-z0-9][\w.-]*)(@([\^~]|[<>]=?)?[a-z0-9][\w.+-]*)?", re.ASCII),
 }
 _ARCHIVE = re.compile(r"\.(whl|zip|tar|tgz|tbz|txz|tlz|gz|bz2|xz|lz|lzma|egg)($|\[)")
-_UNREACHABLE = re.compile(r"Retrying|Connection|ECONN|ENOTFOUND|EAI_AGAIN|ETIMEDOUT|Failed to fetch|timed out")
+UNREACHABLE = re.compile(r"Retrying|Connection|ECONN|ENOTFOUND|EAI_AGAIN|ETIMEDOUT|Failed to fetch|timed out")
 _FAULT = re.compile(r"^(?:ERROR:|error:|npm error|npm ERR!) *(?!A complete log)(.+)", re.MULTILINE)
 
 
@@ -60,17 +60,22 @@ async def package_environment(names: Iterable[str], toolchain: Toolchain | str =
     sources = [
         f"{name}={value}" for name, value in os.environ.items() if re.search("(?i)^(pip|uv|npm)_.*(ind|reg)", name)
     ]
-    recipe = "\n".join([str(installer), str(real_python()), sys.version, *requirements, *sorted(sources)])
+    recipe = "\n".join(
+        [str(installer), "with programs", str(real_python()), sys.version, *requirements, *sorted(sources)]
+    )
 
     def build(folder: Path) -> None:
         _install([*command(folder), *requirements], folder, ", ".join(requirements), cancelled)
+        # pip's scripts name crewboard's own interpreter, which the sandbox does not have.
+        for script in folder.glob("bin/*"):
+            script.write_bytes(re.sub(rb"\A#!.*python.*", b"#!/usr/bin/env python", script.read_bytes()))
 
     try:
         folder = await asyncio.to_thread(cached, "packages", recipe, build)
     finally:
         cancelled.set()
     if installer == "pip":
-        return Environment(readable=(folder,), python_path=(folder,), plugins=_has_pytest_plugin(folder))
+        return Environment((folder,), path=(folder / "bin",), python_path=(folder,), plugins=_has_pytest_plugin(folder))
     # Above the workspace, where Node.js looks after the project's own node_modules.
     return Environment(readable=(folder,), links={"node_modules": folder / "node_modules"})
 
@@ -112,6 +117,6 @@ def _install(command: list[str], folder: Path, what: str, cancelled: threading.E
     if process.returncode:
         output = without_passwords(output)
         cause = "; ".join(_FAULT.findall(output)[-3:] or output.strip().splitlines()[-1:])[:400]
-        if _UNREACHABLE.search(output):
+        if UNREACHABLE.search(output):
             raise Pause(f"cannot reach the package index for {what}: {cause}", "check the network, then resume")
         raise Mistake(f"{what} cannot be installed without running its code, or does not exist: {cause}")

@@ -149,10 +149,10 @@ class _Experiment:
     async def _execute(self, command: str, words: str | Sequence[str], environment: Environment, key: str) -> Execution:
         # TAP is read from the output, so none of it may be cut.
         sandbox = replace(self.sandbox.using(environment), quota=replace(self.sandbox.quota, kept_output=_WHOLE_OUTPUT))
-        ran, reports = await sandbox.run_reporting(words, self.tree, timeout=self.timeout)
+        ran = await sandbox.run(words, self.tree, timeout=self.timeout)
         tally = Tally()
-        tally.read(reports.get(RECORDS, b""), key)
-        return Execution(command, ran, tally, reports, _has_steps(command))
+        tally.read(ran.reports.get(RECORDS, b""), key)
+        return Execution(command, ran, tally, ran.reports, _has_steps(command))
 
 
 def _expected(execution: Execution, lines: Sequence[str]) -> Expected:

@@ -25,6 +25,27 @@ def settings_in(name: str, text: str, keys: Sequence[str]) -> dict[str, Any]:
     return {section: dict(parser[section]) for section in sections}
 
 
+def with_settings_of(text: str, source: str, keys: Sequence[str]) -> str | None:
+    """Return a JSON file with the values that `source` has under `keys`, or None if it has those already."""
+    try:
+        own, wanted = (settings_in(".json", each, keys) for each in (text, source))
+        document = json.loads(text)
+    except ValueError:
+        return None
+    if own == wanted or not isinstance(document, dict):
+        return None
+    for key in own | wanted:
+        table, _, name = key.partition(".")
+        if name and not isinstance(document.get(table), dict):
+            document[table] = {}
+        holder = document[table] if name else document
+        if key in wanted:
+            holder[name or table] = wanted[key]
+        else:
+            del holder[name or table]
+    return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+
+
 def _select(value: Any, wanted: list[str], trail: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
     if not wanted:
         yield ".".join(trail), value

@@ -81,19 +81,13 @@ class Sandbox:
     ) -> Ran:
         """Run a command, or with a string `sh -c`. Its changes are thrown away. Cancelling kills all that it began."""
         sandbox = replace(self, quota=replace(self.quota, kept_output=_WHOLE_OUTPUT)) if whole_output else self
-        return (await sandbox.run_reporting(command, tree, timeout=timeout))[0]
-
-    async def run_reporting(
-        self, command: str | Sequence[str], tree: Tree, *, timeout: float = 60
-    ) -> tuple[Ran, dict[str, bytes]]:
-        """Like `run`, and also returns the files that the command left in `report`, beside the workspace."""
         if not (words := _words(command)):
-            return _UNFIT, {}
+            return _UNFIT
 
-        def work(cancelled: threading.Event) -> tuple[Ran, dict[str, bytes]]:
+        def work(cancelled: threading.Event) -> Ran:
             scratch = self.check_out(tree)
             try:
-                return self.execute(scratch, words, timeout, cancelled), scratch.reports()
+                return replace(sandbox.execute(scratch, words, timeout, cancelled), reports=scratch.reports())
             finally:
                 if not self.give_back(scratch):
                     scratch.remove()

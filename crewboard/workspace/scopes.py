@@ -2,11 +2,11 @@
 
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from ..errors import Mistake, Trespass
 from .paths import clean_path, folded
-from .runner_settings import collected_patterns, settings_in
+from .runner_settings import collected_patterns, settings_in, with_settings_of
 from .test_blocks import same_code, test_blocks, toolchain_with_inline_tests
 from .toolchain import patterns, simple_commands, toolchains
 from .tree import Tree
@@ -22,6 +22,7 @@ class Scopes:
     """`writes` has each task's patterns, in the crew's order. `examiners` maps a task to the one that tests it.
 
     With `test_command`, the Makefile or script that it calls counts as the runner's configuration.
+    `suppliers` has the patterns of the tasks that own nothing and fill in for the owners, and `supplied` their files.
     """
 
     def __init__(
@@ -30,7 +31,11 @@ class Scopes:
         examiners: Mapping[str, str],
         base: Tree,
         test_command: str | None = None,
+        suppliers: Mapping[str, Sequence[str]] | None = None,
+        supplied: Collection[str] = (),
     ) -> None:
+        self._suppliers = suppliers or {}
+        self._supplied_json = {path for path in supplied if path.endswith(".json") and path not in base}
         self._writes = {task: tuple(line.removeprefix("./") for line in lines) for task, lines in writes.items()}
         self._examiners = dict(examiners)
         self._base = base
@@ -83,6 +88,8 @@ class Scopes:
         """
         if path not in self._base:
             path = clean_path(path)
+        if patterns(tuple(self._suppliers.get(task, ()))).match_file(path):
+            return self._base.require_room(path)
         owner, tester = self.owner(path), self.tests_owner(path)
         seen = (self._base if visible is None else visible).text_or_empty(path) if tester else ""
         if task == tester:
@@ -97,6 +104,11 @@ class Scopes:
             self._base.encoded(path, content)
         if task in self._examiners:
             self._require_same_settings(path, content or "")
+
+    def with_supplied_settings(self, path: str, own: str, supplied: str) -> str | None:
+        """Put the runner's settings from a supplied manifest into its owner's version. None if that needs no change."""
+        keys = self._settings.get(folded(path.rpartition("/")[2]))
+        return with_settings_of(own, supplied, keys) if keys and path in self._supplied_json else None
 
     def _rank(self, task: str, path: str) -> Rank | None:
         lines = self._writes[task]
@@ -140,6 +152,8 @@ class Scopes:
             after = settings_in(name, content, keys)
         except ValueError as error:
             raise Mistake(f"{path} is malformed, which would stop the test runner: {error}") from error
+        if path in self._supplied_json:
+            return
         if changed := sorted(key for key in before | after if before.get(key) != after.get(key)):
             remedy = "as it was" if before else "out"
             raise Trespass(

@@ -16,6 +16,7 @@ from ..plugin import Ran
 from .environment import Environment, cache_place, real_python
 from .nofollow import remove_folder
 from .package_sources import package_sources, without_passwords
+from .packages import UNREACHABLE
 from .sandbox import ROOT, Sandbox
 from .toolchain import patterns, simple_commands, toolchains
 from .tree import Tree
@@ -39,6 +40,11 @@ _HOMES = {
 _DOWNLOADS = {name: f"{ROOT}/tmp/{name}" for name in ("PIP_CACHE_DIR", "UV_CACHE_DIR", "npm_config_cache")}
 _LEAST_MEMORY = 4 * 1024**3
 _LINES_SHOWN = 20
+
+
+class SetUpFailed(Pause):
+    is_the_networks = False
+    """The package index could not be reached."""
 
 
 @dataclass(frozen=True)
@@ -153,9 +159,11 @@ def _acquired(lock: filelock.BaseFileLock) -> bool:
     return True
 
 
-def _failure(command: str, ran: Ran) -> Pause:
+def _failure(command: str, ran: Ran) -> SetUpFailed:
     ending = "\n".join(ran.output.strip().splitlines()[-_LINES_SHOWN:])[-2000:]
-    return Pause(
+    failure = SetUpFailed(
         without_passwords(f"the set-up `{command}` failed with exit code {ran.exit_code}:\n{ending}".rstrip(":\n")),
         "mend the cause and resume, or start again with another --setup-command",
     )
+    failure.is_the_networks = bool(UNREACHABLE.search(ran.output))
+    return failure

@@ -34,6 +34,27 @@ _NO_PROGRAM = (
 )
 
 
+class NewProject(BaseModel):
+    """What a new project in a language is given."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    advice: str = ""
+    """What product is told about choosing the language."""
+    files: dict[str, str] = {}
+    """The text of each file. `{name}` is the project's name, and `{sources}` the folder of its code."""
+    ignore: tuple[str, ...] = ()
+    """The lines of its .gitignore, if they are not `generated`."""
+    packages: tuple[str, ...] = ()
+    runners: dict[str, str] = {}
+    """The packages that are test runners, each with its command."""
+    runner: str = ""
+    """The one of them to use if the spec names none."""
+    test: str = ""
+    """The test command as a README gives it."""
+    lint: str = ""
+
+
 class Toolchain(BaseModel):
     """A language and its test runner."""
 
@@ -77,6 +98,7 @@ class Toolchain(BaseModel):
     """In files that also serve other ends, the keys or sections that configure the runner."""
     starts_projects: bool = True
     """Whether a new project may be written in this language."""
+    new: NewProject = NewProject()
     expected_data: tuple[str, ...] = ()
     """Patterns of golden files, snapshots and fixtures."""
     missing: tuple[Regex, ...] = ()

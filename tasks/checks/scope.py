@@ -15,6 +15,7 @@ from .._request import demands, names_file
 from ._protect_tests import lost_lines, only_grew
 from ._syntax import defined_names, grammar_of, walk
 
+_KEPT_UP_BY_DEV = ("README.md", ".gitignore", "requirements*.txt", "pyproject.toml", "package.json")
 _TAKES_AWAY = re.compile(
     r"(?i)remov|renam|delet|\bdrop|replac|inlin|merg|\bmov|no longer|\bgone\b|get rid|删|移除|重命名"
 )
@@ -125,7 +126,7 @@ def _removals(context: Context) -> list[str]:
 
 def _is_listed(context: Context, path: str) -> bool:
     """A link in the list stands for the file that it leads to."""
-    listed = files_of(context)
+    listed = files_of(context) + list(_KEPT_UP_BY_DEV) * (not context.project.is_repository)
     links = next(each.repo.links if each.repo else {} for each in context.board() if each.kind == "started")
     listed += [posixpath.normpath(posixpath.join(each, "..", links[each])) for each in listed if each in links]
     return any(path == each or path.startswith(f"{each.rstrip('/')}/") or fnmatch(path, each) for each in listed)

@@ -7,7 +7,7 @@ from crewboard import Context, Finding, Outcome, TestCase, TestRun
 
 from .._files import original_paths, text_of
 from .._outcomes import point_key, was_told
-from .._plan import REQUEST_EXAMPLES, criteria_of, is_overridden, kind_of
+from .._plan import REQUEST_EXAMPLES, criteria_of, is_overridden, kind_of, tests_of_other_parts
 from .._test_ids import file_of, without_parameters
 from ..python._tests import own_tests, test_named
 from ._flaky import flaky_among, told_as_flaky
@@ -101,7 +101,8 @@ def _about_old_tests(
     unloaded = [case for case in comparison.added if did_not_load(case) and file_of(case.id) != REQUEST_EXAMPLES]
     outdated = [case for case in unloaded if holds_an_override(context, case)]
     outdated += [new for old, new in comparison.pairs if new and new.has_failed and is_overridden(context, old.id)]
-    outdated = [case for case in outdated if case.whole not in own and file_of(case.id) != REQUEST_EXAMPLES]
+    others = {REQUEST_EXAMPLES, *tests_of_other_parts(context)}
+    outdated = [case for case in outdated if case.whole not in own and file_of(case.id) not in others]
     if outdated:
         told = "The spec overrides {}, which now fails. Bring it up to date, or remove it: {}"
         findings = [Finding(message=told.format(each.id, each.message), subject=each.id, own=True) for each in outdated]

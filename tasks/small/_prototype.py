@@ -11,6 +11,7 @@ from typing import Any
 
 from crewboard import Context, Mistake
 
+from .._files import lines_of
 from .._language import language_of, shares_a_word
 from ..python._examples import find_examples
 from ..python._source import (
@@ -20,8 +21,8 @@ from ..python._source import (
     definitions,
     hollowed,
     is_public,
+    is_python,
     is_stub,
-    parse,
     tree_of,
     used_names,
 )
@@ -56,10 +57,8 @@ def read(reply: str, context: Context) -> dict[str, Any]:
         return _from_stub(stub, request)
     source = _with_the_requests_name(next(iter(_FENCED.findall(reply)), ""), request)
     code, prompt, rest = source.partition("\n>>> ")  # A doctest may stray outside its docstring.
-    try:
-        tree = parse(code)
-    except SyntaxError as error:
-        raise Mistake(f"The code does not parse: {error.msg} (line {error.lineno}).") from None
+    code = _as_far_as_it_parses(code)
+    tree = tree_of(code)
     defined = [node for node in tree.body if isinstance(node, Definition) and not _demonstrates(node)]
     scripts = scripts_in(code, prompt + rest)
     wanted = _interface(defined, " ".join(step.source for script in scripts for step in script), request)
@@ -83,6 +82,11 @@ def read(reply: str, context: Context) -> dict[str, Any]:
     if not criteria:
         raise Mistake("It has no function or method to call. Write what the request asks for.")
     return _spec(request, _main(wanted).name, skeleton, criteria)
+
+
+def _as_far_as_it_parses(code: str) -> str:
+    lines = lines_of(code)
+    return next(filter(is_python, ("\n".join(lines[:end]) for end in range(len(lines), -1, -1))), "")
 
 
 def _from_stub(stub: str, request: str) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import pytest
 
 from crewboard import UsageError
-from crewboard.library.tasks._language import is_another, is_chinese, language_of
+from crewboard.library.tasks._language import is_chinese, language_of
 
 
 @pytest.mark.parametrize(

@@ -240,7 +240,7 @@ def test_nothing_is_left_behind_and_a_link_among_the_reports_is_not_followed(tie
     (tmp_path / "scratch").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "scratch"))
     command = f"mkdir -p a/b; chmod 0 a; cd ../report; ln -s {tmp_path}/dummy link; mkfifo pipe; echo 1 > real"
-    assert asyncio.run(tier.run_reporting(command, tree()))[1] == {"real": b"1\n"}
+    assert asyncio.run(tier.run(command, tree())).reports == {"real": b"1\n"}
     assert not list((tmp_path / "scratch").iterdir())
 
 

@@ -6,10 +6,10 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from .server import Server, serve
+from .server import Server, expected_time, serve
 from .weights import Weights
 
-__all__ = ["Server", "Weights", "fetch", "serve"]
+__all__ = ["Server", "Weights", "expected_time", "fetch", "serve"]
 
 
 async def fetch(

@@ -8,6 +8,7 @@ from pathlib import Path
 import psutil
 
 _CGROUP = Path("/sys/fs/cgroup")
+_WATCH_SECONDS = 0.5
 
 
 def cores() -> int:
@@ -22,6 +23,16 @@ def cores() -> int:
             quota, period = map(int, " ".join((_CGROUP / name).read_text() for name in files).split())
             counts += [math.ceil(quota / period)] if quota > 0 else []
     return min(counts)
+
+
+def free_cores() -> int:
+    """Watch the machine for a moment, and count the cores that other programs leave. There is always one."""
+    own = psutil.Process()
+    own.cpu_percent()
+    loads = psutil.cpu_percent(_WATCH_SECONDS, percpu=True)
+    usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(len(loads))
+    idle = sum(100 - load for number, load in enumerate(loads) if number in usable) + own.cpu_percent()
+    return max(1, min(cores(), round(idle / 100)))
 
 
 def memory() -> int:

@@ -17,6 +17,8 @@ from . import machine
 
 WINDOW = 16384
 """Tokens of context, unless the model was trained on fewer or the user says otherwise."""
+# On one core. Beyond a few, the memory's speed is the limit.
+_MINUTES_FOR_A_GIGABYTE, _THREADS_THAT_HELP = 2.2, 6
 
 
 @dataclass(frozen=True)
@@ -24,10 +26,17 @@ class Server:
     url: str
     key: str = field(repr=False)
     slots: int
+    threads: int
     process: "subprocess.Popen[bytes]"
 
     def stop(self) -> None:
         _stop(self.process)
+
+
+def expected_time(size: float, threads: int) -> str:
+    """Say roughly how long a one-line request takes on weights of `size` bytes."""
+    minutes = max(1, round(_MINUTES_FOR_A_GIGABYTE * size / 1e9 / min(threads, _THREADS_THAT_HELP)))
+    return f"on {threads} free core{'s' * (threads > 1)}, a one-line request takes {minutes} to {3 * minutes} minutes"
 
 
 def _stop(process: "subprocess.Popen[bytes]") -> None:
@@ -51,7 +60,7 @@ async def serve(path: Path, settings: Settings) -> Server:
     key, slots, threads = (
         secrets.token_urlsafe(24),
         settings.local_slots or 1,
-        settings.local_threads or machine.cores(),
+        settings.local_threads or await asyncio.to_thread(machine.free_cores),
     )
     parameters = {
         "n_ctx": slots * min(trained, settings.context_window or WINDOW),
@@ -98,4 +107,4 @@ async def serve(path: Path, settings: Settings) -> Server:
         except BaseException:
             _stop(process)
             raise
-    return Server(f"{address}/v1", key, slots, process)
+    return Server(f"{address}/v1", key, slots, threads, process)

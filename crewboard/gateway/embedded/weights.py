@@ -12,9 +12,11 @@ from ...board import digest
 from ...errors import CrewError, UsageError
 from ...folders import cache_folder
 from . import machine
+from .server import expected_time
 
 QUANTISATION = "Q4_0"
 """Of the weights that we convert ourselves."""
+_SHARE_LEFT_BY_CONVERSION = 0.3
 _PREFERRED = ("q4_k_m", "q4_0", "q5_k_m", "q8_0")
 _CHECKPOINT_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
 _HINT = "write local:FILE.gguf, local:FOLDER or local:OWNER/REPOSITORY"
@@ -121,7 +123,7 @@ class Weights:
                 what = f"{repository} ({size / 1e9:.2f} GB) from the Hugging Face hub"
                 if self._confirm and not self._confirm(f"Download {what}?"):
                     raise UsageError(f"{repository} was not downloaded, as you chose", "give another --model")
-                self._say(f"downloading {what}", False)
+                self._say(f"downloading {what}, once. {_how_long(size, is_ready=files[0].endswith('.gguf'))}", False)
             paths = [
                 Path(hub.hf_hub_download(repository, file, local_files_only=file not in missing)) for file in files
             ]
@@ -153,6 +155,11 @@ class Weights:
                 finally:
                     part.unlink(missing_ok=True)
         return target
+
+
+def _how_long(size: int, *, is_ready: bool) -> str:
+    running = expected_time(size if is_ready else size * _SHARE_LEFT_BY_CONVERSION, machine.free_cores())
+    return f"At 100 Mbit/s, that takes about {max(1, round(size * 8 / 100e6 / 60))} min. Then, {running}"
 
 
 def _pick(files: Sequence[str], source: str) -> list[str]:

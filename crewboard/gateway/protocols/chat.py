@@ -36,6 +36,7 @@ class Adapter(OpenAIEndpoint):
             "temperature": request.temperature,
             "seed": request.seed,
             "stop": list(request.stop) or None,
+            "grammar": request.grammar or None,
             effort_key: {inner_key: request.effort} if inner_key and request.effort else request.effort,
             "prompt_cache_key": request.cache_key if abilities.cache in ("key", "breakpoints") else None,
             "stream": True,
