@@ -10,7 +10,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from crewboard import Context
 
-from ._commands import settle_commands, settle_packages
+from ._commands import settle_commands, settle_packages, with_those_installed
 from ._files import original, original_paths
 from ._language import choices, choose_language, is_chinese, language_of, shares_a_word
 from ._new_project_brief import for_product
@@ -160,8 +160,9 @@ class Spec(BaseModel):
         given = self.commands.model_dump()
         if not (original_paths(context) and toolchain == context.project.toolchain):
             self.packages = settle_packages(toolchain, self.packages, given)
-        elif not given["test"]:
-            given["test"] = context.project.test or ""
+        else:
+            given["test"] = given["test"] or context.project.test or ""
+            self.packages = with_those_installed(self.packages, given["setup"])
         self.commands = _Commands(**settle_commands(toolchain, [*self.packages, *context.project.packages], given))
 
     def _check_plan(self) -> None:

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from ..board import Board, SqliteJournal
 from ..board.journal import FILE_NAME
-from ..board.messages import VERDICTS, CheckResult, Ended, Ruling
+from ..board.messages import RUNNER, VERDICTS, CheckResult, Ended, Ruling, Submission
 from ..board.views import ending, waiting_questions
 from ..engine.people import read_answer
 from ..errors import UsageError
 from ..report import open_board
+from ..version import VERSION
 from .driver import Driver, hold
 from .options import Options
 from .starting import known_secrets
@@ -65,8 +66,16 @@ def _differences(recorded: Board, before: Ended, board: Board, after: Ended) -> 
     for check in now:
         if now[check] != then.get(check, now[check])[: len(now[check])] and now[check][-1] != then[check][-1]:
             found.append(f"the check {check} now {'passes' if now[check][-1] else 'fails'}")
-    paths = sorted(before.files.keys() | after.files.keys())
+    paths = sorted((before.files.keys() | after.files.keys()) - _supplied_otherwise(recorded, board))
     return found + [f"{path} differs" for path in paths if before.files.get(path) != after.files.get(path)]
+
+
+def _supplied_otherwise(recorded: Board, board: Board) -> set[str]:
+    """List the files that the runner itself wrote, if the run was another version's, which words them differently."""
+    if recorded.started.version == VERSION:
+        return set()
+    submissions = [*recorded.all(Submission), *board.all(Submission)]
+    return {path for each in submissions if each.author == RUNNER for path in each.files}
 
 
 def _verdicts(board: Board) -> dict[str, list[bool]]:

@@ -29,7 +29,7 @@ def _home(name: str, tree: ast.Module) -> str:
     ]
     decorates = any(name in map(ast.unparse, getattr(node, "decorator_list", ())) for node in ast.walk(tree))
     for module in map(importlib.import_module, _USUAL_MODULES):
-        if (found := getattr(module, name, None)) and all(hasattr(found, each) for each in attributes):
+        if callable(found := getattr(module, name, None)) and all(hasattr(found, each) for each in attributes):
             is_the_module = name == module.__name__ and attributes and all(hasattr(module, a) for a in attributes)
             if not is_the_module and (attributes or decorates or name in called_names(tree)):
                 return module.__name__

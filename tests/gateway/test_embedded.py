@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -125,12 +126,13 @@ for _ in range(2):
         env |= {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": str(tmp_path / "hf")}
         ran = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True)
         hub.shutdown()
-    assert ran.stdout.splitlines() == [
+    assert re.sub(r"\d+ free cores?", "N free cores", ran.stdout).splitlines() == [
         "acme/gone cannot be had: the hub answered HTTP 404",
         "Download acme/big (0.01 GB) from the Hugging Face hub?",
         "acme/big was not downloaded, as you chose",
         "Download acme/fine (0.01 GB) from the Hugging Face hub?",
-        "downloading acme/fine (0.01 GB) from the Hugging Face hub",
+        "downloading acme/fine (0.01 GB) from the Hugging Face hub, once. At 100 Mbit/s, that takes about 1 min. "
+        "Then, on N free cores, a one-line request takes 1 to 3 minutes",
         "acme/fine/m.gguf",
         "acme/fine/m.gguf",
     ], ran.stderr

@@ -1,9 +1,11 @@
 """Which language a request is for, and which it is in."""
 
+from dataclasses import replace
+
 import pytest
 
 from crewboard import UsageError
-from crewboard.library.tasks._language import is_chinese, language_of
+from crewboard.library.tasks._language import choices, choose_language, is_chinese, language_of
 
 
 @pytest.mark.parametrize(
@@ -42,14 +44,8 @@ def test_javascript_is_known_by_its_other_names(bench, text):
     "text",
     [
         "a linked list in C",
-        "a stack in go",
-        "a queue with no dependencies in Go",
         "a stack. Use Java.",
         "a stack, which I would like in Java",
-        "a router in TypeScript with Node.js",
-        "Port this Python script to Rust",
-        "write a Go HTTP server",
-        "用go写一个栈",
         "C语言实现链表",
     ],
 )
@@ -59,14 +55,37 @@ def test_a_language_without_a_toolchain_is_never_quietly_python(bench, text):
 
 
 def test_nor_is_a_repository_in_one(bench):
-    with pytest.raises(UsageError, match=r"in \.go files"):
-        language_of(bench(base={"main.go": ""}, request="add a flag"))
+    context = bench(base={"Main.java": ""}, request="add a flag")
+    context.project = replace(context.project, is_repository=True)
+    with pytest.raises(UsageError, match=r"in \.java files"):
+        language_of(context)
 
 
-def test_a_spec_may_give_a_version_or_the_language_of_its_prose(bench):
-    python = language_of(bench())
-    said = ["Python 3.11", "python3", "zh-CN", "English", "Go", "C++"]
-    assert [each for each in said if is_another(each, python)] == ["Go", "C++"]
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("a stack in go", "go"),
+        ("a queue with no dependencies in Go", "go"),
+        ("write a Go HTTP server", "go"),
+        ("用go写一个栈", "go"),
+        ("a router in TypeScript with Node.js", "typescript"),
+        ("Port this Python script to Rust", "rust"),
+    ],
+)
+def test_a_language_that_the_request_names_is_the_only_choice(bench, text, name):
+    assert [each.name for each in choices(bench(request=text))] == [name]
+
+
+@pytest.mark.parametrize("said", ["Python 3.11", "python3", "zh-CN", "English", ""])
+def test_a_spec_may_give_a_version_or_the_language_of_its_prose(bench, said):
+    assert choose_language(bench(), said, ["stack.py"]).name == "python"
+
+
+def test_product_chooses_the_language_unless_the_request_has(bench):
+    assert choose_language(bench(request="2048 in the browser"), "HTML", ["index.html"]).name == "javascript"
+    assert choose_language(bench(request="a stack"), "C++", ["stack.cpp"]) is None
+    with pytest.raises(ValueError, match="asks for Python, and not JavaScript"):
+        choose_language(bench(request="a stack in Python"), "javascript", ["stack.js"])
 
 
 def test_a_request_is_in_the_language_of_its_prose():

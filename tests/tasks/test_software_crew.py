@@ -26,6 +26,8 @@ tasks:
     checks: [parses, tests-mean-something, covers-criteria, fails-on-skeleton, {use: test-suite, against: code}]
 """
 
+SUPPLIED = ("README.md", ".gitignore")
+
 
 def failed(run):
     return {each.check: " ".join(f.message for f in each.findings) for each in run.messages("check") if not each.passed}
@@ -34,7 +36,7 @@ def failed(run):
 def test_an_easy_request_costs_one_pass_and_its_artifacts_stand_alone(play, tmp_path):
     run = play(script(), "software", REQUEST)
     assert run.status == "accepted", run.result.reason
-    assert set(run.result.files) == {"login.py", "tests/test_login.py", "README.md", "pytest.ini"}
+    assert set(run.result.files) == {"login.py", "tests/test_login.py", *SUPPLIED, "pytest.ini", "pyproject.toml"}
     assert "scrypt" not in run.prompts("tests")[0]
     assert "test_c2" not in run.prompts("code")[0]
     assert "2 of 2 tests pass" in run.prompts("review")[0]
@@ -176,7 +178,7 @@ def test_a_request_for_javascript_is_built_and_tested_with_node(play):
     }
     run = play(replies, "software", "a sign function in JavaScript")
     assert run.status == "accepted", run.result.reason
-    assert set(run.result.files) == {"sign.js", "tests/sign.test.js", "README.md"}
+    assert set(run.result.files) == {"sign.js", "tests/sign.test.js", *SUPPLIED, "package.json"}
 
 
 def test_on_a_repository_a_change_that_breaks_a_passing_test_goes_back(play, tmp_path):
