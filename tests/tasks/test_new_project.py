@@ -190,7 +190,7 @@ def test_a_manifest_that_leaves_a_package_out_goes_back_and_a_revision_keeps_all
     writes = [tool_call("write_file", path="requirements.txt", content=text) for text in ("# None\n", "six\n")]
     drafts = [tool_call("write_file", path="greet.py", content=code), writes[0], tool_call("submit")]
     the_spec = spec(commands={"setup": "pip install six", "start": "python greet.py"})
-    first = play(script(the_spec, *drafts, writes[1], tool_call("submit")), LEAN.replace("six, ", ""), "greet a person")
+    first = play({"spec": [the_spec]}, LEAN.replace("six, ", ""), "greet a person")
     assert first.status == "paused"
     later.answer(first.folder, "yes", approval=True)
     with ScriptedEndpoint(script(the_spec, *drafts, writes[1], tool_call("submit")) | {"spec": []}) as endpoint:
