@@ -4,6 +4,8 @@ description: |
   a test or a command, which the runner will run. Style is no fault. {item.attack}
 small_brief: |
   All tests pass. Is the code correct? If it is, there are no objections.
+  Reply with {"correct": true or false, "objections": [{"cites": a criterion's id, "claim": what goes wrong}]}.
+  ```json
 for_each: spec.parts
 shell: true
 output: cited-review

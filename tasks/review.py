@@ -1,10 +1,14 @@
 """A review of code, in which every objection says where to look."""
 
-from typing import Self
+import json
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, model_validator
 
-from crewboard import Context
+from crewboard import Context, Mistake
+
+from ._plan import criteria_of
+from .small._grammars import for_a_review
 
 
 class _Objection(BaseModel):
@@ -18,11 +22,24 @@ class _Objection(BaseModel):
 
 
 class CitedReview(BaseModel):
-    # A tiny model fills any list that it is given, with a fault or without, so the verdict is asked for first.
+    # A model that has given its verdict first is less apt to invent objections.
     model_config = ConfigDict(json_schema_extra={"required": ["correct", "objections"]})
 
     correct: bool | None = None
     objections: list[_Objection] = Field(description="With no blocking one, it approves")
+
+    @classmethod
+    def plain_start(cls, context: Context) -> tuple[str, str]:
+        """Give the grammar of a tiny model's review."""
+        criteria = [each["id"] for each in criteria_of(context)]
+        return "", for_a_review(criteria) if criteria else ""
+
+    @classmethod
+    def from_plain(cls, reply: str, context: Context) -> Any:
+        try:
+            return json.loads(reply[reply.index("{") : reply.rindex("}") + 1])
+        except ValueError:
+            raise Mistake('Reply with one JSON object, which has "correct" and "objections".') from None
 
     @model_validator(mode="after")
     def _agrees_with_itself(self, info: ValidationInfo) -> Self:

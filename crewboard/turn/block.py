@@ -1,6 +1,8 @@
 """One fenced block from a tiny model: its reply is begun for it, and ended where the block ends."""
 
+import json
 import re
+import string
 from dataclasses import replace
 
 from ..gateway import Reply
@@ -21,14 +23,20 @@ def ask_for_block(talk: Conversation, opening: str, grammar: str = "") -> Reply:
         room = talk.reply_limit
         if not talk.calls:
             talk.reply_limit = _BODY_TOKENS
-        reply = talk.send(stop=(_END_OF_BLOCK, *_END_OF_BODY), opening=opening)
-        rest = reply.text.removeprefix(opening)
+        # Closing quotes and the line's end are often one token, and a model that is handed half of one writes worse.
+        start = opening.rstrip(string.punctuation + string.whitespace)
+        quotes = opening.removeprefix(start)
+        closing = rf'root ::= {json.dumps(quotes)} "\n" [^\x00]*'
+        reply = talk.send(stop=(_END_OF_BLOCK, *_END_OF_BODY), opening=start, grammar=closing)
+        rest = reply.text.removeprefix(start)
+        if rest.count(opening[-3:]) % 2:
+            rest = rest.partition(opening[-3:])[2]
         if _INDENTED_LINE.match(rest):
-            return _whole(reply, opening)
+            return _whole(replace(reply, text=rest), opening)
         # It did not go on from the docstring, so it is left to write the whole file.
         opening = opening[: opening.index("\n") + 1]
         talk.reply_limit = max(room or 0, talk.reply_limit or 0) or None
-        if "def " in rest:
+        if "def " in reply.text.removeprefix(start):
             return _whole(reply, opening)
     return _whole(talk.send(stop=(_END_OF_BLOCK,), opening=opening, grammar=grammar), opening)
 

@@ -30,7 +30,7 @@ error ::= [A-Z] [A-Za-z]{0,30} "Error"
 _SPEAKS_OF_ERRORS = re.compile(r"(?i)\braises?\b|\wError\b")
 
 
-def for_an_interface(named: int, classes: list[str], *, lists_needs: bool) -> str:
+def for_an_interface(named: list[str], classes: list[str], *, lists_needs: bool) -> str:
     """It has a function for each one that the request names, or else for each need that it has listed first.
 
     A request that names its functions says what they do, and a tiny model's docstrings would only add errors.
@@ -40,10 +40,14 @@ def for_an_interface(named: int, classes: list[str], *, lists_needs: bool) -> st
 
     def interface(least: int, most: int) -> str:
         methods = rf'class method ("\n" method){{{least - 1},{most - 1}}}'
-        functions = rf'function ("\n" function){{0,{(named or most) - 1}}}'
-        return methods if classes else functions if named else f"({methods} | {functions})"
+        return methods if classes else rf'({methods} | function ("\n" function){{0,{most - 1}}})'
 
-    root = interface(named, named + 1) if named else interface(1, _MOST_NEEDS + 1)
+    if not named:
+        root = interface(1, _MOST_NEEDS + 1)
+    elif classes:
+        root = "class " + r' "\n" '.join(f'"    def {name}" as-method' for name in named) + r' ("\n" method)?'
+    else:
+        root = r' "\n" '.join(f'"def {name}" as-function' for name in named)
     if lists_needs:
         root = rf'"\n" {interface(_MOST_NEEDS, _MOST_NEEDS + 1)}'
         for count in range(_MOST_NEEDS - 1, 0, -1):
@@ -53,8 +57,10 @@ def for_an_interface(named: int, classes: list[str], *, lists_needs: bool) -> st
 root ::= {root} "```"
 class ::= "class " {title} ":\n" init?
 init ::= "    def __init__(self" (", " parameters)? ")" " -> None"? ":\n        " {body} "\n\n"
-method ::= "    def " name "(self" (", " parameters)? ") -> " type ":\n        " {body} "\n"
-function ::= "def " name "(" parameters? ") -> " type ":\n    " {body} "\n"
+method ::= "    def " name as-method
+as-method ::= "(self" (", " parameters)? ") -> " type ":\n        " {body} "\n"
+function ::= "def " name as-function
+as-function ::= "(" parameters? ") -> " type ":\n    " {body} "\n"
 {_SIGNATURES}"""
 
 
@@ -84,6 +90,14 @@ body ::= rest call{{0,4}} claim (call{{0,2}} claim)?
 call ::= "    {instance}." {_names(methods)} rest
 claim ::= "    assert " "not "? "{instance}." {_names(telling)} rest
 {_REST_OF_A_CALL}"""
+
+
+def for_a_review(criteria: list[str]) -> str:
+    """Given a list of objections to fill, it fills it, with a fault or without. So only a refusal has one."""
+    return rf"""
+root ::= "{{\"correct\": " ("true, \"objections\": []" | "false, \"objections\": [" objection "]") "}}\n```"
+objection ::= "{{\"cites\": \"" {_one_of(criteria)} "\", \"claim\": \"" [^"\\\x00-\x1f]{{10,200}} "\"}}"
+"""
 
 
 def _returns_nothing(function: Function) -> bool:

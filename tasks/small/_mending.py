@@ -2,13 +2,14 @@
 
 import ast
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from crewboard import Context
 
+from .._files import lines_of
 from ..checks._allowed_test_edits import allowed_edits
-from ..python._repairs import name_of_test
 from ..python._source import replace_lines, tree_of
 from ..python._tests import Test, tests_in
 from ._derived_tests import as_expected
@@ -37,14 +38,13 @@ _LONGEST_VALUE = 200
 def with_mended_tests(context: Context, path: str, source: str) -> str:
     """Mend each test whose code was ruled right with confidence. Any other that was overruled is dropped later."""
     tests, edits = tests_in(source), []
-    taken = set(tests)
+    # An import would change what the other tests rest on, which no ruling allows.
+    expect = as_expected if "import pytest" in lines_of(source) else str
     for name, test in tests.items():
-        if f"{path}::{name}" in _soundly_overruled(context) and (body := _mended(context, path, test)):
-            # Its name may say what was ruled wrong.
-            taken.add(new_name := name_of_test(body[-1].removeprefix("assert "), taken))
+        if f"{path}::{name}" in _soundly_overruled(context) and (body := _mended(context, path, test, expect)):
             lines = ["# The arbiter corrected the expected value, by what independent implementations give.", *body]
-            edits.append((test.first, test.last, f"def {new_name}():\n" + "".join(f"    {each}\n" for each in lines)))
-            context.note(f"changed test {path}::{name}: the arbiter ruled it wrong, so it is now `{body[-1]}`")
+            edits.append((test.first, test.last, f"def {name}():\n" + "".join(f"    {each}\n" for each in lines)))
+            context.note(f"corrected {path}::{name} to `{body[-1]}`")
     return replace_lines(source, edits)
 
 
@@ -57,7 +57,7 @@ def _soundly_overruled(context: Context) -> set[str]:
     return subjects & leave.overruled - leave.hopeless
 
 
-def _mended(context: Context, path: str, test: Test) -> list[str] | None:
+def _mended(context: Context, path: str, test: Test, expect: Callable[[str], str]) -> list[str] | None:
     """Return the test's lines up to its first failing assertion, which is corrected. Nobody has ruled on the rest."""
     if test.owners or test.node.args.args or test.node.decorator_list:
         return None
@@ -68,7 +68,7 @@ def _mended(context: Context, path: str, test: Test) -> list[str] | None:
         value = ast.literal_eval(shown)
         if value is not None and len(shown) <= _LONGEST_VALUE:
             earlier = [line for node in test.node.body[:place] for line in ast.unparse(node).split("\n")]
-            claim = f"is {shown}" if isinstance(value, bool) else f"== {as_expected(shown)}"
+            claim = f"is {shown}" if isinstance(value, bool) else f"== {expect(shown)}"
             return [*earlier, f"assert {steps[place][0]} {claim}"]
     return None
 

@@ -1,6 +1,7 @@
 """How a tiny model's replies are begun for it. It follows a start far better than an instruction."""
 
 import ast
+import builtins
 import re
 
 from .._files import lines_of
@@ -31,8 +32,13 @@ def sketch_start(request: str) -> tuple[str, str]:
     functions = [name for name in called if not name[0].isupper()]
     named = [before or after for before, after in _CLASS.findall(request) if "Python" not in (before, after)]
     classes = list(dict.fromkeys([*named, *(name for name in called if name not in functions and name.isalnum())]))
+    if not classes:
+        # In "like len(x)" or "with text.split()", the request asks for no such function.
+        functions = [
+            name for name in functions if name not in dir(builtins) and f".{name}(" not in request
+        ] or functions[:1]
     start = "" if called else "# What its user must be able to do, starting with no data:\n# 1."
-    return start, _grammars.for_an_interface(len(functions), classes, lists_needs=bool(start))
+    return start, _grammars.for_an_interface(functions, classes, lists_needs=bool(start))
 
 
 def code_start(request: str, skeleton: str) -> str:

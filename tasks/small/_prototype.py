@@ -4,6 +4,7 @@ Of a prototype, only the interface and what it does on its own examples are kept
 """
 
 import ast
+import keyword
 import re
 import sys
 import textwrap
@@ -45,7 +46,8 @@ def stub_in(request: str) -> str | None:
 
 def names_in(request: str) -> list[str]:
     """List the words that a request writes as calls, and so gives as the names of functions."""
-    return list(dict.fromkeys(re.findall(r"\b([A-Za-z_]\w+)\(", request)))
+    called = dict.fromkeys(re.findall(r"\b([A-Za-z_]\w+)\(", request, re.ASCII))
+    return [name for name in called if not keyword.iskeyword(name)]
 
 
 def read(reply: str, context: Context) -> dict[str, Any]:

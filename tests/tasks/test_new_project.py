@@ -230,9 +230,11 @@ COMPILED = {
     "go": (
         "greet.go",
         'package main\n\nfunc Greet(name string) string { panic("to do") }\n',
-        'package main\n\nfunc Greet(name string) string { return "Hello, " + name }\n\nfunc main() { println(Greet("")) }\n',
+        'package main\n\nfunc Greet(name string) string { return "Hello, " + name }\n\n'
+        'func main() { println(Greet("")) }\n',
         "greet_test.go",
-        'package main\n\nimport "testing"\n\nfunc TestC1(t *testing.T) {\n\tif Greet("Ann") != "Hello, Ann" {\n\t\tt.Fail()\n\t}\n}\n',
+        'package main\n\nimport "testing"\n\nfunc TestC1(t *testing.T) {\n'
+        '\tif Greet("Ann") != "Hello, Ann" {\n\t\tt.Fail()\n\t}\n}\n',
         "go run .",
     ),
     "rust": (
