@@ -102,5 +102,6 @@ def _is_for_candidates(cause: Cause, current: Submission) -> bool:
     message, ruling = cause.message, cause.ruling
     if isinstance(message, CheckResult):
         return cause.is_failed_check and bool(message.tests or message.score)
-    repaired_in_vain = ruling is not None and ruling.id < current.id
-    return cause.is_failed_check and (cause.contestable or repaired_in_vain)
+    # A repair is nearly always a slow copy, so there is only one, after the first batch of candidates.
+    is_time_to_repair = ruling is None or current.batches == 1
+    return cause.is_failed_check and (cause.contestable or not is_time_to_repair)

@@ -38,6 +38,8 @@ def _all(board: Board, heard: list[Hearing], checks: list[CheckResult]) -> Itera
     for hearing in heard:
         if ended and hearing.objection.id in ended.open:
             yield "open objection", hearing.objection.claim, hearing.objection.id
+    remarks = [(kind, text, result.id) for result in checks for kind, text in result.attention]
+    yield from (each for each in remarks if each[0] == "insecure")
     yield from _rulings(heard)
     for output in board.all(Submission):
         for note in output.notes:
@@ -50,8 +52,7 @@ def _all(board: Board, heard: list[Hearing], checks: list[CheckResult]) -> Itera
                 why = f" ({criterion.doubt})" * any(test.outcome == "passed" for test in criterion.tests)
                 yield "no test", f"{criterion.id}: {one_line(criterion.text, WIDTH // 2)}{why}", spec.id
     yield from _baseline(board, cases)
-    for result in checks:
-        yield from ((kind, text, result.id) for kind, text in result.attention)
+    yield from remarks
     for result in checks:
         if result.findings and is_advisory(board, result):
             yield "advisory check", f"{result.check}: {_gist(result)}", result.id

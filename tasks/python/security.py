@@ -18,13 +18,12 @@ _SECRET = re.compile(r"(?i)(?!.*(hashed|encrypted))(.*_)?(pass(word|wd|phrase)|p
 _FAST_HASH = re.compile(r"sha\d\w*|md5|blake2[bs]")
 _OF_ACCOUNTS = re.compile(r"(?i)user|account|credential|password")
 _INVENTED = "these credentials are made up (CWE-798). Start with none."
-_REMEDY = "Keep only a random salt and a key derived from both, which is slow to guess."
 
 
 def security(context: Context) -> Outcome:
     if not sources(context):
         return Outcome(not_run=NO_PYTHON)
-    findings = {}
+    findings, remarks = {}, []
     for path, source in sources(context).items():
         if context.toolchains["python"].is_test(path):
             continue
@@ -33,12 +32,15 @@ def security(context: Context) -> Outcome:
             if line in new:
                 code = lines[line - 1].strip()
                 text = f"{path}:{line} `{code[:120]}`: {message}"
-                findings[path, rule, code] = Finding(
-                    message=text, key=f"{path} {rule} {code}", subject=f"{path}:{line}", waivable=True
-                )
+                finding = Finding(message=text, key=f"{path} {rule} {code}", subject=f"{path}:{line}", waivable=True)
+                if context.small and rule == "CWE-916":
+                    # Asked for a better hash, a tiny model breaks the code. So it is the user who is told.
+                    remarks.append(("insecure", text))
+                else:
+                    findings[path, rule, code] = finding
     # Those that were overruled must not crowd out the rest.
     overruled = {key for key, fault in rulings(context).items() if fault == "objection"}
-    return Outcome(sorted(findings.values(), key=lambda finding: finding.key in overruled)[:5])
+    return Outcome(sorted(findings.values(), key=lambda finding: finding.key in overruled)[:5], attention=remarks[:1])
 
 
 def _linted(source: str) -> Iterator[tuple[str, int, str]]:
@@ -66,9 +68,13 @@ def _mishandled_secrets(tree: ast.Module) -> Iterator[tuple[str, int, str]]:
             )
             for node in ast.walk(function):
                 if not rebound and isinstance(node, ast.Assign | ast.Call) and _keeps(node, secret):
-                    yield "CWE-256", node.lineno, f"`{secret}` is stored in clear (CWE-256). {_REMEDY}"
+                    yield "CWE-256", node.lineno, f"`{secret}` is stored in clear (CWE-256). Store a hash of it."
                 if isinstance(node, ast.Call) and _FAST_HASH.fullmatch(callee(node)) and secret in used_names(node):
-                    yield "CWE-916", node.lineno, f"this hash is too fast for a secret (CWE-916). {_REMEDY}"
+                    yield (
+                        "CWE-916",
+                        node.lineno,
+                        "this hash is too fast for a secret (CWE-916). Use a slow, salted one.",
+                    )
 
 
 def invented_credentials(tree: ast.Module) -> Iterator[tuple[str, int, str]]:

@@ -11,8 +11,7 @@ from itertools import cycle, islice
 
 from ..python._source import Function
 
-_LEAST_TESTS, _MOST_TESTS = 4, 6
-_MOST_NEEDS = 4
+_TESTS = 5
 _SIGNATURES = r"""
 parameters ::= parameter (", " parameter){0,5}
 parameter ::= name ": " type (" = " [^,)\n]{1,20})?
@@ -30,32 +29,32 @@ error ::= [A-Z] [A-Za-z]{0,30} "Error"
 _SPEAKS_OF_ERRORS = re.compile(r"(?i)\braises?\b|\wError\b")
 
 
-def for_an_interface(named: list[str], classes: list[str], *, lists_needs: bool) -> str:
-    """It has a function for each one that the request names, or else for each need that it has listed first.
-
-    A request that names its functions says what they do, and a tiny model's docstrings would only add errors.
-    """
-    body = '"..."' if named else "sentence"
-    title = _one_of(classes) if classes else "[A-Z] [A-Za-z0-9]{0,30}"
-
-    def interface(least: int, most: int) -> str:
-        methods = rf'class method ("\n" method){{{least - 1},{most - 1}}}'
-        return methods if classes else rf'({methods} | function ("\n" function){{0,{most - 1}}})'
-
-    if not named:
-        root = interface(1, _MOST_NEEDS + 1)
-    elif classes:
-        root = "class " + r' "\n" '.join(f'"    def {name}" as-method' for name in named) + r' ("\n" method)?'
+def for_named_functions(names: list[str], classes: list[str]) -> str:
+    """The interface has each name. The request says what they do, and a tiny model's docstrings would add errors."""
+    if classes:
+        root = "class " + r' "\n" '.join(f'"    def {name}" as-method' for name in names) + r' ("\n" method)?'
     else:
-        root = r' "\n" '.join(f'"def {name}" as-function' for name in named)
-    if lists_needs:
-        root = rf'"\n" {interface(_MOST_NEEDS, _MOST_NEEDS + 1)}'
-        for count in range(_MOST_NEEDS - 1, 0, -1):
-            root = rf'("\n" {interface(count, count + 1)} | "# {count + 1}." need {root})'
-        root = f"need {root}"
+        root = r' "\n" '.join(f'"def {name}" as-function' for name in names)
+    return _interface(root, classes, '"..."')
+
+
+def for_needs(most: int, classes: list[str]) -> str:
+    """It goes on from the first number of a list of needs, and the interface has a function for each."""
+
+    def functions(count: int) -> str:
+        methods = rf'class method ("\n" method){{{count - 1},{min(count, most - 1)}}}'
+        return methods if classes else rf'({methods} | function ("\n" function){{0,{min(count, most - 1)}}})'
+
+    root = rf'"\n" {functions(most)}'
+    for count in range(most - 1, 0, -1):
+        root = rf'("\n" {functions(count)} | "# {count + 1}." need {root})'
+    return _interface(f"need {root}", classes, "sentence")
+
+
+def _interface(root: str, classes: list[str], body: str) -> str:
     return rf"""
 root ::= {root} "```"
-class ::= "class " {title} ":\n" init?
+class ::= "class " {_one_of(classes) if classes else "[A-Z] [A-Za-z0-9]{0,30}"} ":\n" init?
 init ::= "    def __init__(self" (", " parameters)? ")" " -> None"? ":\n        " {body} "\n\n"
 method ::= "    def " name as-method
 as-method ::= "(self" (", " parameters)? ") -> " type ":\n        " {body} "\n"
@@ -66,26 +65,34 @@ as-function ::= "(" parameters? ") -> " type ":\n    " {body} "\n"
 
 def for_assertions(functions: list[Function], asked: str) -> str:
     """It goes on from `assert` and the first function's name, and calls each function in turn."""
-    _, *further = islice(cycle(functions), max(_MOST_TESTS - 1, min(2 * len(functions), 8)))
+    _, *further = islice(cycle(functions), max(_TESTS, min(2 * len(functions), 8)))
     lines = " ".join(f'"assert {each.name}" rest' for each in further)
     raising = rf'"\n\ndef test_error():\n    with pytest.raises(" error "):\n        " {_names(functions)} rest'
     return f'root ::= rest {lines} {raising * bool(_SPEAKS_OF_ERRORS.search(asked))} "```"{_REST_OF_A_CALL}'
 
 
 def for_methods(instance: str, owner: str, methods: list[Function], asked: str) -> str:
-    """It goes on from the first test's making of an instance. Each method gets a test that ends in an assertion."""
+    """It goes on from the first test's making of an instance. Each method gets a test that calls it.
+
+    Left to itself, it takes the instance to hold data already. So those tests begin with a method that may give it some.
+    """
     if not (telling := [each for each in methods if not _returns_nothing(each)]):
         return ""
-    _, *further = islice(cycle(methods), min(max(_LEAST_TESTS, len(methods)), _MOST_TESTS))
+    first = next((each for each in methods if _returns_nothing(each) or each.args.args[1:]), methods[0])
     head = rf'"():\n    {instance} = {owner}"'
-    heads = [
-        rf'"\n\ndef test_{each.name}{"_" * (place >= len(methods))}" {"[a-z_]{3,30}" * (place >= len(methods))} {head}'
-        for place, each in enumerate(further, 1)
-    ]
-    tests = " ".join(f"{each} body" for each in heads)
+
+    def body(method: Function) -> str:
+        set_up = "" if method is first else f'"    {instance}.{first.name}" rest call{{0,2}}'
+        if _returns_nothing(method):
+            return f'rest {set_up} "    {instance}.{method.name}" rest call{{0,2}} claim'
+        return f'rest {set_up} "    assert " "not "? "{instance}.{method.name}" rest (call{{0,2}} claim)?'
+
+    tests = [body(methods[0]), *(rf'"\n\ndef test_{each.name}" {head} {body(each)}' for each in methods[1:])]
+    further = islice(cycle(telling), max(1, _TESTS - len(methods)))
+    tests += [rf'"\n\ndef test_{each.name}_" [a-z_]{{3,30}} {head} body' for each in further]
     raising = rf'"\n\ndef test_error" {head} rest call{{0,3}} "    with pytest.raises(" error "):\n    " call'
     return rf"""
-root ::= body {tests} {raising * bool(_SPEAKS_OF_ERRORS.search(asked))} "```"
+root ::= {" ".join(tests)} {raising * bool(_SPEAKS_OF_ERRORS.search(asked))} "```"
 body ::= rest call{{0,4}} claim (call{{0,2}} claim)?
 call ::= "    {instance}." {_names(methods)} rest
 claim ::= "    assert " "not "? "{instance}." {_names(telling)} rest

@@ -18,6 +18,8 @@ from ..python._source import (
 from . import _grammars
 from ._prototype import names_in, stub_in
 
+# Implementations disagree about each function that nobody asked for, so there are few unless the request lists more.
+_FEW_NEEDS, _MOST_NEEDS = 2, 6
 _CLASS = re.compile(r"\b(?:[Cc]lass `?(?:called |named )?`?([A-Z]\w*)|([A-Z]\w+)`?(?:\([^()]*\)`?)? class\b)")
 
 
@@ -37,8 +39,11 @@ def sketch_start(request: str) -> tuple[str, str]:
         functions = [
             name for name in functions if name not in dir(builtins) and f".{name}(" not in request
         ] or functions[:1]
-    start = "" if called else "# What its user must be able to do, starting with no data:\n# 1."
-    return start, _grammars.for_an_interface(functions, classes, lists_needs=bool(start))
+    if functions:
+        return "", _grammars.for_named_functions(functions, classes)
+    listed = len(re.split(r",? and |[,;]", request))
+    start = "# What its user must be able to do, starting with no data:\n# 1."
+    return start, _grammars.for_needs(min(max(listed, _FEW_NEEDS), _MOST_NEEDS), classes)
 
 
 def code_start(request: str, skeleton: str) -> str:
