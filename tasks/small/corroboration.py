@@ -71,7 +71,12 @@ def corroborated(context: Context, *, witnesses: int = 24) -> Outcome:
 
     # Each draft speaks for itself once: a candidate as one of the attempts, and any other here.
     written = {path: context.read(path) for path in context.paths(maker)}
-    agreeing, heard, is_counted, rivals = 1, 1, _is_a_candidate(context, maker), Counter[Behaviour]()
+    first = _replaced_first_draft(context, maker)
+    agreeing, heard, is_counted, rivals = 1, 1, bool(first), Counter[Behaviour]()
+    # A later draft may be a repair of the first, which therefore speaks only against it.
+    against = first and _passes(context, tests, first) and _behaviour(context, modules, inputs, first)
+    if against and not _alike(own, against):
+        rivals[against] += 1
     for files in _attempts(context, maker, int(witnesses)):
         if is_counted and files == written:
             is_counted = False
@@ -91,15 +96,19 @@ def corroborated(context: Context, *, witnesses: int = 24) -> Outcome:
     for rival, count in rivals.most_common(1):
         told = [(each, mine, theirs) for each, mine, theirs in zip(inputs, own, rival, strict=True) if mine != theirs]
         script, mine, theirs = min(told, key=lambda each: (not all(each), len("".join(each[0]))))
-        message += f" `{'; '.join(script)}` gives {mine or 'no result'}, but {theirs or 'no result'} in {count} others."
+        message += (
+            f" `{'; '.join(script)}` gives {mine or 'no result'}, but {theirs or 'no result'} in {count} of the others."
+        )
     finding = Finding(message=message, key=point_key(maker, "uncorroborated"))
     return Outcome([finding], summary, score=agreeing / (agreeing + rivals.total() + _QUORUM))
 
 
-def _is_a_candidate(context: Context, maker: str) -> bool:
-    """Tell whether the draft at hand is any other than the first, and so may be one of the fresh attempts."""
-    drafts = [each.files for each in context.board() if each.kind == "submission" and each.task == maker]
-    return not drafts or drafts[0] != getattr(context.output(maker), "files", None)
+def _replaced_first_draft(context: Context, maker: str) -> dict[str, str]:
+    """Return the first draft's files if another is at hand, which may then be one of the fresh attempts."""
+    first = next((each for each in context.board() if each.kind == "submission" and each.task == maker), None)
+    if first is None or first.files == getattr(context.output(maker), "files", None):
+        return {}
+    return {path: context.read(path, version=first) for path, content in first.files.items() if content}
 
 
 def _attempts(context: Context, maker: str, most: int) -> Iterator[dict[str, str] | None]:
