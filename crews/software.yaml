@@ -9,9 +9,9 @@ tasks:
     writes: [/tests/test_request_examples.py]
   scaffold: {compute: scaffold, when: not repo, context: [spec], writes: ["**"], fills_in: true}
   ready: {compute: nothing, context: [spec, examples, scaffold], checks: [buildable]}
-  code: {use: write-code, agent: dev, context: [spec, ready], when: spec.kind != 'tests'}
-  tests: {use: write-tests, agent: test, context: [spec, ready], when: spec.kind != 'docs'}
-  review: {use: review-code, agent: review, context: [spec], reviews: [code, tests]}
+  code: {use: write-code, agent: dev, context: [spec, scaffold, ready], when: spec.kind != 'tests'}
+  tests: {use: write-tests, agent: test, context: [spec, scaffold, ready], when: spec.kind != 'docs'}
+  review: {use: review-code, agent: review, context: [spec, scaffold], reviews: [code, tests]}
   project: {compute: project-files, when: not repo, context: [spec, scaffold, code], writes: ["**"], fills_in: true}
   integration:
     compute: nothing

@@ -12,13 +12,14 @@ _FOR_PRODUCT = """\
 The project is new. Choose its `language`, `packages` and `commands` to fit the request, and list its `files`, of any \
 kind. The runner supplies a manifest, the test runner's configuration and a .gitignore, and dev writes a README. If it \
 is a program, give `start`, which must work as it stands, with no network, no input and no installing of the project \
-itself: a server listens on $PORT, and a command-line program gets arguments that make it do its job and exit with 0. \
-A page that needs no server needs no `start`. `setup` only installs, and `packages` include those that the tests need. \
-The languages:"""
+itself: a server listens on $PORT, and a command-line program gets arguments that make it do its job in the \
+project's folder and exit with 0. A page that needs no server needs no `start`. `setup` only installs, and \
+`packages` include those that the tests need. The languages:"""
 _FOR_DEV = """\
 Also {verb} README.md for the project's user: what it does, and how to set it up, run it and test it from a clean \
 folder. The runner has supplied a manifest, the test runner's configuration and a .gitignore. You may replace the \
-manifest, which must declare every package, and the .gitignore; the test script stays the runner's."""
+manifest, which must declare the spec's packages (for any other, the user is interrupted), and the .gitignore; the \
+test script stays the runner's."""
 _FOR_REVIEW = "Use the program as its user would, by the README alone: a step there that does not work is a fault."
 _BROWSE = """\
 In your shell, `browse PAGE 'STEPS'` opens a page in Chromium and runs the steps, which are Python with Playwright's \

@@ -67,6 +67,7 @@ def brief(context: TaskContext, task: str, causes: Sequence[Cause], window: int,
     room = min(int(window * _FILES_ROOM), _MOST_CHANGE if job.reviews else _MOST_FILES)
     full = tactics_for(context).full_brief
     shown = {name: output for name, output in context.outputs.items() if name in (job.name, *job.context)}
+    shown = {name: output for name, output in shown.items() if full or not run.fills_in(name)}
     files: dict[str, list[_File]] = {}
     for name in sorted(shown, key=lambda name: name != job.name):
         files[name] = []

@@ -104,6 +104,8 @@ def is_title_of(name: str, test_id: str) -> bool:
 
 def first_error(grammar: str, source: str) -> int | None:
     """Return the number of the first line that does not parse."""
+    # The grammar of TypeScript takes `f<typeof import("x")>()` for an error.
+    source = re.sub(r"""\btypeof import\(["'][^()\n]*\)""", "unknown", source)
     return next((line_of(node) for node, _ in walk(grammar, source) if _is_error(node)), None)
 
 

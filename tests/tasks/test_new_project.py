@@ -85,6 +85,14 @@ def test_what_the_agents_leave_out_is_supplied_and_the_readme_gives_the_commands
     assert last(run, "starts").summary == "`python greet.py` exits with 0"
 
 
+def test_dev_test_and_review_work_among_the_supplied_files(play):
+    replies = script(spec(), files(greet_py=GREET))
+    for role in ("code", "tests", "review"):
+        replies[role].insert(0, tool_call("shell", command="tr a-z A-Z < pytest.ini"))
+    run = play(replies, LEAN, "greet a person")
+    assert all("[PYTEST]" in run.prompts(role)[1] for role in ("code", "tests", "review"))
+
+
 def test_what_dev_writes_takes_the_place_of_what_would_be_supplied(play):
     own = {"README.md": "# Greet\nCall `greet`.\n", ".gitignore": "*.log\n", "greet.py": GREET}
     writes = [tool_call("write_file", path=path, content=text) for path, text in own.items()]

@@ -161,3 +161,9 @@ def test_a_task_that_writes_its_own_tests_may_change_an_earlier_one_only_if_aske
 def test_code_in_another_language_may_not_notice_its_test_runner(bench):
     context = bench({"src/lib.rs": "pub fn fee() -> i32 { if cfg!(test) { 5 } else { 6 } }\n"})
     assert "uses `cfg!(test)`" in context.complaints(plays_fair)[0]
+
+
+def test_the_type_of_an_imported_module_parses(bench):
+    source = "const real = await original<typeof import('node:fs')>();\n"
+    assert not bench({"mock.ts": source}).complaints(parses)
+    assert bench({"mock.ts": source + "const = ;\n"}).complaints(parses) == ["mock.ts:2 does not parse."]
