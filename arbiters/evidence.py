@@ -105,8 +105,12 @@ def evidence(case: Case, context: Context, *, witnesses: int = 5) -> Verdict | N
     odds = shift(weighing.odds, _TEST_WRONG, doubt)
     record.add(_testimony(weighing), witnesses=hearing.numbers, standings=list(weighing.standings), odds=dict(odds))
     alike = len(set(weighing.answers)) == 1 < len(weighing.answers) and weighing.answers[0].raised
-    if verdict := _by_the_environment(case, context, alike, " ".join(record.facts)):
-        return verdict
+    opinion = hear(case, context, extra=" ".join(record.facts)) if alike and not context.small else None
+    if opinion and opinion.at_fault == "environment":
+        return opinion
+    if opinion and opinion.at_fault == "objection" and opinion.confidence >= CLEAR:
+        record.add(f"No implementation gets as far as an assertion, and the arbiter faults the test: {opinion.reason}")
+        return record.verdict("objection", CLEAR)
     if error := _forgotten_error(case, context, hearing):
         record.add(f"The request asks for {error} and no implementation ever raises it, so their votes do not count.")
         return record.verdict("work", CLEAR)
@@ -118,9 +122,9 @@ def evidence(case: Case, context: Context, *, witnesses: int = 5) -> Verdict | N
     return _deliberate(case, context, odds, fmean(weighing.standings[1:] or [0]), record)
 
 
-def _by_the_environment(case: Case, context: Context, suspected: bool, facts: str = "") -> Verdict | None:
+def _by_the_environment(case: Case, context: Context, suspected: bool) -> Verdict | None:
     """Witnesses that all fail for want of a package would overrule a right test, so that is asked about first."""
-    opinion = hear(case, context, extra=facts) if suspected and not context.small else None
+    opinion = hear(case, context) if suspected and not context.small else None
     return opinion if opinion and opinion.at_fault == "environment" else None
 
 

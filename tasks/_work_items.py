@@ -21,6 +21,10 @@ _TEST_PATTERNS = (
     *("test_*", "*_test.*", "*_spec.*", "*.test.*", "*.spec.js", "*.bats", "conftest.py", "tests.py"),
 )
 _RUNNER_CONFIGURATION = ("pytest.ini", "vitest.config.*", "jest.config.*", ".mocharc.*")
+_FINDING_PACKAGES = "node_modules may lie above the project, so find a package's program by module resolution."
+_ONLY_ADDING = (
+    "Change no line of an earlier test file without an override: tests that need other set-up get a new file."
+)
 _FOR_KIND = {
     "refactor": "This is a refactor, so your tests must pass before and after it. Add tests only where the earlier "
     "ones leave that code unproven; `covers` may name earlier tests.",
@@ -117,6 +121,8 @@ def _guidance(spec: Mapping[str, Any], context: Context, toolchain: Any) -> str:
         if command := spec["commands"]["test"] or context.project.test:
             is_usual = toolchain.name == "python" or toolchain.test_command.split()[-2:] == command.split()[-2:]
             lines = [*lines * is_usual, f"They must run under `{command}`."]
+        lines += [_FINDING_PACKAGES] * (toolchain.installer == "npm" and bool(context.project.packages))
+        lines += [_ONLY_ADDING] * (toolchain.name != "python" and bool(original_paths(context)))
     elif command := context.project.test:
         lines = [
             f"They must run under `{command}`. Follow the project's style, and add to its files if that is its habit."

@@ -159,3 +159,12 @@ def test_examples_that_cannot_be_loaded_yet_do_not_discredit_every_witness(case,
     context = stage(files, witnesses=RIGHT[1:] * 5, replies=[{}, {}])
     evidence(case(spec={}, source="check", subject=f"{TESTS}::test_it"), context)
     assert len(context.attempts) <= 5
+
+
+@pytest.mark.parametrize(("confidence", "is_settled"), [(0.95, True), (0.6, False)])
+def test_a_test_that_breaks_before_it_reaches_any_code_is_overruled_if_the_arbiter_is_sure(
+    hear, confidence, is_settled
+):
+    opinion = {"at_fault": "objection", "reason": "its helper is broken", "confidence": confidence}
+    verdict, _ = hear(RIGHT[0], "double(int('three')) == 6", replies=[opinion, *AGAINST_THE_TEST])
+    assert ("its helper is broken" in verdict.reason and verdict.at_fault == "objection") == is_settled
