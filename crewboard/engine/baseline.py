@@ -57,7 +57,7 @@ def _record(context: TaskContext, ran: TestRun) -> TestRun:
     text = f"Before any change: {ran.summary}"
     if all(notice.text != text for notice in board.all(Notice) if notice.topic == BASELINE):
         data = asdict(ran) | {"cases": [case.model_dump() for case in ran.cases], "output": ""}
-        board.post(Notice(topic=BASELINE, text=text, data=data))
+        context.current_run.once((BASELINE, text), lambda: board.post(Notice(topic=BASELINE, text=text, data=data)))
     return ran
 
 

@@ -9,10 +9,12 @@ from contextlib import closing
 
 import pytest
 from repo_script import CART, MEAN, SHOP, make_repo
-from software_script import CODE
+from software_script import APPROVE, CODE, block
 
+import crewboard
 from crewboard.api import later
 from crewboard.report import open_board
+from crewboard.testing import ScriptedEndpoint
 
 from ..fixtures.make_software import RUNS, replies
 from ..fixtures.replies import resume
@@ -55,3 +57,22 @@ def test_a_run_that_was_stopped_half_way_resumes_and_pays_for_no_finished_task_a
     path, text = DELIVERED[kept.name]
     assert (result.status, (folder / "artifacts" / path).read_text()) == ("accepted", text), result.reason
     assert not {"spec", after} & {request.task for request in endpoint.requests}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("kept", sorted(RUNS.glob("*/new")), ids=lambda path: path.parent.name)
+def test_a_new_project_can_be_revised_and_keeps_its_files_and_tests(kept, tmp_path):
+    folder, _ = restore(kept, tmp_path)
+    earlier, _ = resume(folder, {})
+    module = {"path": "wave_at.py", "skeleton": "def wave() -> str: ..."}
+    script = {
+        "spec": [{"goal": "Wave", "modules": [module], "criteria": ["It waves"]}],
+        "code": [block("wave_at.py", "def wave() -> str:\n    return 'o/'\n")],
+        "tests": [block("tests/test_wave.py", "from wave_at import wave\ndef test_c1():\n    assert wave() == 'o/'\n")],
+        "review": [APPROVE],
+    }
+    with ScriptedEndpoint(script) as endpoint:
+        result = crewboard.kickoff("wave too", revises=folder, model=endpoint.model, base_url=endpoint.url)
+    assert result.status == "accepted", result.reason
+    assert result.summary["tests"]["passed"] == earlier.summary["tests"]["passed"] + 1
+    assert all((result.folder / "artifacts" / path).is_file() for path in earlier.files)

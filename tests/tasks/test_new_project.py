@@ -312,3 +312,34 @@ def test_in_any_crew_a_large_file_that_a_command_made_is_delivered_without_passi
     assert run.status == "accepted", run.result.reason
     assert (run.folder / "artifacts/data.bin").read_bytes() == hashlib.shake_128().digest(2_000_000)
     assert max(map(len, run.prompts("data"))) < 5000
+
+
+@pytest.mark.long
+def test_in_a_revision_each_work_item_updates_the_tests_that_the_spec_overrides(play):
+    names = ("hello", "bye")
+    code = {"old": "def {0}() -> str:\n    return '{0}'\n", "new": "def {0}() -> str:\n    return '{0}'.upper()\n"}
+    test = "from {0} import {0}\n\n\ndef test_{1}():\n    assert {0}() == {2!r}\n"
+
+    def replies(age, said, **more):
+        def dev(request):
+            name = next(each for each in names if f"Implement {each}.py" in request.text)
+            return block(f"{name}.py", code[age].format(name))
+
+        def tester(request):
+            name = next(each for each in names if f"tests of {each}.py" in request.text)
+            return block(f"tests/test_{name}.py", test.format(name, f"c{names.index(name) + 1}", said(name)))
+
+        modules = [{"path": f"{each}.py", "skeleton": f"def {each}() -> str: ...", "part": each} for each in names]
+        criteria = [{"text": f"It says {said(each)}", "module": f"{each}.py"} for each in names]
+        the_spec = {"goal": "Say it", "modules": modules, "criteria": criteria, **more}
+        return {"spec": [the_spec], "code": dev, "tests": tester, "review": lambda _: APPROVE}
+
+    first = play(replies("old", str), LEAN, "say hello and bye")
+    overrides = ["tests/test_hello.py::test_c1", "tests/test_bye.py::test_c2"]
+    with ScriptedEndpoint(replies("new", str.upper, overrides=overrides)) as endpoint:
+        result = crewboard.kickoff(
+            "say hello loudly", revises=first.folder, model=endpoint.model, base_url=endpoint.url
+        )
+    assert result.status == "accepted", result.reason
+    assert {"tests[hello]", "tests[bye]"} <= {getattr(each, "task", "") for each in open_board(result.folder).messages}
+    assert "'BYE'" in (result.folder / "artifacts/tests/test_bye.py").read_text()
