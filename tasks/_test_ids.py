@@ -3,6 +3,7 @@
 import re
 
 _MAY_VARY = re.compile(r"/tmp/\S+|[\w.+-]*\d(?:[\w.+-]|:(?!:))*")
+_PLACEHOLDER = re.compile(r"%[sdifjop#]|\$[\w.]+")
 _CRITERION = re.compile(r"(?<![A-Za-z0-9])(?:C|(?<=_)c)(\d+)(?![a-z0-9])")
 
 
@@ -30,12 +31,19 @@ def is_meant_by(test_id: str, name: str) -> bool:
         parts = whole.split("::")
         for wanted in (name.split("::"), name.split(".")[-2:] if "/" not in name else [name]):
             rest = iter(parts)
-            if all(any(part == each or part.endswith(f"/{each}") for part in rest) for each in wanted):
+            if all(any(_is_named(part, each) for part in rest) for each in wanted):
                 return True
         # Some runners print a test's groups and its name as one sentence.
         if " " in name and name in (" ".join(parts[start:]) for start in range(len(parts))):
             return True
     return False
+
+
+def _is_named(part: str, name: str) -> bool:
+    """The name of a table's test in JavaScript, such as "adds %i", stands for each of its rows."""
+    pieces = _PLACEHOLDER.split(name)
+    is_a_row = len(pieces) > 1 and any(pieces) and re.fullmatch(".*".join(map(re.escape, pieces)), part, re.DOTALL)
+    return part == name or part.endswith(f"/{name}") or bool(is_a_row)
 
 
 def criteria_named(text: str) -> tuple[str, ...]:

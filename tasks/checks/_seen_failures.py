@@ -36,9 +36,12 @@ def seen_failures(context: Context) -> list[SeenFailure]:
     latest = {seen[0]: seen for seen in _failures(context, [each for each in board.values() if each.id > since])}
     found = []
     for test, message, version, files in latest.values():
-        then = _as_it_was(context, {board[number].task: board[number] for number in version if number in board})
-        path = file_of(test)
-        if not files and not _is_the_same_test(context, test, then.pop(path, text_of(context, path))):
+        submissions = {board[number].task: board[number] for number in version if number in board}
+        then, path = _as_it_was(context, submissions), file_of(test)
+        # A check that did not see the tester's work ran the project's earlier test.
+        is_earlier = all(path not in each.files for each in submissions.values())
+        source = (is_earlier and original(context, path)) or text_of(context, path)
+        if not files and not _is_the_same_test(context, test, then.pop(path, source)):
             continue
         is_same = not TIMED_OUT.search(message) and all(_means_the_same(context, *each) for each in then.items())
         found.append(SeenFailure(test, message, tuple(version), then, files, is_same))

@@ -74,7 +74,7 @@ def for_assertions(functions: list[Function], asked: str) -> str:
 def for_methods(instance: str, owner: str, methods: list[Function], asked: str) -> str:
     """It goes on from the first test's making of an instance. Each method gets a test that calls it.
 
-    Left to itself, it takes the instance to hold data already. So those tests begin with a method that may give it some.
+    Left to itself, it takes the instance to hold data already. So they begin with a method that may give it some.
     """
     if not (telling := [each for each in methods if not _returns_nothing(each)]):
         return ""

@@ -269,3 +269,20 @@ def test_a_subtest_that_was_red_hides_no_other_and_a_named_test_may_be_mended(be
     swapped = bench({"cart.py": "total = lambda n: 2\n"}, base=base).complaints(keeps_passing)
     assert [text.partition(" fails")[0] for text in swapped] == ["test_cart.py::T::test_rows[subtest (n=1)]"]
     assert not bench({"cart.py": "total = int\n"}, base=base, request="make test_rows pass").complaints(keeps_passing)
+
+
+@pytest.mark.long
+def test_an_earlier_test_that_failed_and_was_then_updated_does_not_pass_by_luck(change):
+    earlier = CART_TEST + "\n\ndef test_more():\n    assert total([1, 2, 4]) == 7\n"
+    amended = SPEC | {"overrides": ["tests/test_cart.py"]}
+    updated = {"tests/test_cart.py": earlier.replace("== 3", "== 2").replace("== 7", "== 6")}
+    script = adds_mean(
+        spec=[SPEC, amended],
+        code=lambda request: CONTEST if "passed before" in request.text else block("cart.py", BROKEN),
+        arbiter=rules("objection"),
+        tests=lambda request: writes(
+            {"tests/test_mean.py": MEAN_TEST} | (updated if "no longer" in request.text else {})
+        ),
+    )
+    run = change(SHOP | {"tests/test_cart.py": earlier}, script, crew="software")
+    assert run.status == "accepted", run.result.reason

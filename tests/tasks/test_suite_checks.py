@@ -132,3 +132,10 @@ def test_an_example_that_would_not_await_its_coroutine_makes_no_test_file(bench)
     context = bench(skeletons={"shop.py": "async def fetch(n): ..."}, request="len(fetch(3)) == 3")
     request_examples(context)
     assert "tests/test_request_examples.py" not in context.files
+
+
+@pytest.mark.parametrize(
+    ("name", "is_meant"), [("adds %i", True), ("adds $a.b", True), ("%s", False), ("takes %i", False)]
+)
+def test_the_name_of_a_table_overrides_each_of_its_rows(bench, name, is_meant):
+    assert is_overridden(bench(overrides=[f"a.test.ts::{name}"]), "a.test.ts::sums::adds 12") == is_meant
