@@ -40,7 +40,9 @@ def package_sources() -> Environment:
     named = [Path(path) for value in values for path in _PATH.findall(value)]
     # The pages of an index on disk link to files beside it.
     named += [path.with_name(name) for path in named if path.name == "simple" for name in ("packages", "files")]
-    return Environment(readable=(*files, *named), links=links, variables=variables, network=True)
+    # A setting may name the null device to mean "none", and the sandbox has its own.
+    readable = tuple(path for path in (*files, *named) if path != Path(os.devnull))
+    return Environment(readable=readable, links=links, variables=variables, network=True)
 
 
 def without_passwords(output: str) -> str:
