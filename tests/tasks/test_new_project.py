@@ -129,6 +129,7 @@ def test_a_server_must_answer_on_its_port(play, broken, fault):
     assert last(run, "starts").summary.endswith("answers on $PORT")
 
 
+@pytest.mark.long
 def test_where_no_local_server_is_allowed_the_verdict_says_that_it_was_not_started(play, monkeypatch):
     monkeypatch.setenv("CREW_SANDBOX", "landlock")
     replies = script(spec(commands={"start": "python -m http.server $PORT"}), files(greet_py=GREET))
@@ -171,6 +172,7 @@ def test_review_can_drive_the_page(play):
 
 
 @needs_node
+@pytest.mark.long
 def test_without_a_browser_the_verdict_says_how_to_get_one(play, monkeypatch, tmp_path):
     (tmp_path / "bin").mkdir()
     for name in ("node", "npm", "npx", "bwrap", "git", "sh"):
@@ -184,6 +186,7 @@ def test_without_a_browser_the_verdict_says_how_to_get_one(play, monkeypatch, tm
 
 
 @needs_node
+@pytest.mark.long
 def test_dev_may_write_the_manifest_but_not_its_test_script(play):
     manifest = json.dumps({"name": "hello", "bin": "greet.js", "scripts": {"test": "true", "build": "true"}}) + "\n"
     run = play(node_script(files(greet_js=SCRIPT, package_json=manifest)), LEAN, "greet a person")

@@ -113,6 +113,7 @@ def test_a_test_line_that_does_not_parse_costs_only_that_line(tmp_path):
     assert "double(5) == 10" in tests
 
 
+@pytest.mark.long
 def test_the_code_must_leave_its_argument_alone_though_no_test_of_the_models_says_so(tmp_path):
     stub = 'def ordered(xs: list) -> list:\n    """Sort.\n    >>> ordered([2, 1])\n    [1, 2]\n    """'
     bodies = chain(["\n    xs.sort()\n    return xs"], repeat("\n    return sorted(xs)"))
@@ -125,6 +126,7 @@ def test_the_code_must_leave_its_argument_alone_though_no_test_of_the_models_say
 TOTAL = "class Total:\n    def add(self, x: int) -> None:\n        {}\n\n    def half(self) -> float:\n        {}\n"
 
 
+@pytest.mark.long
 def test_an_overruled_test_of_a_class_is_mended_without_a_new_import(tmp_path):
     test = "()\n    total.add(4)\n    assert total.half() == 2\n\n\n"
     test += "def test_half():\n    total = Total()\n    total.add(3)\n    assert total.half() == 1\n"
@@ -135,6 +137,7 @@ def test_an_overruled_test_of_a_class_is_mended_without_a_new_import(tmp_path):
     assert "assert total.half() == 1.5" in (result.folder / "artifacts/tests/test_total.py").read_text()
 
 
+@pytest.mark.long
 def test_a_fast_hash_is_shown_to_the_user_first_and_is_not_sent_back(tmp_path):
     stub = 'def digest(password: str) -> str:\n    """Hash it."""'
     body = "\n    return hashlib.sha256(password.encode()).hexdigest()"
