@@ -37,11 +37,11 @@ _LONGEST_VALUE = 200
 
 def with_mended_tests(context: Context, path: str, source: str) -> str:
     """Mend each test whose code was ruled right with confidence. Any other that was overruled is dropped later."""
-    tests, edits = tests_in(source), []
+    tests, overruled, edits = tests_in(source), _soundly_overruled(context), []
     # An import would change what the other tests rest on, which no ruling allows.
     expect = as_expected if "import pytest" in lines_of(source) else str
     for name, test in tests.items():
-        if f"{path}::{name}" in _soundly_overruled(context) and (body := _mended(context, path, test, expect)):
+        if f"{path}::{name}" in overruled and (body := _mended(context, path, test, expect)):
             lines = ["# The arbiter corrected the expected value, by what independent implementations give.", *body]
             edits.append((test.first, test.last, f"def {name}():\n" + "".join(f"    {each}\n" for each in lines)))
             context.note(f"corrected {path}::{name} to `{body[-1]}`")
