@@ -122,12 +122,12 @@ def _guidance(spec: Mapping[str, Any], context: Context, toolchain: Any) -> str:
             is_usual = toolchain.name == "python" or toolchain.test_command.split()[-2:] == command.split()[-2:]
             lines = [*lines * is_usual, f"They must run under `{command}`."]
         lines += [_FINDING_PACKAGES] * (toolchain.installer == "npm" and bool(context.project.packages))
-        lines += [_ONLY_ADDING] * (toolchain.name != "python" and bool(original_paths(context)))
     elif command := context.project.test:
         lines = [
             f"They must run under `{command}`. Follow the project's style, and add to its files if that is its habit."
         ]
         lines += ["In a file that holds code too, only the test blocks are yours."] * bool(toolchain.test_attributes)
+    lines += [_ONLY_ADDING] * (toolchain.name != "python" and bool(original_paths(context)))
     lines += ["Bring the tests that no longer hold up to date."] * bool(spec["overrides"])
     return " ".join(filter(None, [*lines, _FOR_KIND.get(spec["kind"])]))
 

@@ -87,6 +87,7 @@ def do_job(context: TaskContext, causes: Sequence[Cause] = (), *, afresh: int = 
         "shared": told.shared,
         "explores": explores,
         "shows_every_file": told.complete and task.shell,
+        "is_attempt": bool(afresh),
     }
     outcome = _turn(context, agent, told.brief, expected, tools=[*tools.values()], judges=reviews, **rest)
     if (

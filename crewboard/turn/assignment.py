@@ -65,6 +65,8 @@ class Assignment:
     recorded: Board | None = None
     judges: bool = False
     """The turn reviews or rules, so it is not hurried near the run's limits: the run pauses at them instead."""
+    is_attempt: bool = False
+    """The turn makes one of several fresh attempts, so what goes wrong in it is no warning to the user."""
 
     def call(self, **fields: Any) -> Call:
         agent = self.agent

@@ -108,6 +108,7 @@ class Conversation:
         assignment = self._assignment
         if self._fresh and text.strip():
             author, task = assignment.agent.name, assignment.task
+            warning = warning and not assignment.is_attempt
             assignment.board.post(Notice(author=author, task=task, topic=topic, text=text.strip(), warning=warning))
 
     def _tell_of_limits(self, wrapping: bool, aside: str) -> None:

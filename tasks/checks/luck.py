@@ -62,6 +62,8 @@ def not_luck(context: Context) -> Outcome:
         findings += [_when_varied(reruns, case, done) for case in failing[:_MOST_FINDINGS]]
     for version in list(dict.fromkeys(each.version for each in earlier))[-_MOST_VERSIONS:]:
         findings = findings or list(_failing_again(reruns, [each for each in earlier if each.version == version]))
+    if wanted and not (done or findings):
+        return Outcome(not_run="the time budget ended before the new tests could be run again")
     attention = [("not run", f"{wanted - done} of {wanted} reruns of the new tests: the time budget ended")] * (
         done < wanted
     )

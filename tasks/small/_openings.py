@@ -21,6 +21,7 @@ from ._prototype import names_in, stub_in
 # Implementations disagree about each function that nobody asked for, so there are few unless the request lists more.
 _FEW_NEEDS, _MOST_NEEDS = 2, 6
 _CLASS = re.compile(r"\b(?:[Cc]lass `?(?:called |named )?`?([A-Z]\w*)|([A-Z]\w+)`?(?:\([^()]*\)`?)? class\b)")
+_LIST_OF_CALLS = re.compile(r"(?:`?\w+\([^()]*\)`?(?:,? and |, )?)+")
 
 
 def to_write(skeleton: str) -> list[str]:
@@ -35,10 +36,7 @@ def sketch_start(request: str) -> tuple[str, str]:
     named = [before or after for before, after in _CLASS.findall(request) if "Python" not in (before, after)]
     classes = list(dict.fromkeys([*named, *(name for name in called if name not in functions and name.isalnum())]))
     if not classes:
-        # In "like len(x)" or "with text.split()", the request asks for no such function.
-        functions = [
-            name for name in functions if name not in dir(builtins) and f".{name}(" not in request
-        ] or functions[:1]
+        functions = _asked_for(functions, request) or functions[:1]
     if functions:
         return "", _grammars.for_named_functions(functions, classes)
     listed = len(re.split(r",? and |[,;]", request))
@@ -80,6 +78,17 @@ def test_start(path: str, skeleton: str, request: str) -> tuple[str, str]:
     instance = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", owner).lower()
     grammar = _grammars.for_methods(instance, owner, siblings, asked) * is_all
     return f"{imports}\n\n\ndef test_{first}():\n    {instance} = {owner}", grammar
+
+
+def _asked_for(called: list[str], request: str) -> list[str]:
+    """Leave out the calls that only explain, as in "like len(x)" or "with text.split()".
+
+    A builtin's name is asked for if it stands in one list with another, as in "sum(xs) and mean(xs)".
+    """
+    named = [name for name in called if f".{name}(" not in request]
+    own = set(named) - set(dir(builtins))
+    lists = [set(names_in(each)) for each in _LIST_OF_CALLS.findall(request)]
+    return [name for name in named if name in own or any(name in each and each & own for each in lists)]
 
 
 def _unwritten(skeleton: str) -> dict[str, Function]:

@@ -1,13 +1,16 @@
 """The software crew's way with a model that can do little."""
 
+import re
 from itertools import chain, repeat
+from types import SimpleNamespace
 
 import pytest
 from software_script import APPROVE
 
 import crewboard
+from crewboard.library.tasks.spec import Spec
 from crewboard.report import open_board
-from crewboard.testing import ScriptedEndpoint
+from crewboard.testing import Completion, ScriptedEndpoint
 
 SKETCH = ''' Double a number
 
@@ -191,3 +194,29 @@ def test_a_helper_that_the_request_has_written_already_is_not_what_is_tested(tmp
 def test_a_first_draft_under_dispute_is_not_replaced_by_a_fluke_that_speaks_only_for_itself(tmp_path):
     result, delivered, _ = build(["2 * n", "n + 2"], tmp_path, asserts="(3) == 7\n")
     assert (result.status, delivered) == ("rejected", f"{STUB}\n    return 2 * n\n")
+
+
+def test_an_attempt_that_is_cut_off_is_no_warning_to_the_user(tmp_path):
+    replies = chain(
+        ["\n    return 2 * n", Completion("\n    return (n +", finish="length")], repeat("\n    return n + n")
+    )
+    script = {"code": lambda _: next(replies), "tests": ["(2) == 4\n"], "review": [APPROVE]}
+    result, _ = run(REQUEST, script, tmp_path)
+    assert result.status == "accepted", result.reason
+    assert any("cut short" in each.text for each in open_board(result.folder).messages if each.kind == "notice")
+    assert "warning" not in [each["kind"] for each in result.summary["attention"]]
+
+
+@pytest.mark.parametrize(
+    ("asked", "names"),
+    [
+        ("sum(xs) and mean(xs) of a list", ["sum", "mean"]),
+        ("`mean(xs)`, `min(xs)`, and `max(xs)`", ["mean", "min", "max"]),
+        ("size(xs), like len(xs)", ["size"]),
+        ("without min(xs) and max(xs), write spread(xs)", ["spread"]),
+        ("words(text) with text.split()", ["words"]),
+    ],
+)
+def test_the_interface_has_the_functions_that_are_asked_for_and_not_those_that_explain(asked, names):
+    _, grammar = Spec.plain_start(SimpleNamespace(request=asked))
+    assert re.findall(r'"def (\w+)" as-function', grammar) == names
