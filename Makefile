@@ -1,4 +1,5 @@
 BIN := .venv/bin
+NEEDS_MORE := model or browser or database or packaging or toolchain
 
 .PHONY: test lint test-slow bench constraints set-up
 
@@ -11,9 +12,9 @@ lint: set-up
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Exit code 5 means that no test has one of these markers.
 test-slow: set-up
-	$(BIN)/pytest -m 'model or browser or database or packaging or toolchain or long' || [ $$? -eq 5 ]
+	$(BIN)/pytest -n auto --dist worksteal -m 'long and not ($(NEEDS_MORE))'
+	$(BIN)/pytest -m '$(NEEDS_MORE)'
 
 bench: set-up
 	$(BIN)/python -m benchmarks

@@ -198,6 +198,7 @@ def test_the_command_refuses_a_file_that_it_cannot_read(tmp_path, content, said)
     assert said in told.err
 
 
+@pytest.mark.long
 def test_the_command_pauses_on_ctrl_c_and_then_goes_on(batch, tmp_path, crew_file):
     (tmp_path / "orders").write_text("\n".join(orders(3)))
     asked, over = threading.Event(), threading.Event()

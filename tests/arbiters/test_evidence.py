@@ -138,6 +138,7 @@ def test_a_failure_that_does_not_recur_goes_to_the_judge(hear):
     assert (verdict.reason, context.attempts) == ("it is flaky", [])
 
 
+@pytest.mark.long
 def test_witnesses_that_fail_the_users_examples_do_not_use_up_the_limit(hear):
     squares = [code(f"n * n + {k} - {k}") for k in range(3)]
     witnesses = [*squares, *RIGHT[1:]]

@@ -163,6 +163,7 @@ def test_approval_pauses_until_crew_approve_and_a_refusal_goes_back_with_its_rea
     assert_one_clear_line(crew("approve"), 2, "waits for no approval")
 
 
+@pytest.mark.long
 def test_the_user_rules_on_a_dispute_with_crew_answer_and_the_run_replays():
     with ScriptedEndpoint({"draft": ["No", CONTEST], "review": [OBJECT]}) as endpoint:
         assert crew(*kickoff(endpoint.url, REVIEWED), "hi", "--arbiter", "human").code == 4

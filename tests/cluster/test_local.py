@@ -24,6 +24,7 @@ def address():
     return pytest.importorskip("crewboard.cluster.database", exc_type=ImportError).Address
 
 
+@pytest.mark.long
 def test_a_local_run_imports_nothing_of_the_cluster(crew_file):
     file = crew_file("agents: {a: {role: Writer, goal: Write}}\ntasks: {say: {agent: a, description: '{request}'}}")
     with ScriptedEndpoint({"say": ["hello"]}) as endpoint:

@@ -53,6 +53,7 @@ def run(command, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES)
+@pytest.mark.long
 def test_the_examples_do_what_the_page_says(page, write, monkeypatch, capsys):
     script, delivered = PAGES[page]
     blocks = BLOCK.findall((DOCS / page).read_text(encoding="utf-8"))

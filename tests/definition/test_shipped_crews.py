@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from crewboard import kickoff
 from crewboard.definition.scaffold import scaffold
 from crewboard.testing import ScriptedEndpoint, tool_call
@@ -21,6 +23,7 @@ def accepted(request, crew, script, **options):
     return files, {task: [each.text for each in endpoint.requests if each.task == task] for task in script}
 
 
+@pytest.mark.long
 def test_solo_is_sent_back_until_its_own_tests_pass():
     code = "double.py\n```python\ndef double(n):\n    return n {} 2\n```\n"
     test = "tests/test_double.py\n```python\nfrom double import double\n\n"

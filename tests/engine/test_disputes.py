@@ -168,6 +168,7 @@ def test_an_objection_falls_if_its_test_passes(play):
 FAILING = {"claim": "Blanks pile up", "test": "from slug import slug\ndef test_it():\n    assert slug('a  b') == 'a-b'"}
 
 
+@pytest.mark.long
 def test_a_reviewers_failing_test_joins_the_suite(play):
     run = play({"code": [GOOD, OTHER], "tests": [TEST], "review": [{"objections": [FAILING]}, APPROVE]})
     assert run.status == "accepted"

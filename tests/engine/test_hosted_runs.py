@@ -31,6 +31,7 @@ def at(provider, **settings):
     "kind",
     [pytest.param(kind, marks=[] if kind in (OpenAI, Anthropic) else pytest.mark.long) for kind in PROVIDERS.values()],
 )
+@pytest.mark.long
 def test_the_software_crew_pauses_in_mid_turn_resumes_to_accepted_and_replays(kind, tmp_path, crew_file):
     read = tool_call("read_file", path="cart.py")
     script = {

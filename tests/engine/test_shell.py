@@ -9,6 +9,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import pytest
 from repo_script import CART, MEAN, MEAN_TEST, SHOP, adds_mean, writes
 from software_script import APPROVE
 
@@ -48,6 +49,7 @@ def next_step(request):
     return STEPS[sum(message["role"] == "tool" for message in request.body["messages"])]
 
 
+@pytest.mark.long
 def test_a_run_killed_at_any_entry_keeps_the_effect_of_every_tool_that_writes(change, tmp_path):
     whole = change(BEFORE, {"code": next_step}, "set X to 2", EDITOR)
     assert all(call.ok for call in whole.messages("tool"))
@@ -64,6 +66,7 @@ def test_a_run_killed_at_any_entry_keeps_the_effect_of_every_tool_that_writes(ch
             assert result.summary["deleted"] == ["gone.txt", "logo.png", "old.txt"], last
 
 
+@pytest.mark.long
 def test_the_shell_makes_the_submission_and_changes_to_anothers_files_are_undone(change):
     edit = f"printf '%s' '{MEAN}' >> cart.py; echo 'assert 0' >> tests/test_cart.py"
     script = adds_mean(
@@ -87,6 +90,7 @@ def test_the_shell_makes_the_submission_and_changes_to_anothers_files_are_undone
     assert "sum(xs) / len(xs)" not in run.prompts("tests")[1]
 
 
+@pytest.mark.long
 def test_an_agent_that_is_blocked_pauses_the_run_and_gets_the_users_answer(change):
     script = adds_mean(code=[tool_call("blocked", reason="The schema file is missing")], review=[])
     run = change(SHOP, script, strict=False)

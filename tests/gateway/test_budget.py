@@ -139,6 +139,7 @@ async def test_an_agents_time_is_that_of_its_calls_and_holds_after_a_resume(rig)
     assert "time" in (await until_paused(rig, resumed)).message
 
 
+@pytest.mark.long
 async def test_the_time_limit_ends_a_call_that_hangs(rig):
     gateway, _ = await rig.open(rig.serve([Hangup(600)], strict=False), limits={"time": 0.5})
     assert (await until_paused(rig, gateway)).message == "the run reached its limit of 0.5 s of time"

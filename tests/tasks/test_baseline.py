@@ -45,6 +45,7 @@ class M(unittest.TestCase):
 """
 
 
+@pytest.mark.long
 def test_a_red_suite_behind_make_hides_no_regression_and_new_tests_must_be_ones_that_it_runs(change):
     files = {"cart.py": CART, "test_cart.py": UNITTEST, "Makefile": "test:\n\tpython3 -m unittest discover\n"}
     script = adds_mean(
@@ -62,6 +63,7 @@ def test_a_red_suite_behind_make_hides_no_regression_and_new_tests_must_be_ones_
     assert "test_known" in (run.folder / "junit.xml").read_text()
 
 
+@pytest.mark.long
 def test_a_test_that_the_request_names_must_pass_at_the_end(change):
     named = "from prices import parse\n\n\ndef test_parse():\n    assert parse('$5') + parse('$1,200') == 1205\n"
     half = "def parse(text):\n    return int(text.strip('$'))\n"
@@ -77,6 +79,7 @@ def test_a_test_that_the_request_names_must_pass_at_the_end(change):
     assert (criteria(run), set(run.result.files)) == ({"C1": "proven"}, {"prices.py"})
 
 
+@pytest.mark.long
 def test_ignored_files_are_there_ids_may_vary_and_tests_run_from_the_folder_that_the_command_names(change):
     varying = "import time, pytest\nimport _version\n" + CART_TEST.replace(
         "def test_total()", "@pytest.mark.parametrize('n', [time.time_ns(), object()], ids=str)\ndef test_total(n)"
@@ -157,6 +160,7 @@ def test_a_red_baseline_with_only_an_exit_code_cannot_be_judged(change):
     assert "gives only an exit code" in run.result.reason
 
 
+@pytest.mark.long
 def test_no_ruling_waives_an_earlier_test_but_the_spec_may_be_amended_to_override_it(change):
     amended = SPEC | {"overrides": ["tests/test_cart.py::test_total"]}
     updated = CART_TEST.replace("== 3", "== 2")
@@ -189,6 +193,7 @@ def test_a_ruling_on_the_environment_pauses_and_a_resume_runs_the_check_again(ch
 
 
 @pytest.mark.parametrize("red", ["test_known", "tests/test_cart.py"])
+@pytest.mark.long
 def test_a_red_test_that_is_only_nearby_in_the_request_is_not_demanded(bench, red):
     request = {"test_known": "add mean, with tests", "tests/test_cart.py": f"add mean; its tests go in {red}"}[red]
     context = bench({"cart.py": CART + MEAN}, base=SHOP | {"tests/test_cart.py": CART_TEST + KNOWN}, request=request)
@@ -222,6 +227,7 @@ def test_a_suite_that_is_never_reached_pauses_before_any_call(change, files, com
     assert (run.status, reason in run.result.reason) == ("paused", True), run.result.reason
 
 
+@pytest.mark.long
 def test_a_red_step_hides_no_other_step_and_a_suite_that_is_left_out_is_named(change):
     steps = "test:\n\tpython -m pytest -q\n\tpython -c 'import cart; assert cart.total([5, 1]) == 6'\n\tfalse\n"
     files = SHOP | {"Makefile": steps, "web/a.js": "", "web/a.test.js": ""}
@@ -262,6 +268,7 @@ def test_an_id_may_vary_in_any_part_in_any_language(bench, ids):
     assert context.complaints(keeps_passing) == []
 
 
+@pytest.mark.long
 def test_a_subtest_that_was_red_hides_no_other_and_a_named_test_may_be_mended(bench):
     rows = UNITTEST.partition("    def")[0] + "    def test_rows(self):\n        for n in (1, 2):\n"
     rows += "            with self.subTest(n=n):\n                self.assertEqual(total(n), n)\n"

@@ -1,5 +1,6 @@
 """A whole run on what a capable model writes: a src layout, an enum, a table of cases."""
 
+import pytest
 from software_script import APPROVE, block
 
 SKELETON = """from enum import Enum
@@ -36,6 +37,7 @@ tasks:
 """
 
 
+@pytest.mark.long
 def test_src_with_an_enum_is_accepted_once_the_wrong_row_of_a_table_is_mended(play):
     example = {"call": "sign(5)", "returns": "Sign.PLUS"}
     spec = {

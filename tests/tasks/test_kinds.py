@@ -27,6 +27,7 @@ GUARD = "\n\ndef test_total_of_nothing():\n    assert total([]) == 0\n"
 LOOP = "def total(xs):\n    result = 0\n    for x in xs:\n        result += x\n    return result\n"
 
 
+@pytest.mark.long
 def test_tests_with_natural_names_are_tied_to_criteria_and_a_guard_proves_nothing(change):
     spec = SPEC | {"criteria": ["mean([1, 3]) is 2", "total([]) is 0", {"text": "It reads well", "proof": "review"}]}
     grown = "import cart\n" + CART_TEST + GUARD + "\n\ndef test_mean():\n    assert cart.mean([1, 3]) == 2\n"
@@ -48,6 +49,7 @@ def test_a_criterion_without_a_test_is_asked_about_once_and_then_left_unproven(c
     assert (run.status, criteria(run)) == ("accepted", {"C1": "proven", "C2": "unproven"})
 
 
+@pytest.mark.long
 def test_the_tests_of_a_feature_may_not_all_pass_without_it(change):
     idle = block("tests/test_mean.py", "from cart import total\n" + GUARD)
     run = change(SHOP, adds_mean(tests=[idle, block("tests/test_mean.py", MEAN_TEST)]))
@@ -55,6 +57,7 @@ def test_the_tests_of_a_feature_may_not_all_pass_without_it(change):
     assert "test_total_of_nothing passes without the change" in findings(run, "fails-on-skeleton")
 
 
+@pytest.mark.long
 def test_the_tests_of_a_refactor_pass_before_and_after(change):
     spec = {"goal": "Simplify total", "kind": "refactor", "files": ["cart.py"], "criteria": ["total is as it was"]}
     new_behaviour = CART_TEST + "\n\ndef test_none():\n    assert total(None) == 0\n"
@@ -66,6 +69,7 @@ def test_the_tests_of_a_refactor_pass_before_and_after(change):
     assert "test_none fails on the old code" in findings(run, "fails-on-skeleton")
 
 
+@pytest.mark.long
 def test_a_refactor_may_rest_on_the_earlier_tests_alone(change):
     spec = {"goal": "Simplify total", "kind": "refactor", "criteria": ["total is as it was"]}
     script = adds_mean(spec=[spec], code=[block("cart.py", CART)], tests=[writes({}, covers={"C1": ["test_total"]})])
@@ -74,6 +78,7 @@ def test_a_refactor_may_rest_on_the_earlier_tests_alone(change):
     assert "catch 1 of 1 mutants" in next(each.summary for each in run.messages("check") if each.check == "mutants")
 
 
+@pytest.mark.long
 def test_a_rename_brings_the_old_tests_up_to_date(change):
     spec = {
         "goal": "Rename cart.py to basket.py",
@@ -97,6 +102,7 @@ def test_a_rename_brings_the_old_tests_up_to_date(change):
     assert run.result.summary["tests"] == {"passed": 1, "failed": 0, "skipped": 0}
 
 
+@pytest.mark.long
 def test_a_change_of_tests_alone_has_no_developer_and_must_notice_a_fault(change):
     spec = {"goal": "Test mean", "kind": "tests", "files": ["cart.py"], "criteria": ["mean is tested"]}
     weak = "from cart import mean\n\n\ndef test_mean():\n    assert callable(mean)\n"
@@ -110,6 +116,7 @@ def test_a_change_of_tests_alone_has_no_developer_and_must_notice_a_fault(change
     assert "passes whatever fault is put into the code" in findings(run, "fails-on-skeleton")
 
 
+@pytest.mark.long
 def test_a_change_of_docs_has_no_tester_and_lands_where_it_was_meant(change):
     spec = {
         "goal": "Mention total",
@@ -189,6 +196,7 @@ def test_in_rust_the_tester_owns_the_test_blocks_of_the_developers_file(change):
     assert run.file("src/lib.rs") == code + mean + module(old + new)
 
 
+@pytest.mark.long
 def test_a_brief_shows_the_short_files_that_are_its_tasks_to_change(change):
     run = change(SHOP, adds_mean())
     assert [CART in run.prompts(task)[0] for task in ("code", "tests")] == [True, False]
@@ -196,6 +204,7 @@ def test_a_brief_shows_the_short_files_that_are_its_tasks_to_change(change):
     assert "fails-on-skeleton: without the change" in run.prompts("review")[0]
 
 
+@pytest.mark.long
 def test_a_tester_may_revise_in_a_project_that_has_tests_and_beside_a_file_that_dev_deleted(change):
     wrong, right = (writes({"tests/test_mean.py": text}) for text in (MEAN_TEST.replace("== 2", "== 3"), MEAN_TEST))
     script = adds_mean(
@@ -209,6 +218,7 @@ def test_a_tester_may_revise_in_a_project_that_has_tests_and_beside_a_file_that_
     assert attention(run, "dropped test") == []
 
 
+@pytest.mark.long
 def test_a_row_of_expected_data_may_be_the_whole_proof(change):
     table = "from cart import total\nimport json\n\n\ndef test_rows():\n    for row in open('tests/data/rows.txt'):\n"
     table += "        assert total(json.loads(row)) == 3\n"
@@ -223,6 +233,7 @@ def test_a_row_of_expected_data_may_be_the_whole_proof(change):
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js")
+@pytest.mark.long
 def test_an_assertion_added_to_an_earlier_javascript_test_is_a_new_test_and_must_fail_before(change):
     def suite(*values):
         lines = "".join(f"  assert.equal(size({value}), 1);\n" for value in values)
@@ -240,6 +251,7 @@ def test_an_assertion_added_to_an_earlier_javascript_test_is_a_new_test_and_must
     assert attention(run, "beyond the spec") == []
 
 
+@pytest.mark.long
 def test_in_a_crew_without_a_spec_the_request_overrides_a_test_by_name(change):
     script = {
         "code": [writes({"cart.py": CART.replace("sum", "max")})],

@@ -76,6 +76,7 @@ def not_run(run):
     return " ".join(each["text"] for each in run.result.summary["attention"] if each["kind"] == "not run")
 
 
+@pytest.mark.long
 def test_what_the_agents_leave_out_is_supplied_and_the_readme_gives_the_commands(play):
     run = play(script(spec(commands={"start": "python greet.py"}), files(greet_py=GREET)), LEAN, "greet a person")
     assert run.status == "accepted", run.result.reason

@@ -14,6 +14,7 @@ def objects(**point):
     return [{"objections": [{"cites": "C1", "claim": "A half is lost"} | point]}, APPROVE]
 
 
+@pytest.mark.long
 def test_an_objection_may_be_for_the_tester(change):
     tests = [writes({"tests/test_mean.py": MEAN_TEST}), writes({"tests/test_halves.py": HALVES})]
     run = change(SHOP, adds_mean(tests=tests, review=objects(task="tests")))
@@ -87,6 +88,7 @@ def test_the_reviewer_runs_its_own_script_on_the_code_before_and_after(change):
 
 
 @pytest.mark.parametrize(("effort", "depth", "steps"), [("low", "Keep it short", 30), ("high", "Be exhaustive", 120)])
+@pytest.mark.long
 def test_the_reviewer_gets_the_whole_diff_and_the_effort_sets_how_deep_it_goes(change, effort, depth, steps):
     table = "".join(f"PRICE_{number} = {number}\n" for number in range(5000))
     script = adds_mean(code=[writes({"cart.py": CART + MEAN + table})])

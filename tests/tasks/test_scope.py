@@ -18,6 +18,7 @@ def objected(bench, base, files, request="add mean", **spec):
     return " ".join(context.complaints(stays_in_scope))
 
 
+@pytest.mark.long
 def test_a_file_deleted_beyond_the_spec_is_objected_to_and_named_if_it_stays(change):
     code = [writes({"cart.py": CART + MEAN, "scripts/backup.sh": None}), CONTEST]
     run = change(SHOP | {"scripts/backup.sh": "tar czf b.tgz data\n"}, adds_mean(code=code, arbiter=rules("objection")))
@@ -105,6 +106,7 @@ def test_a_base_class_an_empty_hook_and_the_runners_name_in_a_string_are_not_ref
     assert context.complaints(no_stubs) + context.complaints(plays_fair) == []
 
 
+@pytest.mark.long
 def test_a_reading_of_the_source_gives_way_to_a_ruling_and_a_path_may_hold_brackets(change):
     page = "app/[id]/my page.py"
     code = [writes({"cart.py": CART + MEAN, page: "def later():\n    raise NotImplementedError\n"}), CONTEST]
@@ -114,6 +116,7 @@ def test_a_reading_of_the_source_gives_way_to_a_ruling_and_a_path_may_hold_brack
     assert (page in run.result.files, attention(run, "beyond the spec")) == (True, [])
 
 
+@pytest.mark.long
 def test_the_requests_examples_bind_in_a_repository_and_add_no_file_to_it(change):
     spec = SPEC | {"modules": [{"path": "cart.py", "skeleton": "def mean(xs): ..."}]}
     code = [writes({"cart.py": CART + text}) for text in (MEAN.replace(" / ", " // "), MEAN)]

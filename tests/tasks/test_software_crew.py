@@ -44,6 +44,7 @@ def test_an_easy_request_costs_one_pass_and_its_artifacts_stand_alone(play, tmp_
     assert subprocess.run([sys.executable, "-P", "-m", "pytest", "-q"], cwd=copy).returncode == 0
 
 
+@pytest.mark.long
 def test_stubs_a_wrong_interface_and_undefined_names_outrank_approval(play):
     stub = CODE.partition("        salt, key")[0] + "        raise NotImplementedError\n"
     drafts = [
@@ -80,6 +81,7 @@ def test_witnesses_overrule_a_wrong_test_and_the_other_tests_stay_as_they_were(p
     assert "put back" in notes
 
 
+@pytest.mark.long
 def test_a_fresh_candidate_is_chosen_over_a_repair_that_still_fails(play):
     lax = CODE.replace("if name in self._users", "if not name")
     run = play(script(code=[code(lax), code(lax + "\n\nLIMIT = 1\n"), code()]), LEAN, REQUEST)
@@ -97,6 +99,7 @@ def test_a_secret_kept_in_clear_is_objected_to(play):
     assert "stored in clear" in run.messages("objection")[0].claim
 
 
+@pytest.mark.long
 def test_tests_that_pass_on_the_skeleton_or_miss_a_criterion_go_back(play):
     partial = TESTS.partition("\n\ndef test_c2")[0]
     idle = partial + "\n\ndef test_c2_exists():\n    assert Accounts is not None\n"
@@ -115,6 +118,7 @@ SIGN_CODE = block("sign.py", "def sign(n: int) -> int:\n    return (n > 0) - (n 
 SIGN_TEST = "from sign import sign\n\n\ndef test_c1_positive():\n    assert sign(5) == 1\n"
 
 
+@pytest.mark.long
 def test_mutants_that_survive_go_back_to_the_tester_once(play):
     tests = [block("tests/test_sign.py", SIGN_TEST)] * 2
     run = play(
@@ -134,6 +138,7 @@ def test_a_weak_test_catches_no_mutant_by_being_slow(play):
     assert summaries == ["the tests catch 0 of 2 mutants"]
 
 
+@pytest.mark.long
 def test_the_users_own_examples_become_tests_that_nothing_can_drop(play):
     wrong = block("sign.py", "def sign(n: int) -> int:\n    return int(n > 0)\n")
     replies = {"spec": [SIGN], "code": [wrong, CONTEST, SIGN_CODE], "tests": [block("tests/test_sign.py", SIGN_TEST)]}
@@ -166,6 +171,7 @@ def test_a_language_without_a_toolchain_is_refused_before_any_call(play, text):
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="Node.js is not installed")
+@pytest.mark.long
 def test_a_request_for_javascript_is_built_and_tested_with_node(play):
     skeleton = "function sign(n) { throw new Error('not implemented'); }\nmodule.exports = { sign };\n"
     test = "const test = require('node:test');\nconst assert = require('node:assert');\n"

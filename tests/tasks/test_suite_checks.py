@@ -45,6 +45,7 @@ def test_a_ruling_on_one_row_does_not_bind_another():
     assert point_key(f"{PATH}::test_c1[1]", "code") != point_key(f"{PATH}::test_c1[2]", "code")
 
 
+@pytest.mark.long
 def test_an_overridden_test_is_not_delivered_failing(bench):
     old = {"tests/test_old.py": "def test_old():\n    assert 0\n"}
     context = bench({PATH: "def test_c1():\n    assert 1\n"}, base=old, overrides=["test_old"])

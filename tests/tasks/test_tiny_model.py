@@ -39,6 +39,7 @@ def run(request, script, tmp_path, **options):
     return result, endpoint
 
 
+@pytest.mark.long
 def test_a_sketch_becomes_the_spec_and_a_wrong_test_is_mended_by_ruling_without_bending_the_code(tmp_path):
     bodies = iter([CODE, *(f"def double(n: int) -> int:\n    return n * {2 * k} // {k}\n" for k in range(1, 9))])
     script = {"spec": [SKETCH], "code": lambda _: next(bodies), "tests": [ASSERTS], "review": [APPROVE]}
@@ -59,6 +60,7 @@ def test_a_sketch_becomes_the_spec_and_a_wrong_test_is_mended_by_ruling_without_
     assert [each.at_fault for each in open_board(result.folder).messages if each.kind == "ruling"] == ["objection"]
 
 
+@pytest.mark.long
 def test_a_stub_in_the_request_is_the_spec_and_costs_no_call(tmp_path):
     request = "Write twice.py:\n```python\ndef double(n: int) -> int:\n"
     request += '    """Twice n.\n    >>> double(4)\n    8\n    """\n```'
@@ -94,12 +96,14 @@ def test_only_the_body_of_a_stub_is_asked_for_and_two_more_must_agree_with_it(tm
 
 
 @pytest.mark.parametrize("closing", ['\n    """', '\n    >>> double(0)\n    0\n    """'])
+@pytest.mark.long
 def test_the_docstring_stays_the_users_however_the_model_closes_it(tmp_path, closing):
     script = {"code": lambda _: f"{closing}\n    return 2 * n", "tests": ["(2) == 4\n"], "review": [APPROVE]}
     result, _ = run(REQUEST, script, tmp_path)
     assert (result.folder / "artifacts/twice.py").read_text() == f"{STUB}\n    return 2 * n\n"
 
 
+@pytest.mark.long
 def test_a_server_that_ignores_the_opening_is_asked_for_the_whole_file(tmp_path):
     replies = chain(["```python"], repeat(f"```python\n{CODE}"))
     script = {"code": lambda _: next(replies), "tests": ["(2) == 4\n"], "review": [APPROVE]}
@@ -108,6 +112,7 @@ def test_a_server_that_ignores_the_opening_is_asked_for_the_whole_file(tmp_path)
     assert "\ndef " not in [each for each in endpoint.requests if each.task == "code"][1].body["stop"]
 
 
+@pytest.mark.long
 def test_a_test_line_that_does_not_parse_costs_only_that_line(tmp_path):
     result, _, _ = build(["2 * n"] * 3, tmp_path, asserts="(3) == 6\nassert double(4 == 8\nassert double(5) == 10\n")
     assert result.status == "accepted", result.reason
@@ -181,6 +186,7 @@ def test_a_wrong_test_does_not_pick_the_candidate_that_shares_its_error(tmp_path
     assert not any(each.key.startswith("arbiter") for each in calls)
 
 
+@pytest.mark.long
 def test_a_helper_that_the_request_has_written_already_is_not_what_is_tested(tmp_path):
     request = REQUEST.replace("def double", "def half(n):\n    return n // 2\n\n\ndef double")
     result, _, _ = build(["2 * n"] * 3, tmp_path, asserts="(3) == 6\nassert half(4) == 2\n", request=request)
@@ -196,6 +202,7 @@ def test_a_first_draft_under_dispute_is_not_replaced_by_a_fluke_that_speaks_only
     assert (result.status, delivered) == ("rejected", f"{STUB}\n    return 2 * n\n")
 
 
+@pytest.mark.long
 def test_an_attempt_that_is_cut_off_is_no_warning_to_the_user(tmp_path):
     replies = chain(
         ["\n    return 2 * n", Completion("\n    return (n +", finish="length")], repeat("\n    return n + n")
