@@ -16,10 +16,12 @@ class Trespass(Mistake):
 class CrewError(Exception):
     """The user's to mend: one line, and a hint that says how."""
 
-    def __init__(self, message: str, hint: str = "") -> None:
+    def __init__(self, message: str, hint: str = "", resume_with: dict[str, str] | None = None) -> None:
+        """`resume_with` holds the flags and variables that cure it, if some do."""
         super().__init__(message)
         self.message = message
         self.hint = hint
+        self.resume_with = resume_with
 
 
 class UsageError(CrewError):

@@ -272,8 +272,11 @@ class Context(Protocol):
     def attempt(self, task: str, number: int) -> dict[str, str] | None:
         """The files of a task done afresh, off the record of the work. Each `number` is paid for only once."""
 
-    def question(self, text: str, *, to: str = "user", choices: Sequence[str] = ()) -> Answer:
-        """Ask another agent or task, or the user. With no terminal to ask on, the run pauses."""
+    def question(self, text: str, *, to: str = "user", choices: Sequence[str] = (), optional: bool = False) -> Answer:
+        """Ask another agent or task, or the user. With no terminal to ask on, the run pauses.
+
+        It never pauses for an `optional` question, whose answer is empty if none is given.
+        """
 
     def note(self, text: str, **data: Any) -> int:
         """Put a fact on the board as evidence, and return its id."""

@@ -70,6 +70,8 @@ class Settings(BaseModel):
     """Every `*_API_KEY` variable, by name."""
     sources: dict[str, str] = Field({}, exclude=True)
     """Where each setting and key came from."""
+    folder: Path = Field(Path(), exclude=True)
+    """Where the run began. Its `.env` and project file still count when the run goes on from another folder."""
 
     @field_validator("base_url")
     @classmethod
@@ -122,14 +124,20 @@ def _address(url: str) -> str:
 
 def load_settings(flags: Mapping[str, Any], recorded: Mapping[str, Any] | None = None) -> Settings:
     """Take each setting from the first source that has it. A flag that is None was not given."""
-    environments = [("environment", dict(os.environ)), (".env", _dotenv())]
+    began = Path((recorded or {}).get("folder") or Path.cwd())
+    folders = [Path(), *[began] * (began != Path.cwd())]
+    environments = [("environment", dict(os.environ)), *((str(each / ".env"), _dotenv(each)) for each in folders)]
     given = [(name, value, FLAG) for name, value in flags.items() if value is not None]
     kept = list(_from_run(recorded or {}, flags))
     given += [entry for entry in kept if entry[0] in _PINNED]
     given += _from_variables(*environments[0])
     given += kept
-    given += _from_variables(*environments[1])
-    given += [(name, value, PROJECT_FILE) for name, value in _toml(Path(PROJECT_FILE)).items() if name != PROJECT_TABLE]
+    for folder, environment in zip(folders, environments[1:], strict=True):
+        file = folder / PROJECT_FILE
+        in_file = [(name, value, str(file)) for name, value in _toml(file).items() if name != PROJECT_TABLE]
+        here = [*_from_variables(*environment), *in_file]
+        # A relative path in another folder's files would be read from this one.
+        given += [entry for entry in here if folder == Path() or entry[0] not in ("out", "cache")]
     user_file = config_folder() / USER_FILE
     given += [(name, value, str(user_file)) for name, value in _toml(user_file).items()]
 
@@ -150,7 +158,7 @@ def load_settings(flags: Mapping[str, Any], recorded: Mapping[str, Any] | None =
             if name.endswith("_API_KEY") and value.strip():
                 keys[name], sources[name] = SecretStr(value.strip()), where
     try:
-        return Settings(**values, keys=keys, sources=dict.fromkeys(NAMES, DEFAULT) | sources)
+        return Settings(**values, keys=keys, sources=dict.fromkeys(NAMES, DEFAULT) | sources, folder=began)
     except ValidationError as error:
         fault = error.errors()[0]
         setting, reason = ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
@@ -183,15 +191,15 @@ def _from_variables(where: str, variables: Mapping[str, str]) -> Iterator[tuple[
                     raise UsageError(f"{variable} in {where} is not JSON: {error}") from error
 
 
-def _dotenv() -> dict[str, str]:
-    if not Path(".env").is_file():
+def _dotenv(folder: Path) -> dict[str, str]:
+    if not os.path.isfile(file := folder / ".env"):  # noqa: PTH113 (a Path raises for a folder that it may not enter)
         return {}
     from dotenv import dotenv_values
 
     try:
-        return {name: value for name, value in dotenv_values(".env", encoding="utf-8-sig").items() if value}
+        return {name: value for name, value in dotenv_values(file, encoding="utf-8-sig").items() if value}
     except (OSError, UnicodeError) as error:
-        raise UsageError(f"cannot read .env: {error}", "it must be a readable UTF-8 file") from None
+        raise UsageError(f"cannot read {file}: {error}", "it must be a readable UTF-8 file") from None
 
 
 def _toml(path: Path) -> dict[str, Any]:

@@ -29,6 +29,7 @@ def settle_examples(context: Context) -> list[str]:
             context, f"The request contradicts itself: it wants {call} {' and also '.join(map(_wish, results))}.", call
         )
         for call, results in contradictions(context.request).items()
+        if call not in _said_later(context)
     ]
 
 
@@ -75,7 +76,13 @@ def _ask(context: Context, problem: str, call: str = "") -> str:
 
 def _answers(context: Context) -> dict[str, str]:
     notes = [each.data for each in context.board() if each.kind == "evidence"]
-    return {note["settles"]: note["answer"] for note in notes if "settles" in note}
+    return {note["settles"]: note["answer"] for note in notes if "settles" in note} | _said_later(context)
+
+
+def _said_later(context: Context) -> dict[str, str]:
+    """An example in a message that the user has sent since takes the place of any earlier one for the same call."""
+    messages = [each.text for each in context.board() if each.kind == "say"]
+    return {example.call: example.expected for text in messages for example in _examples(text)}
 
 
 def _wish(result: str) -> str:

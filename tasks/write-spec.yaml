@@ -12,5 +12,6 @@ small_brief: |
 
   Request: {request}
   ```python
+may_ask_user: true
 output: spec
 checks: [settles-conflict, packages-install]

@@ -57,7 +57,7 @@ async def kickoff_async(
     else:
         beginning = follow_on(request, open_board(locate(revises, options)), crew, inputs, arbiter, seed)
     with _plainly_cancelled():
-        return await _start(beginning, options)
+        return await start(beginning, options)
 
 
 async def verify_async(
@@ -91,7 +91,7 @@ async def verify_async(
         request, **change, crew=crew, inputs=inputs, arbiter=arbiter, seed=seed, **commands
     )
     with _plainly_cancelled():
-        return await _start(beginning, options)
+        return await start(beginning, options)
 
 
 async def resume_async(run: str | Path | None = None, **options: Unpack[Options]) -> Result:
@@ -122,7 +122,7 @@ def locate(run: str | Path | None, options: Options) -> Path:
     return find_run(load_settings(flags(options)).out, None if run is None else str(run))
 
 
-async def _start(beginning: Beginning, options: Options) -> Result:
+async def start(beginning: Beginning, options: Options) -> Result:
     driver = await Driver.for_start(beginning, options)
     is_first = not driver.settings.out.exists()
     folder = new_folder(driver.settings.out, beginning)

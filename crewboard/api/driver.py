@@ -13,8 +13,8 @@ import filelock
 
 from .. import engine
 from ..board import Board, JournalError
-from ..board.messages import USER, Ended, Message, ModelCall, Opened, Posted, Question, Started, Status
-from ..board.views import ending
+from ..board.messages import USER, VERDICTS, Ended, Message, ModelCall, Opened, Posted, Question, Started, Status
+from ..board.views import ending, messages_not_taken_up
 from ..definition import require_trust
 from ..definition.crew import Crew, Limits
 from ..errors import CrewError, Pause, UsageError
@@ -32,6 +32,7 @@ from .starting import Beginning
 from .tokens import learn_tokens
 
 _RESUME = "`crew resume` goes on"
+_FULL_DISK = "if the disk is full, free some space, then `crew resume`"
 
 
 class Interrupted(asyncio.CancelledError):
@@ -49,7 +50,10 @@ def hold(folder: Path) -> Iterator[None]:
     try:
         lock.acquire(timeout=0.5)  # Those who only look hold it for a moment.
     except filelock.Timeout:
-        raise CrewError(f"another process is driving {folder.name}", "watch it with: crew log --follow") from None
+        raise CrewError(
+            f"another process is driving {folder.name}",
+            "if it waits for an answer, give that in its terminal; crew log --follow watches it",
+        ) from None
     except OSError as error:
         raise CrewError(f"cannot write in {folder}: {error.strerror}") from None
     try:
@@ -78,8 +82,10 @@ class Driver:
         return await cls._of(beginning.crew, {"project": project, **earlier, "limits": {}}, options)
 
     @classmethod
-    async def for_resume(cls, board: Board, options: Options) -> Self:
-        return await cls._of(Crew.model_validate(board.started.crew), _last_settings(board), options)
+    async def for_resume(cls, board: Board, options: Options, *, is_local: bool = True) -> Self:
+        """A run that `is_local` also reads the settings files of the folder in which it began."""
+        earlier = _last_settings(board) | ({} if is_local else {"folder": None})
+        return await cls._of(Crew.model_validate(board.started.crew), earlier, options)
 
     @classmethod
     async def _of(cls, crew: Crew, earlier: Mapping[str, Any], options: Options) -> Self:
@@ -108,7 +114,8 @@ class Driver:
             board.post_all([*first, self._opening(self.settings, self.limits)])
             ended = await self._work(board, folder)
             try:
-                board.post(ended)
+                while not _post_ending(board, ended):
+                    ended = await self._work(board, folder)
                 result = deliver(board, folder)
             except (JournalError, OSError) as error:
                 result = _unrecorded(board, folder, ended, error)
@@ -151,13 +158,14 @@ class Driver:
             return stopped("paused", "interrupted", _RESUME).model_copy(update={"interrupted": True})
         except CrewError as error:
             ended = stopped("paused" if isinstance(error, Pause) else "error", error.message, error.hint)
+            ended = ended.model_copy(update={"resume_with": error.resume_with})
             if isinstance(error, UsageError) and not board.all(ModelCall):
                 board.post(ended)
                 raise
             return ended
         except (JournalError, OSError) as error:
             log_fault(error)
-            return stopped("error", str(error), f"if the disk is full, free some space; then {_RESUME}")
+            return stopped("error", str(error), _FULL_DISK)
         except Exception as error:
             log_fault(error)
             return stopped("error", f"internal fault: {error!r}", f"the traceback is in {folder / 'run.log'}")
@@ -171,11 +179,21 @@ class Driver:
         own = {
             "limits": self.limits.model_dump(exclude_none=True),
             "project": self.project,
+            "folder": str(self.settings.folder),
             "unsandboxed": self.sandbox.name == "none",
         }
         return Opened(
-            version=VERSION, settings=settings.recorded() | own, limits=limits.model_dump(), sandbox=self.sandbox.name
+            version=VERSION,
+            settings=settings.recorded() | own,
+            limits=limits.model_dump(),
+            sandbox=self.sandbox.name,
+            interactive=self.options.get("ask") is not None,
         )
+
+
+def _post_ending(board: Board, ended: Ended) -> bool:
+    """Post it, unless it is a verdict and the user has said something at the last moment."""
+    return bool(board.post_all([ended], unless=lambda: ended.status in VERDICTS and bool(messages_not_taken_up(board))))
 
 
 def _needs_a_model(crew: Crew) -> bool:
@@ -199,7 +217,7 @@ def deliver(board: Board, folder: Path) -> Result:
 
 def _unrecorded(board: Board, folder: Path, ended: Ended, error: Exception) -> Result:
     """The disk took no more. The journal is whole up to its last entry, so the run resumes."""
-    told = {"status": "error", "reason": str(error), "hint": f"if the disk is full, free some space; then {_RESUME}"}
+    told = {"status": "error", "reason": str(error), "hint": _FULL_DISK}
     record = {"format": 1, "id": board.started.run, "request": board.started.request, "files": {}}
     with suppress(JournalError):
         record = summary(board)

@@ -11,7 +11,18 @@ from pathlib import Path
 from ..board import Board, Journal
 from ..board.board import REDACTED, SHORTEST_SECRET
 from ..board.journal import content_hash
-from ..board.messages import Dispute, Notice, Objection, Posted, Repository, Ruling, Started, Submission
+from ..board.messages import (
+    RULED,
+    Dispute,
+    Notice,
+    Objection,
+    Posted,
+    Repository,
+    Ruling,
+    Started,
+    Submission,
+    UserMessage,
+)
 from ..board.views import ending
 from ..definition import fill, load_crew, require_inputs
 from ..definition.crew import Crew
@@ -20,7 +31,7 @@ from ..errors import Mistake, UsageError
 from ..settings import load_settings
 from ..version import VERSION
 from ..workspace import Tree, clean_path, read_project_settings, snapshot
-from ..workspace.given_changes import Change, change_from_diff, change_since, require_usable
+from ..workspace.given_changes import Change, change_from_diff, change_since, head_of, require_usable
 from .tokens import paths_with_tokens
 
 LONGEST_REQUEST = 200_000
@@ -29,11 +40,12 @@ _LONGEST_HISTORY = 12_000
 
 @dataclass(frozen=True)
 class GivenChange:
-    """Where the change is that a run is to judge: in the working tree since the repository's `commit`, or in a diff."""
+    """Where the change is that a run is to judge: in the working tree since its `commit`, in a diff, or in `files`."""
 
     name: str
     """What an error calls it."""
     diff: bytes | None = None
+    files: Mapping[str, bytes | None] | None = None
 
 
 @dataclass(frozen=True)
@@ -143,7 +155,7 @@ def begin(beginning: Beginning, run: str, journal: Journal, out: Path | None = N
         left_out: list[str] = []
         runs = os.path.relpath(out.resolve(), repo.path) if out else ""
         base = snapshot(repo.path, journal, lambda path, why: left_out.append(f"{path} ({why})"), known_secrets(), runs)
-        repo = base.describe(repo)
+        repo = base.describe(repo).model_copy(update={"head": head_of(Path(repo.path))})
         if beginning.given:
             change = _read_change(beginning.given, repo, base)
             base = change.before
@@ -178,7 +190,9 @@ def begin(beginning: Beginning, run: str, journal: Journal, out: Path | None = N
 
 
 def _read_change(given: GivenChange, repo: Repository, now: Tree) -> Change:
-    if given.diff is None:
+    if given.files is not None:
+        change = Change(now, {path: None if new is None else now.store_bytes(new) for path, new in given.files.items()})
+    elif given.diff is None:
         change = change_since(Path(repo.path), now, repo.commit, known_secrets())
     else:
         # The diff's own file may lie in the project, where the tester would find it.
@@ -204,13 +218,13 @@ def _history(parent: Board) -> str:
     started, ended = parent.started, ending(parent)
     assert ended is not None
     parts = [started.history, f"The user asked: {started.request}"]
+    parts += [f"The user added: {message.text}" for message in parent.all(UserMessage)]
     agreed = [each.text for each in parent.all(Submission) if each.task == started.crew.get("authority")]
     parts += agreed[-1:]
     for ruling in parent.all(Ruling):
         dispute = parent[ruling.reply_to or 0]
         objection = parent[dispute.reply_to or 0]
         if ruling.at_fault and isinstance(dispute, Dispute) and isinstance(objection, Objection):
-            outcome = "overruled" if ruling.at_fault == "objection" else "upheld"
-            parts.append(f"The arbiter {outcome} this objection: {objection.claim[:300]}")
+            parts.append(f"This objection {RULED[ruling.at_fault]}: {objection.claim[:300]}")
     parts.append(f"The answer was: {ended.result}" if ended.result is not None else f"That run was {ended.status}.")
     return "\n\n".join(filter(None, parts))[-_LONGEST_HISTORY:]

@@ -8,9 +8,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar, cast, get_args
 
-from .journal import Journal, JournalError, content_hash
+from .journal import Conflict, Journal, JournalError, content_hash
 from .masks import Masks, encodable, map_texts
-from .messages import Message, ModelCall, Posted, Started, Submission, ToolCall
+from .messages import Message, ModelCall, Posted, Started, Submission, ToolCall, UserMessage
 
 M = TypeVar("M", bound=Posted)
 Step = TypeVar("Step", ModelCall, ToolCall)
@@ -38,6 +38,10 @@ def digest(*parts: Any) -> str:
 @functools.cache
 def _kinds() -> dict[str, type[Posted]]:
     return {kind.model_fields["kind"].default: kind for kind in get_args(get_args(Message)[0])}
+
+
+def _are_the_users(messages: Iterable[Posted]) -> bool:
+    return all(isinstance(message, UserMessage) for message in messages)
 
 
 class Board:
@@ -104,13 +108,24 @@ class Board:
         """Commit one message, and return it as it was stored."""
         return cast(M, self.post_all([message])[0])
 
-    def post_all(self, messages: Sequence[Posted]) -> list[Message]:
-        """Commit messages together or not at all. A negative `reply_to` counts back from the message itself."""
+    def post_all(self, messages: Sequence[Posted], unless: Callable[[], bool] = bool) -> list[Message]:
+        """Commit messages together or not at all. A negative `reply_to` counts back from the message itself.
+
+        Nothing is posted if `unless` holds for all that stands before them, whichever process posted it.
+        """
         with self._lock:
-            first = len(self._messages) + 1
-            entries = [self._encode(message, number) for number, message in enumerate(messages, first)]
-            self.journal.append(first, entries)
-            return self._take(entries)
+            while not unless():
+                first = len(self._messages) + 1
+                entries = [self._encode(message, number) for number, message in enumerate(messages, first)]
+                try:
+                    self.journal.append(first, entries)
+                except Conflict:
+                    # Only the user may write beside the process that drives the run.
+                    if not (theirs := self.refresh()) or not (_are_the_users(theirs) or _are_the_users(messages)):
+                        raise
+                else:
+                    return self._take(entries)
+            return []
 
     def refresh(self) -> list[Message]:
         """Read what another process has posted since."""

@@ -16,6 +16,10 @@ class JournalError(Exception):
     """The journal cannot be read or written. The text is one line for the user."""
 
 
+class Conflict(JournalError):
+    """Something else has been stored under that id or key."""
+
+
 def content_hash(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
@@ -31,7 +35,7 @@ class Journal(Protocol):
     """Safe to use from any thread. A write is durable when it returns. Failures are `JournalError`."""
 
     def append(self, first_id: int, entries: list[str]) -> None:
-        """Store JSON entries under consecutive ids, all or none. An id that is taken is an error."""
+        """Store JSON entries under consecutive ids, all or none. An id that is taken raises `Conflict`."""
 
     def entries(self, after: int = 0) -> list[str]: ...
 
@@ -72,7 +76,8 @@ class SqliteJournal:
             try:
                 yield
             except sqlite3.Error as error:
-                raise JournalError(f"cannot use {self._path}: {error}") from error
+                kind = Conflict if isinstance(error, sqlite3.IntegrityError) else JournalError
+                raise kind(f"cannot use {self._path}: {error}") from error
 
     def append(self, first_id: int, entries: list[str]) -> None:
         with self._guarded(), self._db:

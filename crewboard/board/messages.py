@@ -13,6 +13,14 @@ Status = Literal["accepted", "rejected", "unproven", "paused", "error"]
 VERDICTS = ("accepted", "rejected", "unproven")
 """The statuses of a run that has finished. Only one that judges a given change can end `unproven`."""
 Fault = Literal["work", "objection", "both", "authority", "environment"]
+RULED: dict[Fault, str] = {
+    "work": "was upheld",
+    "objection": "was overruled",
+    "both": "was partly upheld: both sides were at fault",
+    "authority": "showed that the spec was silent or wrong, and neither side was at fault",
+    "environment": "was due to the environment",
+}
+"""What became of an objection, in the words that agents are told."""
 
 
 class Frozen(BaseModel):
@@ -51,6 +59,8 @@ class Repository(Frozen):
     """The journalled files in which a token was found."""
     commit: str | None = None
     """Where a checkout's history ends, if that is not where the user's does."""
+    head: str | None = None
+    """The commit that was checked out when the run began."""
 
 
 class Stack(Frozen):
@@ -100,6 +110,8 @@ class Opened(Posted):
     settings: dict[str, Any]
     limits: dict[str, Any]
     sandbox: str
+    interactive: bool = False
+    """The process can put a question to the user and wait for the answer."""
 
 
 class Working(Posted):
@@ -132,6 +144,8 @@ class Submission(Posted):
     """A further batch of candidates is worth trying, even if this version is the same as the last."""
     cut_short: str = ""
     """This names the limit that ended its turn, if one did."""
+    read: tuple[str, ...] = ()
+    """The keys of the user's messages and of the answered questions that its author had been told."""
 
 
 class Failure(Posted):
@@ -286,12 +300,42 @@ class Question(Posted):
     key: str
     text: str
     choices: tuple[str, ...] = ()
+    optional: bool = False
+    """The run does not pause for it, and the user may leave it open."""
+    blind_text: str = ""
+    """The text without what it quotes of the asker's work, if it quotes any."""
 
 
 class Answer(Posted):
     kind: Literal["answer"] = "answer"
     text: str
     choice: str | None = None
+    blind_text: str = ""
+    """As for a question."""
+
+
+class UserMessage(Posted):
+    """What the user says to a run that is under way. `to` names an agent or a task, or is empty for all.
+
+    It is the one kind that another process may post while the run is being driven.
+    """
+
+    kind: Literal["say"] = "say"
+    author: str = USER
+    key: str
+    text: str
+
+
+class Read(Posted):
+    """An agent was told `text` before the step `key`. `news` are the keys of the messages and questions in it.
+
+    One with no `key` is the runner's: from there on, work that was done without those messages is out of date.
+    """
+
+    kind: Literal["read"] = "read"
+    key: str = ""
+    news: tuple[str, ...]
+    text: str = ""
 
 
 class Notice(Posted):
@@ -370,6 +414,8 @@ class Ended(Posted):
     """Objections that were never settled."""
     checked: bool = True
     interrupted: bool = False
+    resume_with: dict[str, str] | None = None
+    """The flags and variables with which a resume gets further. For a rejection, None says that none would."""
 
 
 Message = Annotated[
@@ -386,6 +432,8 @@ Message = Annotated[
     | Ruling
     | Question
     | Answer
+    | UserMessage
+    | Read
     | Notice
     | ModelCall
     | ToolCall

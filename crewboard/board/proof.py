@@ -23,6 +23,11 @@ class Criterion:
         return any(test.has_failed for test in self.tests)
 
     @property
+    def proving(self) -> list[TestCase]:
+        """The tests of it that pass, and do not without the change."""
+        return [test for test in self.tests if test.outcome == "passed" and not test.guard]
+
+    @property
     def doubt(self) -> str:
         """Say why its tests do not prove it, or nothing if they do."""
         passing = [test for test in self.tests if test.outcome == "passed"]

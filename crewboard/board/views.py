@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from .board import Board
-from .messages import USER, Answer, Ended, Notice, Opened, Question, TestCase, Usage
+from .messages import USER, Answer, Ended, Notice, Opened, Question, Read, Submission, TestCase, Usage, UserMessage
 
 BASELINE = "baseline"
 """The topic of the notice that holds the run of the project's tests on its untouched code."""
@@ -29,7 +29,7 @@ def total(usages: Iterable[Usage]) -> Usage:
 def seconds_driven(board: Board) -> float:
     """Time from each opening to the last message that followed it. Time spent paused does not count."""
     spent, previous = 0.0, None
-    for message in board.messages:
+    for message in (each for each in board.messages if not isinstance(each, UserMessage)):
         waited = isinstance(message, Opened) or (isinstance(message, Answer) and message.author == USER)
         if previous is not None and not waited:
             spent += max(0.0, message.time - previous)
@@ -52,6 +52,14 @@ def recorded_baseline(board: Board) -> dict[str, Any] | None:
 
 
 def waiting_questions(board: Board) -> list[Question]:
-    """Questions to the user that have no answer yet, oldest first."""
+    """Questions to the user that have no answer yet, oldest first. One lapses when its task hands in new work."""
     answered = {answer.reply_to for answer in board.all(Answer)}
-    return [question for question in board.all(Question) if question.to == USER and question.id not in answered]
+    latest = {output.task: output.id for output in board.all(Submission)}
+    unanswered = [each for each in board.all(Question) if each.to == USER and each.id not in answered]
+    return [question for question in unanswered if question.id > latest.get(question.task, 0)]
+
+
+def messages_not_taken_up(board: Board) -> list[UserMessage]:
+    """List the user's messages that the runner has yet to take up. A run with one has no verdict."""
+    taken = {key for reading in board.all(Read) if not reading.key for key in reading.news}
+    return [message for message in board.all(UserMessage) if message.key not in taken]

@@ -86,6 +86,7 @@ def _ask(question: "Question", progress: "Progress") -> str:
     from ..report.words import plain
 
     choices = f" [{'/'.join(question.choices)}, then any reason]" if question.choices else ""
+    choices += " [or Enter, to leave it to the crew]" * question.optional
     # A prompt on the event loop's own thread would never hear of a Ctrl-C.
     on_loop = threading.current_thread() is threading.main_thread()
     before = signal.signal(signal.SIGINT, lambda *_: os._exit(130)) if on_loop else None
@@ -94,7 +95,7 @@ def _ask(question: "Question", progress: "Progress") -> str:
             print(f"\n{plain(question.text)}", file=sys.stderr)
             while True:
                 print(f"Your answer{choices}: ", end="", file=sys.stderr, flush=True)
-                if not (said := sys.stdin.readline()):
+                if not (said := sys.stdin.readline()) and not question.optional:
                     raise Pause("waiting for your answer", '`crew answer "..."` goes on')
                 try:
                     read_answer(question, said)

@@ -1,20 +1,19 @@
 """A run's outcome in a few lines: the end of `crew kickoff`, and all of `crew show`."""
 
-import re
-import shlex
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from rich.text import Text
 
-from ..report.next_steps import advice, nearby, next_steps
+from ..errors import CrewError
+from ..report.next_steps import Commands, advice, nearby, next_steps
 from ..report.words import FAULTS, counted, duration, grounds, money, one_line, plain, rounded, tally, tokens, verdict
 from .terminal import STATUSES, Terminal
 
 SHOWN = 5
 """Of each list, at the end of a run."""
-_REMOTE = r"^crew (resume|answer|approve|log)\b"
 
 
 def print_ending(
@@ -27,7 +26,7 @@ def print_ending(
 ) -> None:
     """Print the result, if it is a text, then the verdict and what to type next. `whole` cuts no list short.
 
-    For a cluster's run, `database` is the flag that its commands need, which may be empty.
+    For a cluster's run, `database` is its address.
     """
     terminal = Terminal()
     if summary["result"]:
@@ -71,16 +70,17 @@ def _rows(
         yield "Crew", Text(one_line(setting))
     tests = summary["tests"]
     yield "Tests", Text(tally(tests), "red" if tests["failed"] else "green" if tests["passed"] else "")
-    yield "Files", Text(_files(summary, whole))
+    yield "Files", Text(_files(summary, folder, whole))
     disputes = [
         Text.assemble((f"{_outcome(dispute)}: ", "bold"), one_line(dispute["claim"])) for dispute in summary["disputes"]
     ]
     yield from some("Disputes", disputes or [Text("none")])
     # An overruled objection already stands among the disputes.
-    points = [point for point in summary["attention"] if point["kind"] != "overruled"]
+    points = [point for point in summary["attention"] if point["kind"] not in ("overruled", "assumption")]
     yield from some(
         "Look at", [Text.assemble((f"{point['kind']}: ", "yellow"), plain(point["text"])) for point in points]
     )
+    yield from (("Assumed", Text(plain(each["text"]))) for each in summary["attention"] if each["kind"] == "assumption")
     yield "Spent", Text(_spent(summary))
     if folder:
         kept = folder / ("artifacts" if summary["status"] == "accepted" else "draft")
@@ -94,27 +94,23 @@ def _rows(
             yield "Question", Text(line, "" if number else "bold")
     if hint := advice(summary):
         yield "Hint", Text(one_line(hint, 2000))
-    for command in _commands(summary, folder, database):
+    for command, _ in next_steps(summary, Commands(summary["id"], folder, database)):
         yield "Next", Text(command, "cyan")
-
-
-def _commands(summary: Mapping[str, Any], folder: Path | None, database: str | None) -> list[str]:
-    steps = [command for command, _ in next_steps(summary, folder)]
-    if database is None:
-        return steps
-    named = [
-        re.sub(_REMOTE, lambda verb: verb[0] + database, step) for step in steps if folder or re.match(_REMOTE, step)
-    ]
-    unfetched = not folder and summary["status"] != "running"
-    return named + [f"crew fetch{database} {shlex.quote(one_line(summary['id']))}"] * unfetched
 
 
 def _outcome(dispute: Mapping[str, Any]) -> str:
     return FAULTS[dispute["at_fault"]] if dispute["arbiter"] else "no ruling"
 
 
-def _files(summary: Mapping[str, Any], whole: bool) -> str:
-    names = [one_line(path) for path in (*summary["files"], *(f"{path} (deleted)" for path in summary["deleted"]))]
+def _files(summary: Mapping[str, Any], folder: Path | None, whole: bool) -> str:
+    files = {**summary["files"], **dict.fromkeys(summary["deleted"])}
+    if folder and summary["parent"] and summary["repo"]:
+        from ..report import open_board
+        from ..report.lineage import lineage_in
+
+        with suppress(CrewError):
+            files = dict(sorted(lineage_in(folder, open_board(folder), summary).after.items()))
+    names = [one_line(path if kept else f"{path} (deleted)") for path, kept in files.items()]
     if not names:
         return "none"
     if not whole and len(names) > SHOWN + 1:

@@ -42,6 +42,7 @@ class Progress:
         self._held: list[Text] = []
         self._prompts = 0
         self._introduced = False
+        self._read: set[tuple[str, str]] = set()
         # Two locks, as the view's own thread reads the state while it holds Rich's lock, which printing needs.
         self._state = threading.Lock()
         self._output = threading.RLock()
@@ -99,6 +100,11 @@ class Progress:
                 news = bool(message.settings.get("model")) and not self._introduced
                 self._introduced |= news
                 return news
+            case m.Read():
+                # Each turn is told anew, and it is news only the first time.
+                read = {(message.author, key) for key in message.news}
+                is_new, self._read = not read <= self._read, self._read | read
+                return is_new
             case m.Ended():
                 return False
         return True

@@ -1,12 +1,12 @@
 """What the commands that drive a run do instead with `--db`: hand it to the workers, and watch."""
 
-import os
 import shlex
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import typer
 
+from ..report.next_steps import database_flag, program
 from .driving import drive
 from .flags import run_options
 from .options import print_json
@@ -14,12 +14,6 @@ from .options import print_json
 if TYPE_CHECKING:
     from ..api import Options, Result
     from ..cluster.client import Client
-    from ..report import Runs
-
-
-def database_flag(place: "Runs") -> str:
-    """How a printed command names the database."""
-    return "" if os.environ.get("CREW_DB") else f" --db {shlex.quote(str(place))}"
 
 
 def open_client(given: dict[str, Any], *, create: bool) -> "Client":
@@ -36,7 +30,8 @@ def note_if_idle(client: "Client") -> None:
     from ..cluster.liveness import anyone_working
 
     if not anyone_working(client.runs.database):
-        typer.echo(f"note: no worker is up; start one with: crew worker{database_flag(client.runs)}", err=True)
+        command = f"{program()} {shlex.join(['worker', *database_flag(str(client.runs))])}"
+        typer.echo(f"note: no worker is up; start one with: {command}", err=True)
 
 
 def announce(client: "Client", run: str, as_json: bool) -> None:
@@ -57,4 +52,4 @@ def hand_over(given: dict[str, Any], submit: Callable[["Client"], tuple[str, int
     async def follow(options: "Options") -> "Result":
         return await client.follow(run, old, options.get("on_message"))
 
-    drive(follow, given, client.runs.board(run).messages[:old], database=database_flag(client.runs))
+    drive(follow, given, client.runs.board(run).messages[:old], database=str(client.runs))

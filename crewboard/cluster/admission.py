@@ -44,7 +44,7 @@ class Admission:
             "trust": False,
             "memory": False,  # It would carry one submitter's text to another, and differ between workers.
         }
-        driver = await Driver.for_resume(board, options)
+        driver = await Driver.for_resume(board, options, is_local=False)
         board.hide(driver.settings.secrets())
         return replace(driver, settings=self._with_due_keys(driver.settings))
 

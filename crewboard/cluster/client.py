@@ -9,17 +9,18 @@ from typing import Any
 
 from ..api.batch import FINISHED, BatchInterrupted, BatchResult, Outcome
 from ..api.driver import Interrupted
-from ..api.later import answer_question
 from ..api.options import INTERRUPTED, Options, Result, flags, read_limits
 from ..api.orders import Entry
+from ..api.speaking import answer_question, post_message
 from ..api.starting import Beginning, begin, new_id
 from ..board import Board, SqliteJournal
-from ..board.messages import Message
+from ..board.messages import Message, UserMessage
 from ..errors import CrewError
+from ..report.next_steps import Commands
 from ..settings import load_settings
 from . import queue
 from .fetching import fetch
-from .journal import store
+from .journal import UserJournal, store
 from .runs import DatabaseRuns
 
 POLL_SECONDS = 0.25
@@ -56,12 +57,18 @@ class Client:
         if record["status"] not in ("accepted", "running"):
             queue.resume(self.runs.database, run, self._asked, len(self.runs.board(run).messages))
 
-    def answer(self, run: str, said: str, *, approval: bool = False) -> None:
+    def say(self, run: str, text: str, to: str | None = None) -> UserMessage:
+        """Add a message to a run, which its worker finds at the next step. A paused run stays paused."""
+        board = Board(UserJournal(self.runs.database, run))
+        board.hide(self._secrets)
+        return post_message(board, text, to, Commands(run, database=str(self.runs), out=self.out))
+
+    def answer(self, run: str, said: str, *, approval: bool = False, question: int | None = None) -> None:
         """Answer the question that a run waits for, and queue it again."""
         entries = self.runs.board(run).journal.entries()
         with closing(SqliteJournal(":memory:", create=True)) as draft:
             draft.append(1, entries)
-            answer_question(self._board(draft), said, approval=approval)
+            answer_question(self._board(draft), said, approval=approval, question=question)
             if not queue.resume(self.runs.database, run, self._asked, len(entries), draft.entries(len(entries))):
                 raise CrewError(f"{run} is under way, so the answer was not taken", "answer once it has paused")
 

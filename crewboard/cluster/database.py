@@ -12,6 +12,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from ..board import JournalError
 from ..board.board import REDACTED
+from ..board.journal import Conflict
 from ..errors import CrewError, UsageError
 
 RETRY_SECONDS = 0.25
@@ -63,10 +64,6 @@ class Address:
         for secret in self.secrets:
             text = text.replace(secret, REDACTED)
         return text
-
-
-class Conflict(JournalError):
-    """A row with that key is there already."""
 
 
 class Database:

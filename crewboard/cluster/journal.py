@@ -1,9 +1,10 @@
-"""A run's journal in PostgreSQL. Only the holder of the run can write it."""
+"""A run's journal in PostgreSQL. Only the holder of the run can write it, but for the user's own messages."""
 
 from collections.abc import Iterable, Iterator
 
 from ..board import JournalError, content_hash
-from .database import Conflict, Database
+from ..board.journal import Conflict
+from .database import Database
 
 _BYTES_AT_ONCE = 8_000_000
 
@@ -34,11 +35,9 @@ class PostgresJournal:
                 entries=entries,
             )
         except Conflict:
-            # Unless these very entries were committed, and only the server's answer was lost.
-            if self.entries(first_id - 1) != entries:
-                raise
-            return
-        self._require(held)
+            self._require_committed(first_id, entries)
+        else:
+            self._require(held)
 
     def entries(self, after: int = 0) -> list[str]:
         query = "SELECT body FROM crewboard.entries WHERE run = %(run)s AND id > %(after)s ORDER BY id"
@@ -77,9 +76,31 @@ class PostgresJournal:
     def close(self) -> None:
         """The connection is shared, and its owner's to close."""
 
+    def _require_committed(self, first_id: int, entries: list[str]) -> None:
+        """A conflict is none if these very entries were committed, and only the server's answer was lost."""
+        if self.entries(first_id - 1)[: len(entries)] != entries:
+            raise Conflict(f"the run {self._run} has another entry {first_id}")
+
     def _require(self, held: object) -> None:
         if not held:
             raise Fenced(f"this process does not hold the run {self._run}, so it cannot write to it")
+
+
+class UserJournal(PostgresJournal):
+    """The journal as the user adds a message to it, whoever holds the run."""
+
+    def append(self, first_id: int, entries: list[str]) -> None:
+        try:
+            self._database.execute(
+                """WITH outdated AS (UPDATE crewboard.runs SET summary = NULL WHERE id = %(run)s RETURNING id)
+                INSERT INTO crewboard.entries SELECT outdated.id, %(first)s + place - 1, body
+                FROM outdated, unnest(%(entries)s::text[]) WITH ORDINALITY AS given (body, place)""",
+                run=self._run,
+                first=first_id,
+                entries=entries,
+            )
+        except Conflict:
+            self._require_committed(first_id, entries)
 
 
 def store(database: Database, contents: Iterable[bytes]) -> list[str]:

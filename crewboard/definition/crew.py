@@ -128,6 +128,8 @@ class Task(Definition):
     """Its agent gets a shell in a checkout of its own, unless the model is tiny."""
     may_change_nothing: bool = False
     """On existing files, it may submit without writing any."""
+    may_ask_user: bool = False
+    """In a run that began with the user at hand, its agent may ask one round of questions before its first draft."""
     when: str | None = None
     for_each: str | None = None
     """`task.field`: a list in an earlier task's typed answer. It makes `{item}` and `{item.field}` known."""

@@ -163,6 +163,7 @@ class TaskForm(Form):
     tools: Names[Named] = Field([], description="Tools on top of its agent's.")
     shell: bool = Field(False, description="Whether its agent gets a shell, unless the model is tiny.")
     may_change_nothing: bool = Field(False, description="Whether, on existing files, it may submit without writing.")
+    may_ask_user: bool = Field(False, description="Whether, on a terminal, its agent may ask one round of questions.")
     when: Words | None = Field(None, description="A condition; the task is skipped unless it holds.")
     for_each: Words | None = Field(None, description="task.field: do it once for each item of that list.")
     arbiter: Names[Named] = Field([], description="Who settles objections to this task.")

@@ -138,7 +138,16 @@ class _Builder:
             agent=None if computed else self.assigned(form.agent, table, subject, agents),
             **form.model_dump(include={"description", "small_brief", "expected_output"}),
             **form.model_dump(
-                include={"json_schema", "approval", "candidates", "shell", "may_change_nothing", "given", "fills_in"}
+                include={
+                    "json_schema",
+                    "approval",
+                    "candidates",
+                    "shell",
+                    "may_change_nothing",
+                    "may_ask_user",
+                    "given",
+                    "fills_in",
+                }
             ),
             context=tuple(form.context or ()),
             reviews=tuple(dict.fromkeys(form.reviews)),

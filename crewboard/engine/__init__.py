@@ -6,15 +6,16 @@ thread of its own and returns messages; those are committed together, and the ag
 
 import asyncio
 
-from ..board.messages import Ended, Posted, Status
+from ..board.messages import Ended, Posted
 from ..errors import CrewError, Pause
 from . import checks, disputes, packages, people, turns, work
 from .agenda import Accept, Action, Approve, Blocked, Hear, Reject, Replan, RunCheck, Work
 from .baseline import baseline
-from .delivery import conclude
+from .delivery import conclude, rejection
 from .project import OpenProject
 from .run import Run, Services
 from .shared_test_runs import SharedTestRuns
+from .user_messages import decide
 
 __all__ = ["SERVICES", "OpenProject", "Run", "SharedTestRuns", "conclude", "drive"]
 
@@ -35,14 +36,13 @@ async def drive(run: Run) -> Ended:
     stop: CrewError | None = None
     try:
         while True:
-            for decision in [] if stop else run.agenda().next(busy.values()):
+            for decision in [] if stop else decide(run, busy.values()):
                 if isinstance(decision, Accept):
                     return conclude(run, "accepted")
                 if isinstance(decision, Reject):
-                    status: Status = "unproven" if decision.is_the_crews_failure else "rejected"
-                    return conclude(run, status, decision.reason, decision.hint)
+                    return rejection(run, decision)
                 if isinstance(decision, Blocked):
-                    raise Pause(decision.reason, "mend that, and `crew resume` runs the checks again")
+                    raise Pause(decision.reason, "mend that, then `crew resume`")
                 busy[run.on_thread(_retry_ast_race, run, decision)] = decision
             if stop and not busy:
                 raise stop

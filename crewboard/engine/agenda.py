@@ -2,16 +2,21 @@
 
 import functools
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 
 from ..board.messages import Answer, CheckResult, Dispute, Objection, Response, Ruling, Submission
-from ..definition.crew import Check, Crew
+from ..definition.crew import Check, Crew, Limits
+from ..gateway.budget import as_flags, as_variable, more_steps, resume_command
+from .audience import has_unread_answer, unread_messages
 from .graph import Graph, Job, closure
 from .state import State, content, failure_key
 
 # Turns that may end with nothing usable before a task is given up. Each has retries of its own.
 FRESH_STARTS = 2
+_ASK_AGAIN = (
+    "`crew resume` asks again; if that fails too, add a more capable --model, or start anew with a clearer request"
+)
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,10 @@ class Reject:
     hint: str = ""
     is_the_crews_failure: bool = False
     """The crew could not do its part in judging a given change, which says nothing against that change."""
+    resume_with: dict[str, str] | None = None
+    """The flags and variables with which a resume gets further, if one does."""
+    unmended: tuple[str, str] | None = None
+    """The job that could not mend a fault, and the start of the reason, which goes on to tell of that fault."""
 
 
 @dataclass(frozen=True)
@@ -96,8 +105,9 @@ class Agenda:
     and *settled* when the checks between it and other jobs pass too. New work builds only on settled work.
     """
 
-    def __init__(self, crew: Crew, graph: Graph, state: State, rounds: int) -> None:
+    def __init__(self, crew: Crew, graph: Graph, state: State, rounds: int, agent_limits: Mapping[str, Limits]) -> None:
         self._crew, self._graph, self._state, self._rounds = crew, graph, state, rounds
+        self._agent_limits = agent_limits
         self._live = [job for job in graph.values() if not job.skipped]
         self._objections = [objection for job in self._live for objection in state.objections.get(job.name, ())]
         self.drafted = functools.cache(self._drafted)
@@ -145,14 +155,14 @@ class Agenda:
 
     def _next_for(self, job: Job) -> Iterator[Decision]:
         if job.task.given and (fault := next(filter(self._is_settled_against_given, self.causes(job.name)), None)):
-            yield Reject(_describe(fault), fault.ruling.reason if fault.ruling else "")
+            yield Reject(describe(fault.message), fault.ruling.reason if fault.ruling else "")
         elif disputed := [objection for objection in self._disputed() if objection.to == job.name]:
             dispute = self._state.reply(Dispute, disputed[0])
             assert dispute is not None
             if (ruling := self._state.ruling_on(disputed[0])) and ruling.at_fault:
-                yield Blocked(f"the environment is at fault: {_describe(Cause(disputed[0]))}\n{ruling.reason}")
+                yield Blocked(f"the environment is at fault: {describe(disputed[0])}\n{ruling.reason}")
             elif ruling:
-                yield Reject(f"no arbiter could rule on a dispute about {job.name}: {ruling.reason}")
+                yield self._gives_up(job, f"no arbiter could rule on a dispute about {job.name}: {ruling.reason}")
             else:
                 yield Hear(job, dispute)
         elif not all(map(self.drafted, job.context)):
@@ -161,6 +171,8 @@ class Agenda:
             yield from self._work(job)
         elif check := self._own_check_due(job):
             yield RunCheck(job, check)
+        elif has_unread_answer(job, self._graph, self._state):
+            yield from self._work(job)
         elif self._awaits_approval(job):
             yield Approve(job)
         elif check := self._joint_check_due(job):
@@ -173,22 +185,40 @@ class Agenda:
         is_the_crews = self._crew.judges_a_change and not job.reviews
         if len(failures) >= (1 if job.reviews or job.task.compute else FRESH_STARTS):
             reason = f"{job.name} gave nothing usable: {failures[-1].reason}"
-            yield Reject(reason, "`crew resume` asks again", is_the_crews)
-        elif causes and job.task.given:
+            yield replace(self._gives_up(job, reason), is_the_crews_failure=is_the_crews)
+        elif causes and (job.task.given or unread_messages(job, self._graph, self._state)):
             yield Work(job, causes, used)
         elif causes and job.task.compute:
-            yield Reject(_describe(causes[0]))
+            yield Reject(
+                describe(causes[0].message), "no agent can mend that, so a new run must start from other terms"
+            )
         elif causes and ((stuck := self._is_stuck(job, causes)) or used >= self._round_limit(job)):
             why = "gave the same work again" if stuck and used < self._round_limit(job) else "is out of rounds"
-            reason = f"{job.name} {why}: {_describe(causes[0])}"
+            if (cut := self._state.out_of_steps.get(job.name)) and cut.author == job.task.agent:
+                why = f"reached its limit of {cut.data['steps']} steps, and {why}"
+            reason = f"{job.name} {why}: {describe(causes[0].message)}"
             if job.planner and self._can_revise(self._graph[job.planner]):
                 yield Replan(job, reason)
             else:
-                yield Reject(reason, f"`crew resume --max-rounds {used + 2}` lets it try again", is_the_crews)
+                rejection = self._gives_up(job, reason, rounds=max(used + 2, self._rounds))
+                yield replace(rejection, is_the_crews_failure=is_the_crews, unmended=(job.name, f"{job.name} {why}"))
         elif any(objection.task == job.name for objection in self._disputed()):
             return
         elif causes or all(map(self._settled, job.context)):
             yield Work(job, causes, used + bool(causes))
+
+    def _gives_up(self, job: Job, reason: str, rounds: int | None = None) -> Reject:
+        """Return a rejection with the cure for its own cause: more steps, more `rounds`, or only another try."""
+        cut = self._state.out_of_steps.get(job.name)
+        cut = None if cut and rounds and cut.author != job.task.agent else cut
+        agent = cut.author if cut else job.task.agent or ""
+        own = self._agent_limits.get(agent, Limits())
+        raised = Limits(steps=cut and more_steps(cut.data["steps"]), rounds=None if own.rounds is None else rounds)
+        resume_with = as_flags(Limits(rounds=rounds))
+        if raised != Limits():
+            resume_with |= as_variable(agent, raised.over(own))
+        hint = f"`{resume_command(resume_with)}` lets it try again" if resume_with else _ASK_AGAIN
+        return Reject(reason, hint, resume_with=resume_with)
 
     def _is_settled_against_given(self, cause: Cause) -> bool:
         """Nobody revises a given change, so an arbiter hears all that is said against it, but for plain facts."""
@@ -267,7 +297,7 @@ class Agenda:
 
     def _stale(self, job: Job) -> bool:
         current = self._state.current(job.name)
-        if current is None:
+        if current is None or unread_messages(job, self._graph, self._state):
             return True
         # Tests do not follow the code that they examine: they change only by concession or ruling.
         examined = () if job.task.compute else {check.against for check in job.checks}
@@ -286,7 +316,7 @@ class Agenda:
             return True
         disputed = any(objection.to == name for objection in self._disputed())
         waiting = self._stale(job) or self.causes(name) or self._own_check_due(job) or self._awaits_approval(job)
-        return not (disputed or waiting)
+        return not (disputed or waiting or has_unread_answer(job, self._graph, self._state))
 
     def _settled(self, name: str) -> bool:
         if not self.drafted(name):
@@ -341,7 +371,8 @@ class Agenda:
                 if sum(each.basis == current.basis for each in tries) < FRESH_STARTS:
                     yield from self._work(job)
                 else:
-                    yield Reject(f"{job.name} was cut short again, which is no approval: {current.cut_short}")
+                    reason = f"{job.name} was cut short again, which is no approval: {current.cut_short}"
+                    yield self._gives_up(job, reason)
 
     def _gate(self) -> Iterator[RunCheck]:
         """Every binding check once more, on exactly the files to be delivered."""
@@ -370,15 +401,15 @@ class Agenda:
         return 0 if current is None or (plan and plan.id > current.id) else current.round
 
     def _round_limit(self, job: Job) -> int:
-        own = self._crew.agents[job.task.agent].limits.rounds if job.task.agent else None
+        own = self._agent_limits[job.task.agent].rounds if job.task.agent else None
         return self._rounds if own is None else min(own, self._rounds)
 
     def _can_revise(self, job: Job) -> bool:
         return bool(job.task.agent) and self._rounds_used(job) < self._round_limit(job)
 
 
-def _describe(cause: Cause) -> str:
-    message = cause.message
+def describe(message: Objection | CheckResult | Answer) -> str:
+    """Say in one line what a cause holds against the work."""
     if isinstance(message, CheckResult):
         text = f"the check {message.check} fails: " + " ".join(finding.message for finding in message.findings)
     else:

@@ -29,6 +29,7 @@ _NAMES_AN_IMPORT_ERROR = re.compile(
     r".*(import ?error|ModuleNotFound|cannot find module)"
 )
 _ERROR_SHOWN = 600
+_OTHER_COMMAND = "under [project] in crewboard.toml, set a `test` command"
 
 
 def baseline(context: TaskContext) -> TestRun:
@@ -83,7 +84,7 @@ def _usable_baseline(context: TaskContext) -> TestRun:
         if not _agrees(context, text):
             raise Pause(f"some tests cannot load on the untouched code: {error}", _cure(context, missing))
     if ran.timed_out:
-        hint = "set a longer `timeout` under [project] in its crewboard.toml, or give a narrower --test-command"
+        hint = "set a longer `timeout` under [project] in its crewboard.toml, or a narrower `test` command"
         raise Pause(f"on the untouched code, {ran.problem}", hint)
     if _ASKS_FOR_GREEN.search(context.request):
         return ran
@@ -93,7 +94,7 @@ def _usable_baseline(context: TaskContext) -> TestRun:
             f"{_last_lines(ran.problem)}\nGo on, and accept the change only if it gets past that step?"
         )
         if not _agrees(context, text):
-            raise Pause(text.partition("\n")[0], "mend that step, or give a --test-command without it")
+            raise Pause(text.partition("\n")[0], f"{_OTHER_COMMAND} without that step, or mend it and start again")
     if ran.exit_code_only and ran.failures:
         text = (
             f"`{command}` fails already and gives only an exit code, so a change cannot be judged by it.\n"
@@ -101,7 +102,10 @@ def _usable_baseline(context: TaskContext) -> TestRun:
             "Have it write JUnit XML or TAP. Or go on, and accept the change only if it makes the command pass?"
         )
         if not _agrees(context, text):
-            raise Pause(text.partition("\n")[0], "mend the failing tests, or have the command write JUnit XML or TAP")
+            raise Pause(
+                text.partition("\n")[0],
+                f"{_OTHER_COMMAND} that writes JUnit XML or TAP, or mend the failing tests and start again",
+            )
     return ran
 
 
@@ -166,7 +170,9 @@ def _cure(context: TaskContext, missing: list[str]) -> str:
     project = context.current_run.project
     command = _install_command(context, missing) or context.project.setup
     if project.is_set_up or not command:
-        return "name what it needs with --setup-command, or its services and variables in crewboard.toml"
+        return (
+            "name its services and variables in crewboard.toml, or start again with a --setup-command for what it needs"
+        )
     if (python := project.sandboxes.own_python) and command.startswith("pip "):
         command = f"{shlex.quote(str(python))} -m {command}"
     return f"run `{command}` in the project's own environment, then `crew resume`"

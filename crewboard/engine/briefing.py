@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..board.messages import Answer, CheckResult, Objection, Response, Submission
+from ..board.messages import RULED, Answer, CheckResult, Objection, Response, Submission
 from ..definition import fill
 from ..errors import Mistake
 from ..workspace import repo_map
 from .agenda import Cause
+from .audience import has_unread_answer, unread_messages
 from .context import TaskContext
 from .graph import placeholders
 from .review import earlier_objections
@@ -93,6 +94,7 @@ def brief(context: TaskContext, task: str, causes: Sequence[Cause], window: int,
         conventions=run.base.text(CONVENTIONS)[: 2 * map_room] if CONVENTIONS in run.base else "",
     )
     results = [result for (name, _), result in sorted(run.state.results.copy().items()) if name in job.reviews]
+    results = [each for each in results if run.state.is_of_current_work(each)]
     remarks = dict.fromkeys(f"{kind}: {text}" for result in results if full for kind, text in result.attention)
     own = None if job.reviews else context.output()
     text = _template("brief").render(
@@ -107,8 +109,9 @@ def brief(context: TaskContext, task: str, causes: Sequence[Cause], window: int,
         not_run=[each.check for each in results if full and each.not_run],
         passed=[each.check for each in results if full and not (each.tests or each.findings or each.summary)],
         earlier=earlier_objections(context),
-        rulings=_rulings(context, causes),
+        rulings=_rulings(context, causes, full=full),
         own=own,
+        has_news=bool(unread_messages(job, run.graph, run.state)) or has_unread_answer(job, run.graph, run.state),
         own_files=files.get(job.name, []),
         own_notes=own.notes if full and own else (),
         points=[_point(context, cause, with_reasons=full) for cause in causes],
@@ -180,6 +183,8 @@ def _point(context: TaskContext, cause: Cause, *, with_reasons: bool) -> str:
         claim += f"\n`{message.to}` contested this: {defence}"
     if ruling.at_fault == "authority" or context.task not in (message.to, message.task):
         return f"{claim}\nThe arbiter found your work silent or wrong on this. Amend that alone.{reason}"
+    if with_reasons and ruling.at_fault == "both":
+        reason = f" It found both the work and the objection at fault.{reason}"
     if message.to == context.task:
         return f"{claim}\nThe arbiter upheld this, so your work must change.{reason}"
     return f"{claim}\nThe arbiter ruled that this test is wrong. Mend or drop it, and leave the others.{reason}"
@@ -196,18 +201,25 @@ def _claim(objection: Objection) -> str:
     return f"{about}{objection.claim[:_LONGEST_POINT]}{test}"
 
 
-def _rulings(context: TaskContext, causes: Sequence[Cause]) -> list[dict[str, Any]]:
-    """Rulings on a reviewer's objections bind for the rest of the run, so both sides keep them in sight."""
+def _rulings(context: TaskContext, causes: Sequence[Cause], *, full: bool) -> list[dict[str, Any]]:
+    """Rulings bind for the rest of the run, so both sides and their reviewer keep them in sight.
+
+    A tiny model is told only of those on a review, as it bends its work to any failing test that it is shown.
+    """
     state, told = context.current_run.state, {cause.ruling.id for cause in causes if cause.ruling}
-    objections = [each for name in (context.task, *context.job.reviews) for each in state.objections.get(name, ())]
+    # A fresh attempt has no work of its own yet, and must owe nothing to the disputes about another draft.
+    concerned = {context.task, *context.job.reviews} if context.output() or context.job.reviews else set()
     ruled = {
         ruling.id: {
             "claim": objection.claim[:300],
-            "upheld": ruling.at_fault != "objection",
+            "outcome": RULED[ruling.at_fault],
+            "reason": ruling.reason[:600] * full,
             "defence": _defence(context, objection)[:600] if objection.task == context.task else "",
         }
-        for objection in objections
-        if objection.source == "review" and context.task in (objection.task, objection.to) and context.output()
+        for objections in list(state.objections.values())
+        for objection in list(objections)
+        if concerned & {objection.task, objection.to} and (full or objection.source == "review")
         if (ruling := state.ruling_on(objection)) and ruling.at_fault and ruling.id not in told
     }
-    return list(ruled.values())
+    # Hearings end in any order, and a prompt must not depend on which.
+    return sorted(ruled.values(), key=lambda each: (each["claim"], each["outcome"]))

@@ -97,8 +97,9 @@ def _is_confirmed(cause: Cause) -> bool:
 
 
 def _earlier_drafts(run: Run, job: Job, current: Submission) -> list[Submission]:
-    """Latest first, and none that was made from an earlier context."""
-    return [draft for draft in reversed(run.state.submissions[job.name]) if draft.basis == current.basis]
+    """Latest first, and none that was made from an earlier context, or without news that has come since."""
+    drafts = reversed(run.state.submissions[job.name])
+    return [draft for draft in drafts if (draft.basis, draft.read) == (current.basis, current.read)]
 
 
 def _try(run: Run, job: Job, name: str, draft: Submission, *, short_timeout: bool = False) -> _Trial:

@@ -30,7 +30,9 @@ _VOLATILE = re.compile(r"0x[0-9a-f]+|\d+\.\d+ ?m?s\b")
 def perform(run: Run, action: RunCheck) -> list[Posted]:
     job, check = action.job, action.check
     began = time.monotonic()
-    run.board.post(Working(task=job.name, doing=f"{'final ' * action.final}check {check.name}"))
+    run.board.post(
+        Working(task=job.name, doing=f"running the {'final ' * action.final}check {check.name} on {job.name}")
+    )
     basis = run.outputs(closure(run.graph, [job.name, check.against or job.name]))
     outcome = _recorded_advice(run, job, check) or evaluate(run, job, check, final=action.final)
     result = CheckResult(

@@ -7,10 +7,11 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from ..board import digest
-from ..board.messages import RUNNER, Answer, Message, Stack, Submission
+from ..board.messages import ARBITER, RUNNER, Answer, Message, Stack, Submission
 from ..definition.crew import Effort
 from ..plugin import Changes, Outcome, Project, Ran, TestRun, Variation
 from ..workspace import Repetition, Toolchain, apply_edit, toolchains
+from .audience import hears_message
 from .commands import TaskCommands
 from .files import TaskFiles
 from .graph import Job
@@ -19,6 +20,7 @@ from .run import Run
 from .view import BoardView
 
 T = TypeVar("T", bound=BaseModel)
+_LATER = "Later, the user added this, which holds where it differs:"
 
 
 class TaskContext:
@@ -40,7 +42,12 @@ class TaskContext:
         most_seconds: float = math.inf,
     ) -> None:
         self.current_run, self.job, self.key, self.author = run, job, key, author
-        self.request = run.board.started.request
+        later = [
+            f"{_LATER}\n{each.text}"
+            for each in run.state.said
+            if author in (RUNNER, ARBITER) or hears_message(job, each, run.graph, run.state)
+        ]
+        self.request = "\n\n".join([run.board.started.request, *later])
         self.task, self.item, self.against = job.name, job.item, against
         self.is_at_the_gate = gate is not None
         self.view = BoardView(run, job.name, sees, instead, about, off_record)
@@ -166,6 +173,6 @@ class TaskContext:
     def attempt(self, task: str, number: int) -> dict[str, str] | None:
         return self.current_run.services.attempt(self, task, number)
 
-    def question(self, text: str, *, to: str = "user", choices: Sequence[str] = ()) -> Answer:
+    def question(self, text: str, *, to: str = "user", choices: Sequence[str] = (), optional: bool = False) -> Answer:
         key = f"{self.key}/ask/{digest(to, text, list(choices))}"
-        return self.current_run.services.question(self, key, text, to, tuple(choices))
+        return self.current_run.services.question(self, key, text, to, tuple(choices), optional)

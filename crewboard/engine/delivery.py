@@ -1,13 +1,16 @@
 """What a run ends with: the accepted files, or else the best draft."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
-from ..board.messages import CheckResult, Ended, Status, Submission, ToolCall
+from ..board.messages import CheckResult, Ended, Message, Objection, Status, Submission, ToolCall
 from ..board.proof import criteria_of
 from ..board.views import recorded_baseline
+from .agenda import Reject, describe
 from .graph import review_tests
 from .run import Run
+from .state import content
 
 RESULT_FILE = "RESULT.md"
 _MOST_NAMED = 3
@@ -16,10 +19,33 @@ _EXAMPLE_NOT_RUN = "example not run"
 
 
 def conclude(run: Run, status: Status, reason: str = "", hint: str = "") -> Ended:
+    """Return the ending of a run that is accepted, or that has stopped for now."""
+    run.agenda()
+    drafts = {} if status == "accepted" else {name: _best_version(run, name) for name in run.outputs(run.graph)}
+    return _ending(run, drafts, status, reason, hint)
+
+
+def rejection(run: Run, decision: Reject) -> Ended:
+    """Return the ending of a run that has failed. Its reason and its open objections are about the draft delivered."""
+    status: Status = "unproven" if decision.is_the_crews_failure else "rejected"
+    told: dict[str, Any] = {"resume_with": decision.resume_with}
+    drafts: dict[str, Submission] = {}
+    if decision.unmended:
+        name, lead = decision.unmended
+        best, versions = _best_version(run, name), run.state.submissions[name]
+        if content(best) != content(versions[-1]) and (faults := _standing_faults(run, best)):
+            drafts[name] = best
+            which = f"draft {versions.index(best) + 1} of {len(versions)}, which got furthest"
+            others = [each for each in run.agenda().open_objections() if run.board[each].to != name]
+            told["reason"] = f"{lead}. In {which}: {describe(faults[0])}"
+            told["open"] = tuple(sorted({*others, *(each.id for each in faults if isinstance(each, Objection))}))
+    return _ending(run, drafts, status, decision.reason, decision.hint).model_copy(update=told)
+
+
+def _ending(run: Run, drafts: Mapping[str, Submission], status: Status, reason: str, hint: str) -> Ended:
+    """`drafts` take the place of their jobs' current work."""
     agenda = run.agenda()
-    outputs = run.outputs(run.graph)
-    if status != "accepted":
-        outputs |= _best_versions(run)
+    outputs = {**run.outputs(run.graph), **drafts}
     changes = run.changes(outputs) | _unsubmitted(run) | (run.board.started.change or {})
     for objection in (each for name in outputs for each in review_tests(run.state, name)):
         changes[objection.subject] = run.base.store(objection.subject, objection.test)
@@ -87,16 +113,42 @@ def _unsubmitted(run: Run) -> dict[str, str | None]:
     return {path: hashed for path, hashed in written.items() if hashed != run.base.hashes.get(path)}
 
 
-def _best_versions(run: Run) -> dict[str, Submission]:
-    """For each job, the version that got furthest through its own checks and those against it; the latest of equals.
+def _best_version(run: Run, job: str) -> Submission:
+    """Return the version that got furthest through its own checks and those against it; the latest of equals.
 
-    A check against another job is no measure of its maker: the weakest tests would win.
+    A check against another job is no measure of its maker: the weakest tests would win. A version that was made for
+    an earlier spec, or without a message of the user's, is out of the running.
     """
     scores: dict[int, dict[tuple[str, str], float]] = defaultdict(dict)
     for result in run.board.all(CheckResult):
         if version := result.basis.get(result.to or result.task):
             scores[version][result.task, result.check] = result.score
-    return {
-        name: max(run.state.submissions[name], key=lambda version: (sum(scores[version.id].values()), version.id))
-        for name in run.outputs(run.graph)
-    }
+
+    def terms(version: Submission) -> tuple[list[str], list[bool]]:
+        made_from = [content(run.state.get(Submission, number)) for number in version.basis.values()]
+        return made_from, [message.key in version.read for message in run.state.said]
+
+    versions = run.state.submissions[job]
+    rivals = [each for each in versions if terms(each) == terms(versions[-1])]
+    return max(rivals, key=lambda version: (sum(scores[version.id].values()), version.id))
+
+
+def _standing_faults(run: Run, version: Submission) -> list[Objection | CheckResult]:
+    """List what was found wrong with an earlier version, and still holds beside the other jobs' current work."""
+    state, job = run.state, version.task
+
+    def is_beside_current_work(found: Message | None) -> bool:
+        basis = found.basis if isinstance(found, CheckResult) else {}
+        others = {name: state.get(Submission, number) for name, number in basis.items() if name != job}
+        return all(content(output) == content(state.current(name)) for name, output in others.items())
+
+    objections = [
+        each
+        for each in state.objections[job]
+        if each.submission == version.id and each.blocking and not state.fell(each)
+        if getattr(state.ruling_on(each), "at_fault", None) in (None, "work", "both")
+        if is_beside_current_work(state.by_id.get(each.reply_to or 0))
+    ]
+    own = [each for each in run.board.all(CheckResult) if each.task == job and each.basis.get(job) == version.id]
+    failed = [each for each in {result.check: result for result in own}.values() if not each.passed]
+    return [*objections, *(each for each in failed if not each.to or any(one.own for one in each.findings))]

@@ -15,7 +15,9 @@ CONFIDENT = 0.6
 def hear(run: Run, action: Hear) -> list[Posted]:
     job, dispute = action.job, action.dispute
     objection = run.state.get(Objection, dispute.reply_to)
-    run.board.post(Working(author=ARBITER, task=job.name, doing=f"hears a dispute ({dispute.cause})"))
+    run.board.post(
+        Working(author=ARBITER, task=job.name, doing=f"hearing a dispute about {job.name} ({dispute.cause})")
+    )
     objector = objection.task if objection.task in run.graph else job.name
     sees = closure(run.graph, {job.name, objector, run.crew.authority or job.name})
     key = f"{ARBITER}/{job.name}/{objection.key}"

@@ -3,10 +3,12 @@
 import threading
 
 from ..board.messages import USER, Answer, Posted, Question
+from ..board.views import waiting_questions
 from ..errors import Mistake, Pause, UsageError
 from .agenda import approval_key
 from .context import TaskContext
 from .graph import Job
+from .news import blind_texts
 from .run import Run
 from .turns import answer_colleague
 
@@ -28,16 +30,22 @@ def read_answer(question: Question, said: str) -> Answer:
                 f"{first!r} is not one of the choices", f"start with one of: {', '.join(question.choices)}"
             )
         choice = matches[0]
-    elif not text:
+    elif not (text or question.optional):
         raise UsageError("the answer is empty")
     return Answer(author=USER, to=question.task, reply_to=question.id, text=text.strip(), choice=choice)
 
 
-def put_question(context: TaskContext, key: str, text: str, to: str, choices: tuple[str, ...]) -> Answer:
+def put_question(
+    context: TaskContext, key: str, text: str, to: str, choices: tuple[str, ...], optional: bool = False
+) -> Answer:
     """Ask once: a resumed run finds the question, and its answer if there is one."""
     run, board = context.current_run, context.current_run.board
     addressee = None if to == USER else _addressee(context, to)
-    question = next((each for each in board.all(Question) if each.key == key), None) or board.post(
+    asked = {each.id: each for each in board.all(Question) if each.key == key}
+    if answer := next((each for each in board.all(Answer) if each.reply_to in asked), None):
+        return answer
+    standing = [each for each in asked.values() if addressee or each in waiting_questions(board)]
+    question = next(iter(standing), None) or board.post(
         Question(
             author=context.author,
             task=context.task,
@@ -45,16 +53,24 @@ def put_question(context: TaskContext, key: str, text: str, to: str, choices: tu
             key=key,
             text=text,
             choices=choices,
+            optional=optional,
+            blind_text="" if choices else blind_texts(context, addressee, text)[0],
         )
     )
-    if answer := next((each for each in board.all(Answer) if each.reply_to == question.id), None):
-        return answer
     if addressee is None:
         return board.post(_ask_user(run, question))
 
     said = answer_colleague(context, addressee, question)
-    author = addressee.task.agent or ""
-    return board.post(Answer(author=author, task=addressee.name, to=context.task, reply_to=question.id, text=said))
+    return board.post(
+        Answer(
+            author=addressee.task.agent or "",
+            task=addressee.name,
+            to=context.task,
+            reply_to=question.id,
+            text=said,
+            blind_text=blind_texts(context, addressee, text, said)[1],
+        )
+    )
 
 
 def seek_approval(run: Run, job: Job) -> list[Posted]:
@@ -83,6 +99,8 @@ def _ask_user(run: Run, question: Question) -> Answer:
         for answer in run.recorded.all(Answer):
             if answer.reply_to in asked:
                 return answer.model_copy(update={"reply_to": question.id})
+    if run.ask is None and question.optional:
+        return Answer(to=question.task, reply_to=question.id, text="")
     if run.ask is None:
         command = "crew approve" if question.choices == ("yes", "no") else 'crew answer "..."'
         raise Pause(f"waiting for you: {question.text.splitlines()[0]}", f"`{command}` goes on")

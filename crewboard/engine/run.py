@@ -85,7 +85,7 @@ class Run:
             self.state.apply(message)
             self._folded += 1
         self.graph = expand(self.crew, self.board.started, self.state)
-        return Agenda(self.crew, self.graph, self.state, self.gateway.limits.rounds or 0)
+        return Agenda(self.crew, self.graph, self.state, self.gateway.limits.rounds or 0, self.gateway.agent_limits)
 
     def outputs(self, jobs: Iterable[str]) -> dict[str, Submission]:
         graph = self.graph

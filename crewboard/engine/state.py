@@ -14,12 +14,15 @@ from ..board.messages import (
     Failure,
     Finding,
     Message,
+    Notice,
     Objection,
     Posted,
     Question,
+    Read,
     Response,
     Ruling,
     Submission,
+    UserMessage,
 )
 
 M = TypeVar("M", bound=Posted)
@@ -52,6 +55,14 @@ class State:
         self.restarts = 0
         """A resume after a rejection, or after the environment was ruled at fault, asks afresh."""
         self.restarted_at = 0
+        self.said: list[UserMessage] = []
+        """The user's messages that the runner has taken up."""
+        self.clarifications: list[tuple[Question, Answer]] = []
+        """What the authority's author has answered to other agents."""
+        self.out_of_steps: dict[str, Notice] = {}
+        """By task, the notice of the limit on steps that ended its last turn or hearing."""
+        self._cut: dict[str, Notice] = {}
+        self._user_messages: dict[str, UserMessage] = {}
         self._withdrawn: set[int] = set()
         self._replies: dict[int, list[Message]] = defaultdict(list)
         self._answered: set[tuple[str, int]] = set()
@@ -66,7 +77,19 @@ class State:
             self._replies[message.reply_to].append(message)
         if isinstance(message, Submission | Failure | Response):
             self.turns[message.task] += 1
+        if isinstance(message, Submission | Failure | Ruling):
+            self.out_of_steps.pop(message.task, None)
+            if cut := self._cut.pop(message.task, None):
+                self.out_of_steps[message.task] = cut
         match message:
+            case Notice(warning=True, data={"steps": _}):
+                self._cut[message.task] = message
+            case UserMessage():
+                self._user_messages[message.key] = message
+            case Read(key=""):
+                self.said += [self._user_messages[key] for key in message.news]
+            case Answer() if message.task == self.authority:
+                self.clarifications.append((self.get(Question, message.reply_to), message))
             case Submission():
                 self.submissions[message.task].append(message)
                 self._answered.update((message.task, cause) for cause in message.answers)
@@ -102,6 +125,11 @@ class State:
     def current(self, task: str | None) -> Submission | None:
         versions = self.submissions.get(task or "")
         return versions[-1] if versions else None
+
+    def is_of_current_work(self, result: CheckResult) -> bool:
+        """An advisory check does not follow each revision, so its last result may be of an earlier draft."""
+        checked = {task: self.get(Submission, number) for task, number in result.basis.items()}
+        return all(content(output) == content(self.current(task)) for task, output in checked.items())
 
     def newest_submission(self) -> int:
         return max((versions[-1].id for versions in list(self.submissions.values()) if versions), default=0)

@@ -3,6 +3,7 @@
 import functools
 from dataclasses import replace
 
+from ..board.messages import Opened
 from ..definition import resolve
 from ..definition.crew import Ref
 from ..turn.toolbox import Tool, as_tool
@@ -35,7 +36,16 @@ def task_tools(context: TaskContext, *, afresh: bool) -> list[Tool]:
         tools.insert(1, replace(ask, description=f"{ask.description} `to`: {', '.join(staffed[:12])}."))
     if job.writes and (job.task.shell or context.output()) and tactics_for(context).uses_a_shell:
         tools.append(_library_tool("board", "blocked"))
+    if _may_ask_user(context):
+        tools.append(replace(_library_tool("board", "ask_user_once"), name="ask_user"))
     return tools
+
+
+def _may_ask_user(context: TaskContext) -> bool:
+    """How the run began decides, because a turn that is resumed elsewhere must be offered the same tools."""
+    run = context.current_run
+    is_at_hand = (run.recorded or run.board).all(Opened)[0].interactive
+    return context.job.task.may_ask_user and is_at_hand and not context.output() and tactics_for(context).full_brief
 
 
 def shell_tool(context: TaskContext, *, judges: bool) -> Tool:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -15,9 +16,11 @@ from ..errors import Mistake
 from ..turn import Assignment, Expected, Outcome, take_turn
 from .agenda import Cause
 from .answers import as_data, as_markdown, expected_of, fit, may_stand, output_type, schema_of
+from .audience import unread_messages
 from .briefing import brief, filled
 from .context import TaskContext
 from .graph import Job, review_tests
+from .news import news_for
 from .run import Run
 from .state import content
 from .tactics import tactics_for
@@ -50,7 +53,7 @@ def do_job(context: TaskContext, causes: Sequence[Cause] = (), *, afresh: int = 
         may_stand=may_stand(context) or (context.output() is not None and (not causes or task.output is not None)),
         plain=bool(own_brief) and hasattr(output_type(context), "from_plain"),
     )
-    if expected.from_plain and not causes:
+    if expected.from_plain and not (causes or unread_messages(context.job, run.graph, run.state)):
         with suppress(Mistake):  # The request may be in that form already.
             return Outcome(delivered=True, value=expected.from_plain(""))
 
@@ -167,7 +170,8 @@ def tokens_written(run: Run, job: Job, number: int) -> int:
 
 
 def _attempt_key(run: Run, job: Job, number: int) -> str:
-    basis = digest([content(output) for output in run.outputs(job.context).values()])[:6]
+    made_from = [content(output) for output in run.outputs(job.context).values()]
+    basis = digest([*made_from, *(message.key for message in run.state.said)])[:6]
     return f"{job.name}/attempt{number}-{basis}"
 
 
@@ -237,6 +241,7 @@ def _turn(
         beneath=context.files.beneath.hashes,
         own_files=context.files.own,
         recorded=run.recorded,
+        news=partial(news_for, context),
         **rest,
     )
     try:

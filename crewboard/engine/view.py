@@ -24,6 +24,7 @@ class BoardView:
     ) -> None:
         self._board, self._task, self._about, self._off_record = run.board, task, about, off_record
         self.outputs = run.outputs(sees) | dict(instead or {})
+        self._said = list(run.state.said)
         self.notes: list[str] = []
 
     def messages(self) -> Sequence[Message]:
@@ -42,4 +43,9 @@ class BoardView:
     def _is_visible(self, message: Message) -> bool:
         if isinstance(message, ModelCall | ToolCall):
             return False
-        return isinstance(message, Started) or self._task in (message.task, message.to) or message.task in self.outputs
+        return (
+            isinstance(message, Started)
+            or message in self._said
+            or self._task in (message.task, message.to)
+            or message.task in self.outputs
+        )

@@ -9,6 +9,7 @@ from ..definition import resolve
 from ..errors import Mistake
 from ..turn import Outcome
 from .agenda import Cause, Work
+from .audience import unread_messages
 from .candidates import choose
 from .context import TaskContext
 from .given import part_of_change
@@ -28,12 +29,13 @@ def perform(run: Run, work: Work) -> list[Posted]:
     context = TaskContext(run, job, [*job.context, job.name, *_examined(run, job)], key=key, author=author)
     if job.task.given:
         return _stand_for_given(context, work)
-    doing = f"revises (round {work.round})" if work.causes else "reviews" if job.reviews else "works"
-    run.board.post(Working(author=author, task=job.name, doing=doing))
+    run.board.post(Working(author=author, task=job.name, doing=_doing(work, current)))
+    # Only the model can heed the user, so no draft that was made without it may stand in for its answer.
+    must_read = bool(unread_messages(job, run.graph, state))
 
     try:
         outcome, draft = Outcome(), None
-        if job.task.agent:
+        if job.task.agent and not must_read:
             draft = tactics_for(context).revision_without_model(
                 context, work, lambda: submission_of(context, Outcome(True))
             )
@@ -41,7 +43,7 @@ def perform(run: Run, work: Work) -> list[Posted]:
             outcome = _compute(context) if job.task.compute else do_job(context, work.causes)
             draft = submission_of(context, outcome) if outcome.delivered else None
     except Mistake as mistake:
-        if not (current and work.causes):
+        if must_read or not (current and work.causes):
             return [Failure(author=author, task=job.name, reason=str(mistake), round=work.round)]
         # The earlier draft stands, and so will the objections to it.
         outcome = Outcome()
@@ -51,7 +53,7 @@ def perform(run: Run, work: Work) -> list[Posted]:
     if draft is None:
         return responses
     answered = [cause for cause in work.causes if cause.message.id not in contested]
-    if current and answered and not contested:
+    if current and answered and not (contested or must_read):
         draft = choose(run, replace(work, causes=tuple(answered)), draft, current, tactics_for(context))
     if content(draft) == content(current):
         # The round is used up, but only a change can satisfy a ruling.
@@ -60,10 +62,22 @@ def perform(run: Run, work: Work) -> list[Posted]:
         update={
             "basis": {name: output.id for name, output in context.outputs.items() if name in job.context},
             "round": work.round,
+            "read": tuple(dict.fromkeys([*(current.read if current else ()), *outcome.read])),
             "answers": tuple(each.id for cause in answered for each in (cause.message, cause.ruling) if each),
         }
     )
     return [*responses, draft, *_consequences(context, draft)]
+
+
+def _doing(work: Work, current: Submission | None) -> str:
+    job = work.job
+    if job.reviews:
+        return f"reviewing {', '.join(job.reviews)}"
+    if not job.task.agent:
+        return f"preparing {job.name}"
+    if current:
+        return f"revising {job.name}" + f" (round {work.round})" * bool(work.causes)
+    return f"writing {job.name}" if job.writes or job.task.output else f"working on {job.name}"
 
 
 def _stand_for_given(context: TaskContext, work: Work) -> list[Posted]:

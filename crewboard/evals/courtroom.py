@@ -96,7 +96,7 @@ class Courtroom:
         self.witnesses.add(number)
         return {self._module: program}
 
-    def question(self, text: str, *, to: str = "user", choices: Sequence[str] = ()) -> Answer:
+    def question(self, text: str, *, to: str = "user", choices: Sequence[str] = (), optional: bool = False) -> Answer:
         raise UsageError("an arbiter that asks questions cannot be scored", "name another with --arbiter")
 
     def note(self, text: str, **data: Any) -> int:

@@ -2,6 +2,9 @@
 
 import asyncio
 import bisect
+import json
+import math
+import shlex
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -23,10 +26,34 @@ ATTEMPT = "attempt"
 SHORTEST_REPLY = 128
 """With room for fewer tokens than this, a call is not worth its prompt."""
 NEARLY = 0.85
+# A limit that was reached is raised to the default or to twice itself. Time has no default, so this stands for one.
+_AMPLE_SECONDS = 3600
+# Another limit is raised along with it if the run could not spend this many times what it has.
+_GROWTH = 10
 
 
 def default_limits(effort: str | None) -> Limits:
     return _BY_EFFORT.get(effort or "", Limits()).over(DEFAULT_LIMITS)
+
+
+def more_steps(steps: int) -> int:
+    return max(2 * steps, DEFAULT_LIMITS.steps or 0)
+
+
+def as_flags(limits: Limits) -> dict[str, str]:
+    """Return the flags of `crew resume` that set these limits of a run."""
+    return {f"--max-{name}": f"{value:.0f}" for name, value in limits.model_dump(exclude_none=True).items()}
+
+
+def as_variable(agent: str, limits: Limits) -> dict[str, str]:
+    """Return the variable that sets an agent's own limits. It replaces all that the settings say of that agent."""
+    return {"CREW_AGENT_LIMITS": json.dumps({agent: limits.model_dump(exclude_none=True)})}
+
+
+def resume_command(resume_with: Mapping[str, str]) -> str:
+    variables = [f"{name}={shlex.quote(value)}" for name, value in resume_with.items() if name[0] != "-"]
+    flags = [f"{name} {value}" for name, value in resume_with.items() if name[0] == "-"]
+    return " ".join([*variables, "crew resume", *flags])
 
 
 @dataclass(frozen=True)
@@ -49,8 +76,14 @@ class Amount:
 class Account:
     """What one spender has used and reserved: a run, an agent, or all the runs of a pool."""
 
-    def __init__(self, owner: str, limits: Limits, remedy: str, clock: Callable[[], float] | None = None) -> None:
-        """`remedy` says how to raise a `<limit>`. Without a `clock`, time is that of the calls."""
+    def __init__(
+        self,
+        owner: str,
+        limits: Limits,
+        remedy: Callable[[Limits], dict[str, str]] | None,
+        clock: Callable[[], float] | None = None,
+    ) -> None:
+        """`remedy` says how a resume sets higher limits, if it can. Without a `clock`, time is that of the calls."""
         self.owner, self.limits, self._remedy = owner, limits, remedy
         self.spent = self.held = Amount()
         self.clock = clock or (lambda: self.spent.seconds)
@@ -85,7 +118,22 @@ class Account:
             state = f"${limits.cost:g} in cost (${spent.cost:.4f} used, and the next call needs about ${need.cost:.4f})"
         else:
             state = f"{limits.time:g} s of time"
-        return Pause(f"{self.owner} reached its limit of {state}", self._remedy.replace("<limit>", limit))
+        reason = f"{self.owner} reached its limit of {state}"
+        if not self._remedy:
+            return Pause(reason, f"raise its total limit on {limit}, and run it again")
+        resume_with = self._remedy(self._with_room(limit, need))
+        return Pause(reason, f"raise it: {resume_command(resume_with)}", resume_with)
+
+    def _with_room(self, reached: str, need: Amount) -> Limits:
+        """Return a higher value for the limit that was reached, and for any other that soon would be."""
+        after, ample = self.spent + need, DEFAULT_LIMITS.model_copy(update={"time": _AMPLE_SECONDS})
+        used = {"calls": after.calls, "tokens": after.tokens, "cost": after.cost, "time": self.clock()}
+        raised = {}
+        for name, amount in used.items():
+            limit, room = getattr(self.limits, name), max(getattr(ample, name), 2 * amount)
+            if limit is not None and (name == reached or limit < min(room, _GROWTH * amount)):
+                raised[name] = math.ceil(max(room, 2 * limit * (name == reached)))
+        return Limits(**raised)
 
 
 @dataclass(frozen=True)
@@ -146,14 +194,13 @@ class Budget:
     def __init__(self, board: Board, limits: Limits, agents: Mapping[str, Limits], shared: Account | None) -> None:
         self._board = board
         self._seen, self._driven, self._since = -1, 0.0, 0.0
-        self.run = Account("the run", limits, "raise it: crew resume --max-<limit> N", self._seconds)
+        self.run = Account("the run", limits, as_flags, self._seconds)
         self._shared = [shared] if shared else []
-        self._agents = {
-            name: Account(
-                f"agent {name}", own, f"""raise it: CREW_AGENT_LIMITS='{{"{name}": {{"<limit>": N}}}}' crew resume"""
-            )
-            for name, own in agents.items()
-        }
+
+        def account_of(agent: str, own: Limits) -> Account:
+            return Account(f"agent {agent}", own, lambda raised: as_variable(agent, raised.over(own)))
+
+        self._agents = {agent: account_of(agent, own) for agent, own in agents.items()}
         past = [(call.author, Amount.of(call)) for call in board.all(ModelCall)]
         past += [(n.data["agent"], Amount(**n.data["spent"])) for n in board.all(Notice) if n.topic == ATTEMPT]
         for agent, amount in past:

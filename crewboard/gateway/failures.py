@@ -83,12 +83,12 @@ class Failure(Exception):
             case Cause.UNREACHABLE if not route.embedded:
                 return "check that the server is running, and the host and port in --base-url"
             case Cause.CREDIT:
-                return "add credit or choose another --model, then: crew resume"
+                return "add credit or choose another --model, then `crew resume`"
             case Cause.TIMEOUT:
-                return "raise CREW_CALL_TIMEOUT or choose another --model, then: crew resume"
+                return "raise CREW_CALL_TIMEOUT or choose another --model, then `crew resume`"
             case Cause.BUSY:
-                return "wait, or set CREW_REQUESTS_PER_MINUTE, then: crew resume"
-        return "try again later, or with another --model: crew resume"
+                return "wait, or set CREW_REQUESTS_PER_MINUTE, then `crew resume`"
+        return "wait, or choose another --model, then `crew resume`"
 
 
 def classify(status: int, body: str, headers: Mapping[str, str], route: Route) -> Failure:

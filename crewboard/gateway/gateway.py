@@ -45,11 +45,11 @@ class Gateway:
         self._pool, self._owns_pool = pool or Pool(), pool is None
         self._recording = Recording(recorded, settings.model) if recorded else None
         self.roster = Roster(board, settings, crew, self._pool, confirm)
-        self._agent_limits = {
+        self.agent_limits = {
             name: settings.agent_limits.get(name, Limits()).over(agent.limits) for name, agent in crew.agents.items()
         }
         in_force = limits.over(default_limits(settings.effort))
-        self._budget = Budget(board, in_force, self._agent_limits, pool.account if pool else None)
+        self._budget = Budget(board, in_force, self.agent_limits, pool.account if pool else None)
         self._sender = Sender(board, self.roster, self._budget, self._pool)
 
     @property
@@ -75,7 +75,7 @@ class Gateway:
             return
         try:
             limited = self._explicit.cost is not None or self._pool.account.limits.cost is not None
-            await self.roster.open(limited, {name for name, own in self._agent_limits.items() if own.cost is not None})
+            await self.roster.open(limited, {name for name, own in self.agent_limits.items() if own.cost is not None})
         except BaseException:
             await self.close()
             raise

@@ -46,7 +46,7 @@ class Pool:
         self.account = Account(
             "the batch",
             limits or Limits(),
-            "raise its total limit on <limit>, and run it again",
+            None,
             lambda: time.monotonic() - began,
         )
         self.requests_per_minute = requests_per_minute

@@ -3,16 +3,8 @@
 from collections.abc import Iterator
 
 from ..board import Board
-from ..board.messages import USER, Answer, Evidence, Message, Objection, Question, Ruling
+from ..board.messages import RULED, USER, Answer, Evidence, Message, Objection, Question, Ruling
 from .longterm import LONGEST_ENTRY
-
-_OUTCOMES = {
-    "work": "was upheld",
-    "objection": "was overruled",
-    "both": "was partly upheld",
-    "authority": "showed a gap in the specification",
-    "environment": "was due to the environment",
-}
 
 
 def lessons(board: Board) -> Iterator[tuple[str, str]]:
@@ -32,7 +24,7 @@ def _lesson(board: Board, message: Message) -> tuple[str, str] | None:
             request, claim, outcome = (
                 _brief(board.started.request),
                 _brief(objection.claim),
-                _OUTCOMES[message.at_fault],
+                RULED[message.at_fault],
             )
             return f'In "{request}", the objection "{claim}" {outcome}: {message.reason}', "ruling"
     if isinstance(message, Answer) and message.author == USER:

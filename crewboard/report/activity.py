@@ -35,6 +35,9 @@ class Activity:
             self.take(message)
 
     def take(self, message: m.Message) -> None:
+        if isinstance(message, m.UserMessage):
+            self._lane(message.author)
+            return  # It may come while the run is paused, and so says nothing of the time.
         waited = isinstance(message, m.Opened) or (isinstance(message, m.Answer) and message.author == m.USER)
         if self.last_time is not None and not waited:
             self.elapsed += max(0.0, message.time - self.last_time)

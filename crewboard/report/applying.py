@@ -1,4 +1,4 @@
-"""`crew apply` and `crew undo`: the only code that touches the user's files."""
+"""`crew apply` and `crew undo`: the only code that touches the user's working files."""
 
 import json
 import time
@@ -10,10 +10,10 @@ from typing import Any
 from ..errors import CrewError, UsageError
 from .atomic import write_atomically
 from .lineage import Lineage
+from .next_steps import Commands
+from .runs import RECEIPTS
 from .swapping import Swap, file_at, hash_of, remove_empty, swap_all
-from .words import one_line
-
-RECEIPTS = "applied.json"
+from .words import listed
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,18 @@ class Receipt:
 
 def apply(work: Lineage, record: Mapping[str, Any], folder: Path, to: Path | None, *, force: bool = False) -> Receipt:
     """Bring a run's files into `to`, or else into its repository. They come from the journal, as they were checked."""
+    require_applicable(work, record, force=force)
+    repo = Path(record["repo"]).resolve() if record["repo"] else None
+    if not (root := to.resolve() if to else repo):
+        raise UsageError("the run had no --repo, so there is no folder to apply it to", "name one with --to DIR")
+    if not root.is_dir() and (root.exists() or root == repo):
+        raise UsageError(f"{root} is not a folder", "name one with --to DIR")
+
+    merging = Commands(folder.name, folder).local("apply", "--merge", *["--force"] * force)
+    return carry_out(_plan(work, root, merging if root == repo else None), work, folder, root)
+
+
+def require_applicable(work: Lineage, record: Mapping[str, Any], *, force: bool) -> None:
     if record["status"] == "running":
         raise CrewError("the run is still at work", "wait for it to end")
     if not work.after:
@@ -37,13 +49,10 @@ def apply(work: Lineage, record: Mapping[str, Any], folder: Path, to: Path | Non
         raise CrewError(
             f"the files are only a draft, as the run's status is {record['status']}", "add --force to take it"
         )
-    repo = Path(record["repo"]).resolve() if record["repo"] else None
-    if not (root := to.resolve() if to else repo):
-        raise UsageError("the run had no --repo, so there is no folder to apply it to", "name one with --to DIR")
-    if not root.is_dir() and (root.exists() or root == repo):
-        raise UsageError(f"{root} is not a folder", "name one with --to DIR")
 
-    swaps = _plan(work, root, in_repo=root == repo)
+
+def carry_out(swaps: list[Swap], work: Lineage, folder: Path, root: Path) -> Receipt:
+    """Make the swaps under `root`, with a receipt in the run's folder."""
     missing = {parent for swap in swaps if swap.after for parent in (root / swap.path).parents if not parent.is_dir()}
     receipt = Receipt(str(root), swaps, sorted(map(str, missing)))
     if swaps:
@@ -63,8 +72,9 @@ def apply(work: Lineage, record: Mapping[str, Any], folder: Path, to: Path | Non
     return receipt
 
 
-def _plan(work: Lineage, root: Path, *, in_repo: bool) -> list[Swap]:
-    modes = work.boards[0].started.modes
+def _plan(work: Lineage, root: Path, merging: str | None) -> list[Swap]:
+    """`merging` is the command to offer if the run's repository has moved on, and None for any other folder."""
+    modes, in_repo = work.boards[0].started.modes, merging is not None
     swaps, conflicts = [], []
     for path, after in sorted(work.after.items()):
         file = file_at(root, path)
@@ -76,12 +86,12 @@ def _plan(work: Lineage, root: Path, *, in_repo: bool) -> list[Swap]:
         swaps.append(Swap(path, found, after, file.stat().st_mode if found else modes.get(path)))
     if conflicts and in_repo:
         raise CrewError(
-            f"nothing was applied, as these changed since the run began: {_listed(conflicts)}",
-            "put them back, or merge by hand from crew diff, or apply to a new folder with --to DIR",
+            f"nothing was applied, as these changed since the run began: {listed(conflicts)}",
+            f"merge the two, with the project's tests run on the result first: {merging}",
         )
     if conflicts:
         raise CrewError(
-            f"nothing was applied, as {root} has its own {_listed(conflicts)}", "move that, or name another folder"
+            f"nothing was applied, as {root} has its own {listed(conflicts)}", "move that, or name another folder"
         )
     return swaps
 
@@ -95,7 +105,7 @@ def undo(work: Lineage, folder: Path) -> Receipt:
     found = {swap.path: hash_of(file_at(root, swap.path)) for swap in last.swaps}
     if edited := [swap.path for swap in last.swaps if found[swap.path] not in (swap.before, swap.after)]:
         raise CrewError(
-            f"nothing was undone, as these changed since they were applied: {_listed(edited)}",
+            f"nothing was undone, as these changed since they were applied: {listed(edited)}",
             "undoing would lose those edits: put the files back as they were applied first",
         )
     swaps = [swap.reversed() for swap in last.swaps if found[swap.path] == swap.after]
@@ -126,7 +136,3 @@ def _save(folder: Path, applied: list[Receipt]) -> None:
         write_atomically(folder / RECEIPTS, json.dumps([asdict(receipt) for receipt in applied], indent=2))
     else:
         (folder / RECEIPTS).unlink(missing_ok=True)
-
-
-def _listed(paths: list[str]) -> str:
-    return one_line(", ".join(paths[:8]), 600) + (f" and {len(paths) - 8} more" if paths[8:] else "")

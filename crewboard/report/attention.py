@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..board import Board
-from ..board.messages import CheckResult, Notice, Submission, TestCase, ToolCall
+from ..board.messages import CheckResult, Notice, Submission, TestCase, ToolCall, UserMessage
 from ..board.proof import test_cases
-from ..board.views import BASELINE, ending, recorded_baseline
+from ..board.views import BASELINE, ending, messages_not_taken_up, recorded_baseline
 from .hearings import Hearing
 from .results import authority, baseline_cases, criteria, is_advisory, spec_list
 from .words import one_line
@@ -38,6 +38,9 @@ def _all(board: Board, heard: list[Hearing], checks: list[CheckResult]) -> Itera
     for hearing in heard:
         if ended and hearing.objection.id in ended.open:
             yield "open objection", hearing.objection.claim, hearing.objection.id
+    waiting = messages_not_taken_up(board)
+    for message in waiting:
+        yield "unread", f"The work does not yet heed your message: {message.text}", message.id
     remarks = [(kind, text, result.id) for result in checks for kind, text in result.attention]
     yield from (each for each in remarks if each[0] == "insecure")
     yield from _rulings(heard)
@@ -62,6 +65,8 @@ def _all(board: Board, heard: list[Hearing], checks: list[CheckResult]) -> Itera
     if spec:
         for assumption in spec_list(board, "assumptions"):
             yield "assumption", str(assumption), spec.id
+    for message in (each for each in board.all(UserMessage) if each not in waiting):
+        yield "you said", f"to {message.to}: {message.text}" if message.to else message.text, message.id
     for hearing in heard:
         if not hearing.objection.blocking:
             yield "advice", hearing.objection.claim, hearing.objection.id

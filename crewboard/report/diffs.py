@@ -1,17 +1,25 @@
 """Differences between two versions of a file, in the form that `git apply` and `patch -p1` take."""
 
+import base64
 import difflib
+import hashlib
 import re
+import shutil
+import string
+import tempfile
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import dropwhile
+from pathlib import Path
 
+from ..workspace.git import git
 from ..workspace.tree import new_file_mode
 from .lineage import Lineage
 
-# difflib is quadratic at worst. A longer file gets one hunk, from its first change to its last.
-LONGEST_COMPARED = 20_000
-CONTEXT = 3
+# difflib is quadratic at worst, so git compares a file with more lines than this.
+LONGEST_COMPARED = 5_000
 
 
 @dataclass(frozen=True)
@@ -36,12 +44,16 @@ class Change:
     @cached_property
     def lines(self) -> list[str]:
         """The hunks. Each line has its mark and its own line end; bytes that are not UTF-8 stand as surrogates."""
+        return [] if self.binary else _hunks(self.before, self.after)
+
+    @property
+    def patch(self) -> bytes:
+        """The whole change for `git apply`, which for a binary file holds its content."""
+        lines = self.header + self.lines
         if self.binary:
-            return []
-        lines = []
-        for line in _hunks(_split(self.before), _split(self.after)):
-            lines += [line] if line.endswith("\n") else [line + "\n", "\\ No newline at end of file\n"]
-        return lines
+            index = f"index {_blob(self.before)}..{_blob(self.after)}\n"
+            lines[-1:] = [index, "GIT binary patch\n", *_literal(self.after or b""), *_literal(self.before or b"")]
+        return "".join(lines).encode(errors="surrogateescape")
 
     @property
     def added(self) -> int:
@@ -70,6 +82,7 @@ class Change:
 
 
 def changes(work: Lineage) -> list[Change]:
+    """List what `crew apply` changes in the files as the run found them. The report and `crew diff` show these."""
     modes = work.boards[0].started.modes
     found = [
         Change.between(work.content, path, work.before.get(path), after)
@@ -84,18 +97,31 @@ def _split(content: bytes | None) -> list[str]:
     return re.findall(r"[^\n]*\n|[^\n]+", (content or b"").decode(errors="surrogateescape"))
 
 
-def _hunks(old: list[str], new: list[str]) -> list[str]:
-    if max(len(old), len(new)) <= LONGEST_COMPARED or not (old and new):
-        return list(difflib.unified_diff(old, new))[2:]
-    shared = min(len(old), len(new))
-    head = next((n for n in range(shared) if old[n] != new[n]), shared)
-    tail = next((n for n in range(shared - head) if old[-1 - n] != new[-1 - n]), shared - head)
-    start, old_end, new_end = max(0, head - CONTEXT), len(old) - tail, len(new) - tail
-    body = [" " + line for line in old[start:head]]
-    body += ["-" + line for line in old[head:old_end]] + ["+" + line for line in new[head:new_end]]
-    body += [" " + line for line in old[old_end : old_end + CONTEXT]]
-    before, after = (sum(line[0] != mark for line in body) for mark in "+-")
-    return [f"@@ -{start + 1},{before} +{start + 1},{after} @@\n", *body]
+def _hunks(before: bytes | None, after: bytes | None) -> list[str]:
+    old, new = _split(before), _split(after)
+    if before and after and max(len(old), len(new)) > LONGEST_COMPARED and shutil.which("git"):
+        with tempfile.TemporaryDirectory(prefix="crew-diff-") as name:
+            Path(name, "old").write_bytes(before)
+            Path(name, "new").write_bytes(after)
+            patch = git(Path(name), "diff", "--no-index", "--text", "old", "new", fails_with=2)
+        return list(dropwhile(lambda line: not line.startswith("@@"), _split(patch)))
+    lines = []
+    for line in list(difflib.unified_diff(old, new))[2:]:
+        lines += [line] if line.endswith("\n") else [line + "\n", "\\ No newline at end of file\n"]
+    return lines
+
+
+def _literal(content: bytes) -> list[str]:
+    """Return a whole file in git's form for binary patches: deflated, in base 85, each line led by its length."""
+    packed = zlib.compress(content)
+    chunks = [packed[start : start + 52] for start in range(0, len(packed), 52)]
+    letters = string.ascii_uppercase + string.ascii_lowercase
+    lines = [f"{letters[len(chunk) - 1]}{base64.b85encode(chunk, pad=True).decode()}\n" for chunk in chunks]
+    return [f"literal {len(content)}\n", *lines, "\n"]
+
+
+def _blob(content: bytes | None) -> str:
+    return "0" * 40 if content is None else hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()
 
 
 def _quoted(name: str) -> str:

@@ -1,44 +1,58 @@
-"""The files of a run as the page shows them: each with its revisions, and what caused those."""
+"""The files of a run as the page shows them: each with its change, its revisions, and what caused those."""
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 from markupsafe import Markup, escape
 
 from ..board import Board, Masks, digest
 from ..board.messages import RUNNER, Message, Submission
-from .diffs import Change
+from .diffs import Change, changes
 from .highlight import highlighted
+from .lineage import Lineage
 from .words import plain
 
 # In bytes. They keep the page quick to write and to open, whatever a crew produced.
-LARGEST_SHOWN = 300_000
+LARGEST_WHOLE = 300_000
+LARGEST_DIFF = 2_000_000
 ALL_SHOWN = 5_000_000
 ALL_HIGHLIGHTED = 300_000
+# Of a diff that passes those, this many characters are still shown.
+LEAST_SHOWN = 4_000
+
+
+@dataclass(frozen=True)
+class Diff:
+    lines: list[str]
+    added: int
+    removed: int
+    binary: bool
+    is_cut: bool
+    """The lines are only its beginning."""
 
 
 @dataclass(frozen=True)
 class Revision:
     output: Submission
     causes: list[Message]
-    change: Change | None
-    """None if it is too large to show."""
+    diff: Diff
 
 
 @dataclass(frozen=True)
 class File:
     path: str
     state: str
-    """`added`, `changed`, `deleted` or `unchanged` since the run began, or `dropped` before it ended."""
+    """`added`, `changed` or `deleted` by `crew apply`, `unchanged`, or `dropped` before the run ended."""
     author: str
     size: int
     lines: int
     html: Markup | None
-    """None if it is gone, binary or too large."""
-    change: Change | None
-    """Against the file that the run began with."""
+    """The whole file. None if it is gone, binary or too large."""
+    text: str
+    """The same, as plain text."""
+    diff: Diff | None
+    """What `crew apply` does to it."""
     revisions: list[Revision]
     superseded: bool
     """A later revision was made, and this one was kept as the better."""
@@ -49,72 +63,112 @@ class File:
 
 
 class _Allowance:
-    def __init__(self, size: int) -> None:
-        self._left = size
+    def __init__(self, size: int, largest: int) -> None:
+        self._left, self._largest = size, largest
 
-    def covers(self, *contents: bytes | None) -> bool:
-        sizes = [len(content or b"") for content in contents]
-        if max(sizes) > LARGEST_SHOWN or sum(sizes) > self._left:
+    def covers(self, size: int) -> bool:
+        if size > min(self._left, self._largest):
             return False
-        self._left -= sum(sizes)
+        self._left -= size
         return True
 
 
-def files(board: Board, record: Mapping[str, Any]) -> list[File]:
-    base, history = board.started.base, _history(board)
-    shown, coloured = _Allowance(ALL_SHOWN), _Allowance(ALL_HIGHLIGHTED)
-    paths = sorted({*record["files"], *record["deleted"], *history}, key=_reading_order)
-    masks = _masks_for(board, paths)
+class _Differ:
+    """Makes changes fit to show: masked, and together no larger than `ALL_SHOWN`."""
 
-    def masked(hashed: str) -> bytes:
-        content = board.journal.get(hashed)
-        if len(content) > LARGEST_SHOWN:
-            return content  # It was not searched, and masks must not shrink it to a size that is shown.
-        return masks.hide(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+    def __init__(self, masks: Masks) -> None:
+        self._masks, self._room = masks, _Allowance(ALL_SHOWN, LARGEST_DIFF)
 
-    def compared(path: str, before: str | None, after: str | None) -> Change | None:
-        change = Change.between(masked, path, before, after)
-        return change if shown.covers(change.before, change.after) and not change.binary else None
+    def __call__(self, change: Change) -> Diff:
+        before, after = (content and self._masked(content) for content in (change.before, change.after))
+        is_same = change.binary or (before, after) == (change.before, change.after)
+        lines = change.lines if is_same else replace(change, before=before, after=after).lines
+        if before and after and (b"\r\n" in before) != (b"\r\n" in after):
+            lines = [line.replace("\r\n", "\\r\n") for line in lines]  # Otherwise both sides would look alike.
+        size = sum(map(len, lines))
+        if is_cut := size > LEAST_SHOWN and not self._room.covers(size):
+            lines = [f"{line}\n" for line in "".join(lines)[:LEAST_SHOWN].removesuffix("\n").split("\n")]
+        return Diff(lines, change.added, change.removed, change.binary, is_cut)
 
+    def _masked(self, content: bytes) -> bytes:
+        return self._masks.hide(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
+
+def files(work: Lineage) -> list[File]:
+    board, changed = work.boards[0], {change.path: change for change in changes(work)}
+    history = _history(board)
+    paths = sorted({*changed, *filter(work.after.get, work.after), *history}, key=_reading_order)
+    masks = _masks_for(work, paths)
+    # The revisions on the way have an allowance of their own, so that they crowd out no part of the result.
+    result, on_the_way = _Differ(masks), _Differ(masks)
+    whole, coloured = _Allowance(ALL_SHOWN, LARGEST_WHOLE), _Allowance(ALL_HIGHLIGHTED, LARGEST_WHOLE)
     listed = []
     for path in paths:
-        kept, versions = record["files"].get(path), history.get(path, [])
-        content = board.journal.get(kept) if kept else b""
-        html = None
-        if kept and b"\0" not in content and shown.covers(content):
+        kept, versions, change = work.after.get(path), history.get(path, []), changed.get(path)
+        content, text, html = work.content(kept) if kept else b"", "", None
+        if kept and b"\0" not in content and whole.covers(len(content)):
             text = plain(masks.hide(content.decode("utf-8-sig", errors="replace"))).removesuffix("\n")
-            html = highlighted(path, text) if coloured.covers(content) else escape(text)
-        state = _state(base.get(path), kept, path in record["deleted"])
+            html = highlighted(path, text) if coloured.covers(len(content)) else escape(text)
+        diff = None
+        if change:
+            diff = _counts(change) if change.kind == "added" and html is not None else result(change)
+        revisions = [
+            Revision(
+                output,
+                [board[cause] for cause in output.answers],
+                on_the_way(Change.between(work.content, path, *pair)),
+            )
+            for number, (output, *pair) in enumerate(versions)
+            if number or output.round
+        ]
         listed.append(
             File(
                 path=path,
-                state=state,
+                state=change.kind if change else "unchanged" if kept else "dropped",
                 author=versions[-1][0].author if versions else "",
                 size=len(content),
                 lines=content.count(b"\n") + (not content.endswith(b"\n") and bool(content)),
                 html=html,
-                change=compared(path, base[path], kept) if path in base and state in ("changed", "deleted") else None,
-                revisions=[
-                    Revision(output, [board[cause] for cause in output.answers], compared(path, before, after))
-                    for number, (output, before, after) in enumerate(versions)
-                    if number or output.round
-                ],
+                text=text,
+                diff=diff,
+                revisions=revisions,
                 superseded=bool(kept and versions and versions[-1][2] != kept),
             )
         )
     return sorted(listed, key=lambda file: (file.state in ("unchanged", "dropped"), file.author == RUNNER))
 
 
-def _masks_for(board: Board, paths: list[str]) -> Masks:
-    """Return the run's masks, and more for the tokens in any version of these files.
+def changes_by_revision(board: Board, listed: list[File]) -> dict[int, list[tuple[str, Diff]]]:
+    """Map each revision's id to what it changed: files or, for work such as a spec, its text."""
+    found = defaultdict(list)
+    for file in listed:
+        for revision in file.revisions:
+            found[revision.output.id].append((file.path, revision.diff))
+    differ, texts = _Differ(board.masks), dict[str, bytes]()
+    for output in (each for each in board.all(Submission) if not each.files):
+        earlier, texts[output.task] = texts.get(output.task), f"{output.text.rstrip()}\n".encode()
+        if output.answers and earlier not in (None, texts[output.task]):
+            found[output.id].append((output.task, differ(Change(output.task, earlier, texts[output.task]))))
+    return dict(found)
+
+
+def _counts(change: Change) -> Diff:
+    """A new file that is shown whole needs no lines of a diff beside it."""
+    return Diff([], change.added, change.removed, binary=False, is_cut=False)
+
+
+def _masks_for(work: Lineage, paths: list[str]) -> Masks:
+    """Return the runs' masks, and more for the tokens in any version of these files.
 
     They are a copy, because what a report finds must not change the prompts of a run that goes on.
     """
-    masks = Masks()
-    masks.include(board.masks)
-    trees: list[Mapping[str, str | None]] = [board.started.base, *(output.files for output in board.all(Submission))]
+    masks, board = Masks(), work.boards[0]
+    for each in work.boards:
+        masks.include(each.masks)
+    trees: list[Mapping[str, str | None]] = [work.before, work.after, board.started.base]
+    trees += [output.files for output in board.all(Submission)]
     for path, hashed in {(path, tree.get(path)) for tree in trees for path in paths}:
-        if hashed and len(content := board.journal.get(hashed)) <= LARGEST_SHOWN:
+        if hashed and b"\0" not in (content := work.content(hashed)):
             masks.learn(content.decode(errors="replace"), path=path)
     return masks
 
@@ -132,12 +186,6 @@ def _history(board: Board) -> dict[str, list[tuple[Submission, str | None, str |
                 history[path].append((output, before, after))
         current[output.task] = output.files
     return history
-
-
-def _state(before: str | None, after: str | None, deleted: bool) -> str:
-    if not after:
-        return "deleted" if deleted else "dropped"
-    return "added" if not before else "unchanged" if before == after else "changed"
 
 
 def _reading_order(path: str) -> tuple[bool, bool, str]:

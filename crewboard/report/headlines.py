@@ -29,7 +29,7 @@ def _parts(message: m.Message) -> tuple[str, str, Tone]:
         case m.Opened():
             return "opened", f"{message.settings.get('model') or 'no model yet'}, sandbox {message.sandbox}", "quiet"
         case m.Working():
-            return "working", f"{message.task}: {message.doing}" if message.task else message.doing, "quiet"
+            return "began", _doing(message), "quiet"
         case m.Submission():
             changes = ", ".join(path if content else f"{path} (deleted)" for path, content in message.files.items())
             gist = changes or _first_line(message)
@@ -67,7 +67,14 @@ def _parts(message: m.Message) -> tuple[str, str, Tone]:
             opening = message.text.strip().partition("\n\n")[0]
             return "asks", f"{message.to}: {opening}", "warn" if message.to == m.USER else "plain"
         case m.Answer():
-            return "answers", message.text or message.choice or "", "plain"
+            return "answers", message.text or message.choice or "nothing, so the agent decides", "plain"
+        case m.UserMessage():
+            return "says", f"to {message.to}: {message.text}" if message.to else message.text, "warn"
+        case m.Read(key=""):
+            return "takes up", "what you said: work that was done without it is done again", "plain"
+        case m.Read():
+            subjects = [line[2:] for line in message.text.splitlines() if line.startswith("# ")]
+            return "reads", "; ".join(subjects[: len(message.news)]), "quiet"
         case m.Notice():
             return ("warning", message.text, "warn") if message.warning else ("note", message.text, "plain")
         case m.ModelCall():
@@ -82,6 +89,12 @@ def _parts(message: m.Message) -> tuple[str, str, Tone]:
             tones: dict[str, Tone] = {"accepted": "good", "unproven": "warn", "paused": "warn"}
             return message.status, message.reason, tones.get(message.status, "bad")
     assert_never(message)
+
+
+def _doing(message: m.Working) -> str:
+    """The first release stored words such as "works", which do not name their task."""
+    doing = "at work" if message.doing == "works" else message.doing
+    return doing if message.task in doing else f"{doing}, on {message.task}"
 
 
 def _first_line(output: m.Submission) -> str:

@@ -35,7 +35,7 @@ class Hearing:
     evidence: Sequence[Evidence]
     ruling: Ruling | None
     revisions: Sequence[Submission]
-    """Those made in answer to the objection or its ruling."""
+    """Those made in answer to the objection or its ruling, and those of both sides that followed an amended spec."""
     lapsed: bool
     """The run has ended, and it no longer stood then."""
 
@@ -89,8 +89,16 @@ def hearings(board: Board) -> list[Hearing]:
             ruling = last(Ruling, dispute)
             responses = [said for said in after(Response, objection) if not dispute or said.id < dispute.id]
             revisions = [done for done in after(Submission, objection, ruling) if not dispute or done.id > dispute.id]
+            if ruling and ruling.at_fault == "authority" and revisions:
+                revisions += _following(board, revisions[-1], {objection.to, objection.task})
             evidence = after(Evidence, objection, dispute)
             heard.append(
                 Hearing(objection, responses[-1] if responses else None, dispute, evidence, ruling, revisions, lapsed)
             )
     return heard
+
+
+def _following(board: Board, amendment: Submission, tasks: set[str]) -> list[Submission]:
+    """List the first version of each of these tasks' files that was made from the amendment."""
+    made = [each for each in board.all(Submission) if amendment.id in each.basis.values() and each.files]
+    return sorted({each.task: each for each in reversed(made) if each.task in tasks}.values(), key=lambda each: each.id)

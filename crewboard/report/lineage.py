@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from ..board import Board
 from ..errors import CrewError
-from .runs import Runs
+from .runs import FolderRuns, open_board
 
 
 @dataclass(frozen=True)
@@ -27,17 +28,23 @@ class Lineage:
         return next(holders, self.boards[0]).journal.get(hashed)
 
 
-def lineage(runs: Runs, run: str, record: Mapping[str, Any]) -> Lineage:
-    boards, known = [runs.board(run)], set(runs.ids()) - {run}
-    started = boards[0].started
-    while (parent := boards[-1].started.parent) in known:
+def lineage_in(folder: Path | None, board: Board, record: Mapping[str, Any]) -> Lineage:
+    """Follow a run back through those that it revises, whose folders lie beside its own."""
+    boards, started = [board], board.started
+    known = set(FolderRuns(folder.parent).ids()) - {folder.name} if folder and started.parent else set()
+    while folder and (parent := boards[-1].started.parent) in known:
         known.remove(parent)
-        boards.append(runs.board(parent))
-    if parent and started.repo:
+        boards.append(open_board(folder.with_name(parent)))
+    if (missing := boards[-1].started.parent) and started.repo:
         raise CrewError(
-            f"this run builds on the changes of {parent}, which is not in {runs}",
+            f"this run builds on the changes of {missing}, which is not beside it",
             "put that run's folder beside this one",
         )
+    return lineage_of(boards, record)
+
+
+def lineage_of(boards: list[Board], record: Mapping[str, Any]) -> Lineage:
+    started = boards[0].started
     bases = [board.started.base for board in boards]
     inherited = {
         path: started.base.get(path)

@@ -12,28 +12,31 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from ..board import Board
-from ..board.messages import CheckResult, Objection, Ruling
+from ..board.messages import CheckResult, Objection, Opened, Ruling
 from ..board.proof import test_cases
-from . import words
+from ..errors import CrewError
+from . import prose, words
 from .activity import Activity
-from .files import files
+from .files import changes_by_revision, files
 from .headlines import headline
 from .hearings import CAUSES, CONSEQUENCES, hearings
-from .next_steps import advice, next_steps
-from .results import authority, criteria, is_advisory, standing_checks
+from .lineage import lineage_in, lineage_of
+from .next_steps import Commands, advice, next_steps
+from .results import authority, baseline_cases, criteria, goal_of, is_advisory, standing_checks
 from .timeline import GROUPS, lane_hues, timeline
 
 ASSETS = Path(__file__).with_name("assets")
 
 
-def report_page(board: Board, record: Mapping[str, Any], folder: Path | None, *, token: str | None = None) -> str:
+def report_page(board: Board, record: Mapping[str, Any], commands: Commands, *, token: str | None = None) -> str:
     """With the `token` of a server, the page follows the run there."""
     data = json.dumps(timeline(board), ensure_ascii=False, separators=(",", ":"))
     return _render(
         "report.html.j2",
         **_frame(("page.js", "timeline.js"), token),
         record=record,
-        sections=Markup(run_sections(board, record, folder)),
+        sections=Markup(run_sections(board, record, commands, is_live=bool(token))),
+        agents=list(dict.fromkeys(filter(None, (task.get("agent") for task in board.started.crew["tasks"].values())))),
         groups=GROUPS,
         # With no `<` left, nothing in the data can end its script element.
         data=Markup(data.replace("<", "\\u003c")),
@@ -50,7 +53,7 @@ def index_sections(records: Sequence[Mapping[str, Any]], place: str, token: str)
     return _render("runs.html.j2", records=records, place=place, token=token)
 
 
-def run_sections(board: Board, record: Mapping[str, Any], folder: Path | None) -> str:
+def run_sections(board: Board, record: Mapping[str, Any], commands: Commands, *, is_live: bool) -> str:
     """The parts of the page that are drawn afresh when a run moves on."""
     checks, heard, activity = standing_checks(board), hearings(board), Activity(board.messages)
     cases = test_cases(checks)
@@ -62,17 +65,23 @@ def run_sections(board: Board, record: Mapping[str, Any], folder: Path | None) -
         told = (hearing.objection, hearing.dispute, hearing.ruling)
         places |= {message.id: f"objection-{hearing.objection.id}" for message in told if message}
     hues = lane_hues(activity)
-    spec = authority(board)
-    goal = (spec.data or {}).get("goal") if spec else None
+    try:
+        work, missing = lineage_in(commands.folder, board, record), ""
+    except CrewError as error:
+        work, missing = lineage_of([board], record), error.message
+    listed = files(work)
+    now = {case.id: case for case in cases}
     sections = _render(
         "sections.html.j2",
         board=board,
         record=record,
-        steps=next_steps(record, folder),
+        steps=next_steps(record, commands),
+        is_live=is_live,
+        is_interactive=any(opened.interactive for opened in board.all(Opened)[-1:]),
         hint=advice(record),
         places=places,
-        spec=spec,
-        goal=goal if isinstance(goal, str) else "",
+        spec=authority(board),
+        goal=goal_of(board),
         criteria=traced,
         other_tests=[case for case in cases if case.id not in claimed],
         checks=[(result, is_advisory(board, result)) for result in checks],
@@ -81,7 +90,13 @@ def run_sections(board: Board, record: Mapping[str, Any], folder: Path | None) -
             for result in checks
             for caption, hashed in result.pictures.items()
         ],
-        files=files(board, record),
+        files=listed,
+        missing_run=missing,
+        earlier_runs=len(work.boards) - 1 if record["repo"] else 0,
+        revised=changes_by_revision(board, listed),
+        failed_before=[
+            (case, now.get(case.id)) for case in baseline_cases(board) or () if case.has_failed and not case.is_part
+        ],
         disputes=disputes,
         objections=[hearing for hearing in heard if not hearing.dispute],
         lanes=[activity.lanes[name] for name in hues],
@@ -117,7 +132,8 @@ def _environment() -> Environment:
     )
     shown = (words.counted, words.duration, words.money, words.one_line, words.rounded, words.tally, words.tokens)
     environment.filters |= {
-        function.__name__: function for function in (*shown, words.verdict, words.grounds, headline)
+        function.__name__: function
+        for function in (*shown, words.verdict, words.grounds, headline, prose.document, prose.inline)
     } | {"cause": _cause}
     environment.globals |= {"CAUSES": CAUSES, "CONSEQUENCES": CONSEQUENCES}
     return environment
@@ -131,7 +147,8 @@ def _frame(scripts: tuple[str, ...], token: str | None) -> dict[str, Any]:
     style, style_hash = _inline("frame.css", "sections.css", "timeline.css")
     script, script_hash = _inline(*scripts, *(["live.js"] if token else []))
     # Should any text ever escape its escaping, the browser still runs and fetches nothing but what is ours.
-    policy = f"default-src 'none'; style-src '{style_hash}'; script-src '{script_hash}'; img-src data:; base-uri 'none'"
+    policy = f"default-src 'none'; style-src '{style_hash}'; script-src '{script_hash}'; img-src data:"
+    policy += "; base-uri 'none'; form-action 'none'"
     return {"style": style, "script": script, "policy": policy + "; connect-src 'self'" * bool(token), "token": token}
 
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from ..board import Board
-from ..board.messages import CheckResult, Ended, ModelCall, Opened, Submission
+from ..board.messages import CheckResult, Ended, ModelCall, Opened, Submission, UserMessage
 from ..board.proof import test_cases
 from ..board.views import ending, seconds_driven, total, waiting_questions
 from .attention import points
@@ -20,7 +20,8 @@ def summary(board: Board, *, running: bool = False) -> dict[str, Any]:
     started, stopped = board.started, ending(board)
     ended = stopped or _so_far(board)
     working = running and not stopped
-    since_last = max(0.0, time.time() - board.messages[-1].time) if working else 0.0
+    last = next(message for message in reversed(board.messages) if not isinstance(message, UserMessage))
+    since_last = max(0.0, time.time() - last.time) if working else 0.0
     opened = next(reversed(board.all(Opened)), None)
     calls = board.all(ModelCall)
     heard, checks = hearings(board), standing_checks(board)
@@ -32,6 +33,7 @@ def summary(board: Board, *, running: bool = False) -> dict[str, Any]:
         "status": "running" if working else ended.status,
         "reason": "the crew is at work" if working else ended.reason,
         "hint": "" if working else ended.hint,
+        "resume_with": ended.resume_with,
         "request": started.request,
         "crew": started.crew.get("name"),
         "model": (opened and opened.settings.get("model")) or (calls[0].model if calls else None),

@@ -15,6 +15,12 @@ def authority(board: Board) -> Submission | None:
     return next((output for output in reversed(board.all(Submission)) if output.task == task), None)
 
 
+def goal_of(board: Board) -> str:
+    spec = authority(board)
+    goal = (spec.data or {}).get("goal") if spec else None
+    return goal if isinstance(goal, str) else ""
+
+
 def spec_list(board: Board, key: str) -> list[Any]:
     """A list in the authority's typed answer. A user's crew may have no such key, or another thing under it."""
     spec = authority(board)
@@ -42,12 +48,18 @@ def standing_checks(board: Board) -> list[CheckResult]:
     ranked = sorted(board.all(CheckResult), key=lambda result: (kept.issuperset(result.basis.values()), result.id))
 
     def stands(result: CheckResult) -> bool:
-        # An advisory check runs only once. A failure before an acceptance was of something since given up.
+        # A failure before an acceptance was of something since given up.
         given_up = ended and ended.status == "accepted" and not result.passed and not result.final
         return is_advisory(board, result) or (kept.issuperset(result.basis.values()) and not given_up)
 
+    def as_it_holds(result: CheckResult) -> CheckResult:
+        """An advisory check does not follow each revision, and what it found in other files is not told of these."""
+        why = "it was run on an earlier draft, and not on these files"
+        outdated = {"not_run": why, "summary": f"not run: {why}", "findings": (), "attention": ()}
+        return result if kept.issuperset(result.basis.values()) else result.model_copy(update=outdated)
+
     latest = {(result.task, result.check): result for result in ranked}
-    return sorted(filter(stands, latest.values()), key=lambda result: result.id)
+    return sorted(map(as_it_holds, filter(stands, latest.values())), key=lambda result: result.id)
 
 
 def is_advisory(board: Board, result: CheckResult) -> bool:

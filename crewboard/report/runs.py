@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 DEFAULT_OUT = Path("crew-output")
 JOURNAL = "journal.sqlite"
+RECEIPTS = "applied.json"
 FORMAT = 1
 """Of run.json. Keys may be added under one number, but never changed or removed."""
 

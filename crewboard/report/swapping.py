@@ -24,11 +24,17 @@ class Swap:
         return Swap(self.path, self.after, self.before, self.mode)
 
 
-def file_at(root: Path, path: str) -> Path:
-    """Where a run's path lies in the user's folder. It may not lead out of that, or into git's own files."""
+def require_plain_path(path: str) -> str:
+    """Return a run's path, unless it leads out of the user's folder or into git's own files."""
     parts = PurePosixPath(path).parts
     if not parts or path.startswith("/") or any(part.lower() in ("..", ".git") for part in parts):
         raise CrewError(f"the run names a path that may not be written: {path!r}")
+    return path
+
+
+def file_at(root: Path, path: str) -> Path:
+    """Return where a run's path lies in the user's folder."""
+    parts = PurePosixPath(require_plain_path(path)).parts
     for depth in range(1, len(parts) + 1):
         if (step := root.joinpath(*parts[:depth])).is_symlink():
             raise CrewError(f"{step} is a symbolic link, and nothing is written through one")

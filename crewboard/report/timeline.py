@@ -15,7 +15,7 @@ GROUPS = {
     "work": ("submission", "failure"),
     "checks": ("check",),
     "disputes": ("objection", "response", "dispute", "evidence", "ruling"),
-    "questions": ("question", "answer"),
+    "questions": ("question", "answer", "say", "read"),
     "notices": ("started", "opened", "notice", "ended"),
     "calls": ("call",),
     "tools": ("tool",),
@@ -103,6 +103,8 @@ def parts(message: m.Message) -> Iterator[tuple[str, str]]:
             yield from (("question", message.text), ("choices", "\n".join(message.choices)))
         case m.Answer():
             yield from (("choice", message.choice or ""), ("answer", message.text))
+        case m.UserMessage() | m.Read():
+            yield "text", message.text
         case m.ModelCall():
             yield from ((f"prompt: {said.get('role', '')}", _spoken(said)) for said in message.prompt)
             yield "tools offered", ", ".join(message.tools)

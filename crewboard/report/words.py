@@ -1,7 +1,7 @@
 """Numbers and untrusted text, as a person reads them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -30,6 +30,10 @@ def one_line(text: str, width: int = 160) -> str:
     gist = text[: width * 8].partition("\n```")[0].strip() or text[: width * 8]
     line = plain(" ".join(gist.split()))
     return line if len(line) <= width else line[: width - 1].rstrip() + "…"
+
+
+def listed(paths: Sequence[str]) -> str:
+    return one_line(", ".join(paths[:8]), 600) + (f" and {len(paths) - 8} more" if paths[8:] else "")
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

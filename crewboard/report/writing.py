@@ -8,11 +8,10 @@ from ..board import Board
 from .atomic import write_atomically
 from .junit import junit_xml
 from .markdown import decisions_document, spec_document
+from .next_steps import Commands
 from .page import report_page
-from .pull_request import summary_document
+from .pull_request import SUMMARY, summary_document
 from .record import summary
-
-SUMMARY = "SUMMARY.md"
 
 
 def write_report(board: Board, folder: Path) -> dict[str, Any]:
@@ -25,5 +24,5 @@ def write_report(board: Board, folder: Path) -> dict[str, Any]:
     if "change" in record:
         write_atomically(folder / SUMMARY, summary_document(board, record))
     write_atomically(folder / "junit.xml", junit_xml(board))
-    write_atomically(folder / "report.html", report_page(board, record, folder))
+    write_atomically(folder / "report.html", report_page(board, record, Commands(record["id"], folder)))
     return record

@@ -67,6 +67,8 @@ class Assignment:
     """The turn reviews or rules, so it is not hurried near the run's limits: the run pauses at them instead."""
     is_attempt: bool = False
     """The turn makes one of several fresh attempts, so what goes wrong in it is no warning to the user."""
+    news: Callable[[], Mapping[str, str]] = dict
+    """Returns, by key, all that has been said on the board so far that bears on this turn."""
 
     def call(self, **fields: Any) -> Call:
         agent = self.agent
@@ -85,4 +87,6 @@ class Outcome:
     points: tuple[int, ...] = ()
     """The numbers of the objections contested; empty for all."""
     cut_short: str = ""
+    read: tuple[str, ...] = ()
+    """The keys of the news that the agent was told."""
     """This names the limit that ended the turn before the agent chose to end it."""

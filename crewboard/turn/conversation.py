@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..board import digest
-from ..board.messages import Notice
+from ..board.messages import Notice, Read
 from ..errors import Pause
 from ..gateway import Overflow, Reply, count_tokens
 from ..gateway.calls import WINDOW_FULL, rewritten
@@ -39,6 +39,12 @@ class Conversation:
         self.tools: Sequence[Tool] = ()
         """The turn's own calls offer these."""
         self.reply_limit = reply_limit
+        self._readings: list[Read] = []
+
+    @property
+    def read(self) -> tuple[str, ...]:
+        """The keys of the news that the model has been told."""
+        return tuple(key for reading in self._readings for key in reading.news)
 
     def say(self, text: str) -> None:
         self.history.append({"role": "user", "content": text})
@@ -70,9 +76,13 @@ class Conversation:
     ) -> Reply:
         """One model call. `aside` is said for it alone, `opening` begins the reply, and `grammar` binds the rest."""
         key, offered = self._key(wrapping), [_declared(tool) for tool in tools]
+        readings = self._news()
         self.calls += 1
         window = self.traits.context_window
         self._compact(window - count_tokens(json.dumps(offered)), force=False)
+        self._readings += readings
+        for reading in readings:
+            self.say(reading.text)
         for _ in range(_SHRINKS + 1):
             self._tell_of_limits(wrapping, aside)
             closing = [{"role": "user", "content": aside}] if aside else []
@@ -91,7 +101,7 @@ class Conversation:
             return reply
         raise Pause(
             f"the prompt for {self._assignment.task} is too long for {self.traits.name}, even when cut",
-            "resume with a model that has a larger window: crew resume --model NAME",
+            "choose a --model with a larger window, then `crew resume`",
         )
 
     def ask_aside(self, question: str, schema: dict[str, Any]) -> Reply:
@@ -103,13 +113,27 @@ class Conversation:
             return reply
         return self.send(schema=schema, aside=question)
 
-    def notice(self, topic: str, text: str, *, warning: bool = False) -> None:
+    def notice(self, topic: str, text: str, *, warning: bool = False, **data: Any) -> None:
         """Put something on the record, unless it is there from before a resume."""
         assignment = self._assignment
         if self._fresh and text.strip():
             author, task = assignment.agent.name, assignment.task
             warning = warning and not assignment.is_attempt
-            assignment.board.post(Notice(author=author, task=task, topic=topic, text=text.strip(), warning=warning))
+            notice = Notice(author=author, task=task, topic=topic, text=text.strip(), warning=warning, data=data)
+            assignment.board.post(notice)
+
+    def _news(self) -> list[Read]:
+        """Return what is to be told before the next step. One that is replayed is told what it was told then."""
+        assignment, board, key = self._assignment, self._assignment.board, self._key(False)
+        readings = [each for each in (assignment.recorded or board).all(Read) if each.key == key]
+        if assignment.recorded or board.has_step(key) or board.has_step(self._key(True)):
+            return readings
+        board.refresh()
+        told = {*self.read, *(name for reading in readings for name in reading.news)}
+        if not (fresh := {name: text for name, text in assignment.news().items() if name not in told}):
+            return readings
+        author, text = assignment.agent.name, "\n\n".join(fresh.values())
+        return [*readings, board.post(Read(author=author, task=assignment.task, key=key, news=(*fresh,), text=text))]
 
     def _tell_of_limits(self, wrapping: bool, aside: str) -> None:
         """Say that a limit is near, or that it no longer is, unless that is the last that the history says of it."""
@@ -182,6 +206,9 @@ class Conversation:
             self._toolbox.forget_repeats()
             if slots := self._toolbox.pinned():
                 self.say(slots)
+            kept = [message.get("content") for message in shorter]
+            for reading in (each for each in self._readings if each.text not in kept):
+                self.say(reading.text)
         return shorter is not None
 
     def _clip(self) -> None:

@@ -21,7 +21,11 @@ CONTEST_FORM = {
     False: 'If an objection is mistaken, reply only {"stance": "contest", "reason": "why"}.',
 }
 _TOOL_CALL = '{"thought": "...", "tool": "NAME", "arguments": {...}}'
-_ASIDES = {"ask_agent": '{"to": "...", "question": "..."}', "blocked": '{"reason": "..."}'}
+_ASIDES = {
+    "ask_agent": '{"to": "...", "question": "..."}',
+    "ask_user": '{"question": "..."}',
+    "blocked": '{"reason": "..."}',
+}
 
 
 def tool_use(tools: Sequence[Tool]) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..errors import Mistake
 from ..gateway import Reply, ToolsRefused
+from ..gateway.budget import more_steps
 from ..gateway.calls import LENGTH, OVERSIZED, WINDOW_FULL, rewritten
 from ..gateway.replies import json_object, parse_json
 from ..workspace import MAX_FILE_BYTES
@@ -36,12 +37,14 @@ def take_turn(assignment: Assignment, dialect: Dialect) -> Outcome:
             assignment.changes.update(before)
             continue
         except Stuck as stuck:
-            return turn.cut_short(str(stuck))
+            outcome = turn.cut_short(str(stuck))
         except Mistake:
             if not turn.criticised:
                 raise
-            return turn.criticised
-        return turn.outcome or turn.cut_short(turn.out_of_steps)
+            outcome = turn.criticised
+        else:
+            outcome = turn.outcome or turn.cut_short(turn.out_of_steps)
+        return replace(outcome, read=turn.talk.read)
 
 
 class _Turn:
@@ -65,7 +68,7 @@ class _Turn:
         native = traits.tools and not self._expected.from_plain
         self.talk = Conversation(assignment, self._toolbox, native=native, reply_limit=dialect.reply_limit)
         self.steps = assignment.gateway.steps(agent)
-        remedy = f"""CREW_AGENT_LIMITS='{{"{agent.name}": {{"steps": N}}}}'"""
+        remedy = f"""CREW_AGENT_LIMITS='{{"{agent.name}": {{"steps": {more_steps(self.steps)}}}}}'"""
         self.out_of_steps = f"it reached its limit of {self.steps} steps (to raise it, set {remedy})"
         self.outcome: Outcome | None = None
         self.criticised: Outcome | None = None
@@ -127,7 +130,8 @@ class _Turn:
         return replace(self.criticised or Outcome(delivered=True), cut_short=reason)
 
     def _note_cut(self, reason: str) -> None:
-        self.talk.notice("turn", f"The turn on {self._assignment.task} was cut short: {reason}", warning=True)
+        text, steps = f"The turn on {self._assignment.task} was cut short: {reason}", {"steps": self.steps}
+        self.talk.notice("turn", text, warning=True, **(steps if reason == self.out_of_steps else {}))
 
     def _begin(self, persona: str) -> None:
         assignment, talk = self._assignment, self.talk

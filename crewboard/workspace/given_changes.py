@@ -39,6 +39,11 @@ def find_base(root: Path, ref: str | None) -> str | None:
     return commit and (_answer(root, "merge-base", commit, "HEAD") or commit)
 
 
+def head_of(root: Path) -> str | None:
+    """Return the commit that is checked out, or None if the folder is in no repository or that has no commit."""
+    return _answer(root, "rev-parse", "--verify", "--quiet", "HEAD^{commit}")
+
+
 def messages_since(root: Path, commit: str) -> str:
     """Return the messages of the later commits that touch this folder, oldest first."""
     return _answer(root, "log", "--reverse", "--no-merges", "--format=%B", f"{commit}..HEAD", "--", ".") or ""
@@ -61,7 +66,7 @@ def change_since(root: Path, now: Tree, commit: str | None, keys: Iterable[str] 
 
     def differs(path: str) -> bool:
         if path in now:
-            return _blob_id(now[path], blobs[path]) != blobs[path]
+            return blob_id(now[path], blobs[path]) != blobs[path]
         # A file that is there, but not in the snapshot, is a secret, a cache or too large.
         return path not in sparse and not ((root / path).is_file() and path not in now.links)
 
@@ -79,13 +84,14 @@ def change_since(root: Path, now: Tree, commit: str | None, keys: Iterable[str] 
         path
         for path in {*known, *now.links}
         if not path.startswith(modules)
-        if path not in known or _blob_id(os.fsencode(now.links.get(path, "")), known[path]) != known[path]
+        if path not in known or blob_id(os.fsencode(now.links.get(path, "")), known[path]) != known[path]
     ]
     before = Tree(now.journal, hashes, modes, now.links)
     return Change(before, _differences(before.hashes, now.hashes), sorted({*secret, *links}))
 
 
-def _blob_id(content: bytes, like: str) -> str:
+def blob_id(content: bytes, like: str) -> str:
+    """Return the id that git gives this content, in a repository whose ids are `like` that one."""
     return hashlib.new("sha1" if len(like) == 40 else "sha256", b"blob %d\0%b" % (len(content), content)).hexdigest()
 
 

@@ -35,6 +35,8 @@ class AllowedEdits:
     """Ids of the tests for whose sake the spec was amended."""
     amended: set[str] | None
     """The criteria, and the names in the interface, that changed since; None if the change may touch any test."""
+    is_asked: bool = False
+    """The user has since sent a message to the tests' author alone."""
 
     @property
     def is_general(self) -> bool:
@@ -51,9 +53,19 @@ class AllowedEdits:
             return "the arbiter ruled it wrong"
         if {test_id, file_of(test_id)} & self.faulted:
             return "a check found fault with it"
-        if self.amended is None or test_id in self.unclear or (self.amended and _touches(self.amended, test)):
+        if self.is_asked:
+            return "the user asked for a change"
+        if self.amended is None or test_id in self.unclear or self._is_touched(test_id, test):
             return "the spec was amended"
         return "its author conceded an objection" if {test_id, file_of(test_id)} & self.conceded else ""
+
+    def _is_touched(self, test_id: str, test: Test | None) -> bool:
+        """Tell whether the test uses an amended name, or is tied to an amended criterion by its source or `covers`."""
+        cases = [case for run in self.runs for case in run.tests if without_parameters(case.id) == test_id]
+        tied = {name for case in cases for name in case.covers}
+        return bool(self.amended) and (
+            test is None or not {*tied, *test.covers, *re.findall(r"\w+", test.claim)}.isdisjoint(self.amended or ())
+        )
 
 
 def allowed_edits(context: Context) -> AllowedEdits:
@@ -79,7 +91,10 @@ def allowed_edits(context: Context) -> AllowedEdits:
     owed = {each.subject for each in lost if each.id in recent}
     then, now = _spec_behind(counted, board, context), spec_of(context)
     unclear = {each.subject for each in raised if each.id in recent and faults.get(each.key) == "authority"}
+    names = (counted.author, context.task, context.task.partition("[")[0])
+    is_asked = any(each.kind == "say" and each.to in names and each.key not in counted.read for each in board.values())
     return AllowedEdits(
+        is_asked=is_asked,
         counted=counted,
         runs=[each for each in runs if each.basis[context.task] == counted.id],
         conceded={
@@ -101,7 +116,7 @@ def allowed_edits(context: Context) -> AllowedEdits:
             if not (each.tests and not each.to)
         },
         unclear=set(map(without_parameters, unclear)) if then != now else set(),
-        amended=_amended(then, now, for_a_test=bool(unclear)),
+        amended=None if is_asked else _amended(then, now, for_a_test=bool(unclear)),
     )
 
 
@@ -133,10 +148,6 @@ def _tests_at(grammar: str, source: str, line: int) -> list[str]:
 def _spec_behind(submission: Any, board: dict[int, Any], context: Context) -> dict[str, Any]:
     number = submission.basis.get(context.authority.task) if context.authority else None
     return (board[number].data if number in board else None) or {}
-
-
-def _touches(amended: set[str], test: Test | None) -> bool:
-    return test is None or bool(amended & {*test.covers, *re.findall(r"\w+", test.claim)})
 
 
 def _amended(then: dict[str, Any], now: dict[str, Any], *, for_a_test: bool) -> set[str] | None:

@@ -11,7 +11,7 @@ from repo_script import CART, CART_TEST, MEAN, MEAN_TEST, SHOP, SPEC, adds_mean,
 from software_script import APPROVE
 
 import crewboard
-from crewboard.api.later import replay
+from crewboard.api.replaying import replay
 from crewboard.report import open_board
 from crewboard.testing import ScriptedEndpoint, tool_call
 

@@ -42,7 +42,7 @@ def test_off_a_terminal_it_is_plain_lines_on_stderr(tmp_path, capsys):
     play(stage.accepted(tmp_path).board.messages)
     out, err = capsys.readouterr()
     assert (out, "\x1b" in err) == ("", False)
-    assert re.search(r"0:09 dev +working +code: writing the code\n", err)
+    assert re.search(r"0:09 dev +began +writing the code\n", err)
     assert re.search(r"arbiter +rules +the objection is overruled", err)
 
 
@@ -59,7 +59,7 @@ def test_a_terminal_has_a_row_for_each_agent_and_spend_against_the_limits(tmp_pa
     view = last_view(capsys.readouterr().err)
     assert "· dev submitted code: login.py 1.9k tokens" in view
     assert "· review waiting" in view
-    assert any(re.match(r"[⠀-⣿] test tests: writing the tests", line) for line in view)
+    assert any(re.match(r"[⠀-⣿] test writing the tests", line) for line in view)
     assert any(re.search(r"calls 2/60 tokens 3.5k/400k cost \$0.0080/\$2.00", line) for line in view)
 
 
@@ -134,23 +134,27 @@ def ending_of(run, capsys):
 
 
 @pytest.mark.parametrize(
-    ("hint", "told", "flag"),
+    ("hint", "resume_with", "told"),
     [
-        ("raise it: crew resume --max-calls N", True, " --max-calls N"),
-        ("check the key", True, ""),
-        ("`crew resume` goes on", False, ""),
+        ("raise it: crew resume --max-calls 400", {"--max-calls": "400"}, []),
+        ("raise it: crew resume --max-calls N", None, ["Hint raise it: crew resume --max-calls N"]),
+        ("add credit, then `crew resume`", None, ["Hint add credit, then resume"]),
+        ("`crew resume` goes on", None, []),
     ],
 )
-def test_the_ending_of_a_pause_has_the_way_on_and_any_hint_that_adds_to_it(capsys, hint, told, flag):
-    lines = ending_of(run := stage.Stage("crew-output").end("paused", "it stopped", hint=hint), capsys)
-    assert (f"Hint {hint}" in lines, lines[-1]) == (told, f"Next crew resume {run.folder.name}{flag}")
+def test_the_ending_of_a_pause_has_the_way_on_and_any_hint_that_adds_to_it(capsys, hint, resume_with, told):
+    run = stage.Stage("crew-output").end("paused", "it stopped", hint=hint, resume_with=resume_with)
+    lines = ending_of(run, capsys)
+    assert [line for line in lines if line.startswith("Hint")] == told
+    assert lines[-1].endswith(f"crew resume {run.folder.absolute()}" + " --max-calls 400" * bool(resume_with))
 
 
 def test_a_waiting_question_keeps_its_lines(capsys):
     run = stage.Stage("crew-output")
     run.post(m.Question(to="user", key="q", text="Run this?\nmake clean\nmake all", choices=("yes", "no")))
     lines = ending_of(run.end("paused", "waiting"), capsys)
-    assert lines[-5:-1] == ["Question Run this?", "make clean", "make all", f"Next crew approve {run.folder.name}"]
+    assert lines[-5:-2] == ["Question Run this?", "make clean", "make all"]
+    assert lines[-2].endswith(f"crew approve {run.folder.absolute()}")
 
 
 def test_the_model_and_sandbox_are_named_once(capsys):

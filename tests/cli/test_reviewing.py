@@ -67,7 +67,8 @@ def test_show_gives_verdict_tests_files_disputes_cost_folder_and_next_command():
     shown = crew("show", "--out", "my runs").out
     for words in ("Accepted", "3 passed", "login.py", "overruled", "$0.025", f"{run.folder}/artifacts"):
         assert words in shown
-    assert f"crew apply {run.folder.name} --out 'my runs' --to DIR" in shown
+    assert f"crew apply '{run.folder.absolute()}' --to {Path.cwd() / 'build-login-module'}" in shown
+    assert re.search(r"Assumed +Accounts are kept in memory.\n +A locked account stays locked.", shown)
 
 
 def test_show_notices_artifacts_that_are_not_as_delivered():
@@ -83,10 +84,10 @@ def test_show_notices_artifacts_that_are_not_as_delivered():
 
 
 def test_a_choice_cannot_change_the_command_that_gives_it():
-    run = stage.paused(OUT, choices=("a; echo $HOME", "--help")).folder.name
+    run = stage.paused(OUT, choices=("a; echo $HOME", "--help")).folder.absolute().as_posix()
     commands = [shlex.split(line[line.index("crew answer") :]) for line in crew("show").out.splitlines()[-2:]]
     assert commands == [
-        ["crew", "answer", "a; echo $HOME", "--run", run],
+        ["crew", "answer", "--run", run, "a; echo $HOME"],
         ["crew", "answer", "--run", run, "--", "--help"],
     ]
 

@@ -54,11 +54,15 @@ def cluster(postgres, workers, tmp_path_factory):
         return "said"
 
     script = software_script.script() | {"*": say, "use": [tool_call("stamp"), "used"], "edit": say}
+    talk = []
+    script["talk"] = lambda request: talk[-1](request)
     trusted = crew_with_tool(tmp_path_factory.mktemp("trusted"))
     with ScriptedEndpoint(script, strict=False) as endpoint:
         flags = ("--model", endpoint.model, "--base-url", endpoint.url, "--trust-crew", trusted, "--lease", "5s")
         worker = workers(url, *flags).ready()
-        yield SimpleNamespace(db=("--db", url), endpoint=endpoint, worker=worker, trusted=trusted, go_on=go_on)
+        yield SimpleNamespace(
+            db=("--db", url), endpoint=endpoint, worker=worker, trusted=trusted, go_on=go_on, talk=talk
+        )
         go_on.set()
         worker.end()
 
@@ -74,7 +78,7 @@ def test_the_main_job_runs_on_a_worker_and_is_reviewed_from_anywhere(cluster, tm
     shown = crew("show", "login", *cluster.db).stdout
     assert "Accepted" in shown
     assert PASSWORD not in shown
-    assert shlex.split(shown.splitlines()[-1])[1:4] == ["crew", "fetch", "--db"]
+    assert shlex.split(shown.splitlines()[-1])[2:4] == ["fetch", "--db"]
     assert lines(crew("log", run, *cluster.db, "--json", "--follow")) == messages
     with subprocess.Popen([*CREW, "view", run, *cluster.db, "--json"], stdout=subprocess.PIPE) as viewer:
         try:
@@ -111,6 +115,30 @@ def test_a_run_at_its_limit_resumes_with_a_higher_one(cluster, crew_file):
     crew("resume", *cluster.db, code=4)
     assert lines(crew("resume", "--max-calls", 2, *cluster.db, "--json"))[-1]["status"] == "accepted"
     assert [request.task for request in cluster.endpoint.requests[before:]] == ["say", "again"]
+
+
+def test_a_message_reaches_a_run_on_a_worker_and_one_that_is_paused(cluster, crew_file):
+    def tell_it(request):
+        if "in verse" not in request.text:
+            crew("say", "in verse", *cluster.db)
+        return "said"
+
+    cluster.talk.append(tell_it)
+    crew(
+        "kickoff",
+        "listen",
+        "--crew",
+        crew_file(TWO_STEPS.replace("  say:", "  talk:")),
+        "--max-calls",
+        2,
+        *cluster.db,
+        code=4,
+    )
+    assert "crew resume --db " in crew("say", "and briefly", "--to", "writer", *cluster.db).stdout
+    record = lines(crew("resume", "--max-calls", 9, *cluster.db, "--json"))[-1]
+    assert record["status"] == "accepted"
+    assert all(words in cluster.endpoint.requests[-1].text for words in ("in verse", "and briefly"))
+    assert "crew revise" in crew("say", "too late", *cluster.db, code=2).stderr
 
 
 def test_a_run_waits_for_approval_without_a_worker(cluster, crew_file, monkeypatch):

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import crewboard
-from crewboard.api import later
+from crewboard.api import replaying
 from crewboard.board import JournalError
 from crewboard.report import open_board
 from crewboard.testing import Fault, ScriptedEndpoint, tool_call
@@ -44,7 +44,7 @@ def calls(folder):
 
 
 def replay(folder):
-    return asyncio.run(later.replay(folder, {}))[1]
+    return asyncio.run(replaying.replay(folder, {}))[1]
 
 
 @pytest.mark.long

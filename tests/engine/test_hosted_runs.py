@@ -9,7 +9,7 @@ from repo_script import CART, LEAN, MEAN, MEAN_TEST, SHOP, SPEC, make_repo, writ
 
 import crewboard
 from benchmarks.providers import PROVIDERS, Anthropic, DeepSeek, OpenAI, OpenRouter
-from crewboard.api import later
+from crewboard.api import replaying
 from crewboard.board.messages import ModelCall
 from crewboard.report import open_board
 from crewboard.testing import Completion, tool_call
@@ -46,7 +46,7 @@ def test_the_software_crew_pauses_in_mid_turn_resumes_to_accepted_and_replays(ki
         result = crewboard.resume(limits={"calls": 50}, settings={"api_key": "a-key-for-tests"})
     assert (paused.status, result.status, provider.refusals) == ("paused", "accepted", [])
     assert result.usage["calls"] == 10 and result.usage["cached_tokens"] > 0
-    ended, differences = asyncio.run(later.replay(result.folder, {}))
+    ended, differences = asyncio.run(replaying.replay(result.folder, {}))
     assert (ended.status, differences) == ("accepted", [])
 
 

@@ -14,7 +14,7 @@ from repo_script import CART, MEAN, MEAN_TEST, SHOP, adds_mean, writes
 from software_script import APPROVE
 
 import crewboard
-from crewboard.api import later
+from crewboard.api import replaying, speaking
 from crewboard.testing import Fault, ScriptedEndpoint, tool_call
 
 from ..fixtures.replies import contents, resume
@@ -53,7 +53,7 @@ def next_step(request):
 def test_a_run_killed_at_any_entry_keeps_the_effect_of_every_tool_that_writes(change, tmp_path):
     whole = change(BEFORE, {"code": next_step}, "set X to 2", EDITOR)
     assert all(call.ok for call in whole.messages("tool"))
-    assert asyncio.run(later.replay(whole.folder, {}))[1] == []
+    assert asyncio.run(replaying.replay(whole.folder, {}))[1] == []
     with ScriptedEndpoint({"code": next_step}) as endpoint:
         for last in [each.id for each in whole.board.messages if each.kind in ("call", "tool")]:
             killed = tmp_path / f"killed-{last}" / whole.folder.name
@@ -96,7 +96,7 @@ def test_an_agent_that_is_blocked_pauses_the_run_and_gets_the_users_answer(chang
     run = change(SHOP, script, strict=False)
     assert run.status == "paused"
     assert "The schema file is missing" in run.result.reason
-    later.answer(run.folder, "Do without it")
+    speaking.answer(run.folder, "Do without it")
     with ScriptedEndpoint(adds_mean(spec=[]), strict=False) as endpoint:
         assert crewboard.resume(run.folder, model=endpoint.model, base_url=endpoint.url).status == "accepted"
     assert any("The user says: Do without it" in request.text for request in endpoint.requests)

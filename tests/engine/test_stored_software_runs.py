@@ -12,7 +12,7 @@ from repo_script import CART, MEAN, SHOP, make_repo
 from software_script import APPROVE, CODE, block
 
 import crewboard
-from crewboard.api import later
+from crewboard.api import replaying
 from crewboard.report import open_board
 from crewboard.testing import ScriptedEndpoint
 
@@ -40,7 +40,7 @@ def test_a_finished_run_opens_replays_and_applies(kept, tmp_path):
     folder, project = restore(kept, tmp_path)
     result, _ = resume(folder, {})
     assert (result.status, result.summary["tests"]["failed"]) == ("accepted", 0)
-    assert asyncio.run(later.replay(folder, {}))[1] == []
+    assert asyncio.run(replaying.replay(folder, {}))[1] == []
     subprocess.run([sys.executable, "-m", "crewboard", "apply", folder, "--to", project], check=True)
     path, text = DELIVERED[kept.name]
     assert (project / path).read_text() == text

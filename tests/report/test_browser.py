@@ -1,5 +1,4 @@
 import json
-import shutil
 
 import pytest
 from filelock import FileLock
@@ -10,41 +9,6 @@ from . import stage
 from .commands import crew_process
 
 pytestmark = pytest.mark.browser
-
-OFFLINE = (
-    "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync"
-)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("chromium is not on the PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium, args=OFFLINE.split())
-
-
-@pytest.fixture
-def page(browser):
-    """A page on which any script error, refusal by the content policy or dialog fails the test."""
-    page = browser.new_page(viewport={"width": 1280, "height": 800})
-    page.faults = []
-    page.on("pageerror", lambda error: page.faults.append(error))
-    page.on("console", lambda line: page.faults.append(line.text))
-    page.on("dialog", lambda dialog: (page.faults.append(dialog.message), dialog.dismiss()))
-    yield page
-    page.close()
-    assert page.faults == []
-
-
-@pytest.fixture
-def expect(browser):
-    from playwright.sync_api import expect
-
-    expect.set_options(timeout=20_000)
-    return expect
 
 
 def visit(page, run):
@@ -62,7 +26,9 @@ def test_the_first_screen_holds_what_a_reviewer_needs_and_nothing_is_fetched(pag
         "$0.025",
         "overruled",
         "changed test",
-        "C3:",
+        "never stored as it was given",
+        "test_right_password",
+        "tests/test_login.py",
         "kept in memory",
     ):
         expect(page.locator("#overview").get_by_text(words).first).to_be_in_viewport()
@@ -104,8 +70,10 @@ def test_a_citation_opens_its_message_whatever_the_filter(page, expect, tmp_path
 
 def test_it_works_by_keyboard(page, expect, tmp_path):
     visit(page, stage.accepted(tmp_path))
-    for key in ("Tab", "Enter", *["Tab"] * 6, "Enter"):
+    for key in ("Tab", "Enter", "Tab", "Enter"):
         page.keyboard.press(key)
+    expect(page.locator(".file > summary").first).to_be_focused()
+    page.locator(".attention a").first.press("Enter")
     expect(page.locator(".dispute > summary").first).to_be_focused()
     page.keyboard.press("/")
     page.keyboard.type("leaks")
@@ -174,7 +142,7 @@ def test_crew_view_follows_a_run_from_its_start_to_a_question(page, expect, tmp_
             run.post(m.Question(to="user", key="q", text="May I install bcrypt?", choices=("yes", "no")))
             run.end("paused", "a question is waiting")
         expect(page.locator(".outcome")).to_contain_text("paused")
-        expect(page.locator(".question code").first).to_contain_text(f"crew approve {run.folder.name}")
+        expect(page.locator(".question code").first).to_contain_text(f"crew approve {run.folder}")
         expect(page.locator("#spec")).to_have_attribute("open", "")
         expect(page.locator(".message")).to_have_count(len(run.board.messages))
         assert page.faults == []

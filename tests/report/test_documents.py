@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from crewboard.board import messages as m
-from crewboard.report import write_report
-from crewboard.report.files import LARGEST_SHOWN
+from crewboard.report import prose, write_report
+from crewboard.report.files import LARGEST_DIFF
 from crewboard.report.markdown import defused, fenced, literal
 
 from . import stage
@@ -153,14 +153,15 @@ def test_the_page_needs_nothing_else_and_all_its_links_lead_somewhere(tmp_path):
     assert {address for address in addresses - known if not address.startswith("data:")} == set()
 
 
-def test_the_page_leaves_out_binary_and_huge_files_and_says_so(tmp_path):
-    files = {"logo.png": b"\x89PNG\0\xff", "big.txt": "word " * LARGEST_SHOWN, "empty.py": "", "old.txt": b"caf\xe9"}
+def test_the_page_leaves_out_binary_files_and_the_rest_of_a_huge_diff_and_says_so(tmp_path):
+    files = {"logo.png": b"\x89PNG\0\xff", "big.txt": "word " * LARGEST_DIFF, "empty.py": "", "old.txt": b"caf\xe9"}
     run = stage.Stage(tmp_path)
     run.submit("dev", "code", files, round=1)
     page = (run.end("accepted", "done", files).folder / "report.html").read_text()
-    assert page.count("Binary, or too large") == 2
+    assert page.count("Binary, or too large") == 1
+    assert "+word word" in page and "only the beginning" in page
     assert "This file is empty" in page
-    assert len(page) < LARGEST_SHOWN
+    assert len(page) < 200_000
 
 
 def test_the_page_holds_a_text_once_however_many_prompts_repeat_it(tmp_path):
@@ -194,3 +195,17 @@ def test_evidence_that_a_ruling_recites_is_told_once(tmp_path):
     )
     told = (run.end("paused", "stop").folder / "DECISIONS.md").read_text()
     assert (told.count(fact.text), told.count("> The test is wrong.")) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "html"),
+    [
+        ("**Never** call `f(<x>)`", "<strong>Never</strong> call <code>f(&lt;x&gt;)</code>"),
+        ("__init__ of 2**3 + 4**5 and a*b*c", "__init__ of 2**3 + 4**5 and a*b*c"),
+        ("f(*args, **kwargs) on **/*.py", "f(*args, **kwargs) on **/*.py"),
+        (r"\d+\. and &amp;", r"\d+\. and &amp;amp;"),
+        ("[a](http://x.test) ![b](c.png) <http://x.test>", "[a](http://x.test) ![b](c.png) &lt;http://x.test&gt;"),
+    ],
+)
+def test_markdown_is_rendered_without_losing_a_character_of_code(text, html):
+    assert prose.inline(text) == html

@@ -18,8 +18,8 @@ def test_run_json_has_exactly_the_public_keys(tmp_path):
     record = json.loads((run.folder / "run.json").read_text())
     assert record == run.record == summary(open_board(run.folder))
     assert " ".join(record) == (
-        "format id status reason hint request crew model sandbox repo parent started seconds checked tests baseline "
-        "criteria files deleted result usage disputes questions attention messages"
+        "format id status reason hint resume_with request crew model sandbox repo parent started seconds checked tests "
+        "baseline criteria files deleted result usage disputes questions attention messages"
     )
     assert (record["format"], record["id"], record["status"]) == (1, run.folder.name, "accepted")
     assert (record["crew"], record["model"], record["sandbox"]) == ("software", "scripted", "bubblewrap")

@@ -4,6 +4,7 @@
 MODULES = (
     "kickoff",
     "verify",
+    "say",
     "resume",
     "runs",
     "log",

@@ -1,17 +1,19 @@
 """A run's changes: reading them, making them, and taking them back."""
 
+import shlex
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
-from ...errors import CrewError
-from ..options import Json, Out, Run, out_folder, print_json, select_run
+from ...errors import CrewError, UsageError
+from ..options import Json, Out, Run, out_folder, print_json
 
 if TYPE_CHECKING:
     from ...report.applying import Receipt
     from ...report.diffs import Change
+    from ...report.lineage import Lineage
 
 app = typer.Typer()
 
@@ -27,15 +29,14 @@ def diff(
 ) -> None:
     """Print a run's changes as a unified diff.
 
-    It is against the files as they were when the run began. Piped, it is exact, for `git apply` or `patch -p1`.
+    It is against the files as they were when the run began. Piped, it is exact, for `git apply`.
     """
+    from ...report import find_run
     from ...report.diffs import changes
-    from ...report.lineage import lineage
     from ...report.words import one_line
 
-    place, run = select_run(out, run)
-    record = place.summary(run)
-    found = changes(lineage(place, run, record))
+    record, work = _work_of(find_run(out_folder(out), run))
+    found = changes(work)
     if not found:
         typer.echo("The run changed no file.", err=True)
     elif record["status"] != "accepted":
@@ -50,7 +51,7 @@ def diff(
         elif sys.stdout.isatty():
             _print_coloured(change)
         else:
-            sys.stdout.buffer.write(patch.encode(errors="surrogateescape"))
+            sys.stdout.buffer.write(change.patch)
 
 
 def _print_coloured(change: "Change") -> None:
@@ -71,28 +72,81 @@ def apply(
     to: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The folder to copy into. Default: the run's --repo.")
     ] = None,
+    branch: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Commit it on this new branch, and leave the files alone.")
+    ] = None,
+    merge: Annotated[
+        bool, typer.Option("--merge", help="Merge it into files that have changed since, if the tests allow.")
+    ] = False,
     force: Annotated[bool, typer.Option("--force", help="Take the draft of a run that was not accepted.")] = False,
     out: Out = None,
     as_json: Json = False,
 ) -> None:
-    """Copy accepted work into the repository, or a named folder.
+    """Bring accepted work into the repository, a new branch of it, or a named folder.
 
     All files or none are written. It refuses, even with --force, to overwrite one that changed since the run began.
     """
-    from ...report import FolderRuns, applying, find_run
+    from ...report import applying, find_run
     from ...report.integrity import altered
-    from ...report.lineage import lineage
-    from ...report.next_steps import run_arguments
 
+    if (to is not None) + (branch is not None) + merge > 1:
+        raise UsageError("--to, --branch and --merge each say where the work goes", "give only one of them")
     folder = find_run(out_folder(out), run)
-    place = FolderRuns(folder.parent)
-    record = place.summary(folder.name)
-    receipt = applying.apply(lineage(place, folder.name, record), record, folder, to, force=force)
+    record, work = _work_of(folder)
     if "changed" in altered(record, folder).values():
-        typer.echo("warning: artifacts/ has been edited; the files were applied as they were accepted", err=True)
-    _report(folder.name, "applied", receipt, as_json)
-    if receipt.swaps and not as_json:
-        print(f"Take it back with: crew undo {run_arguments(folder)}")
+        typer.echo("warning: artifacts/ has been edited; the files are taken as they were accepted", err=True)
+    if branch is not None:
+        _commit(work, record, folder, branch, force, as_json)
+    elif merge:
+        _merge(work, record, folder, force, as_json)
+    else:
+        _report(folder, "applied", applying.apply(work, record, folder, to, force=force), as_json)
+
+
+def _work_of(folder: Path) -> "tuple[dict[str, Any], Lineage]":
+    from ...report import FolderRuns, open_board
+    from ...report.lineage import lineage_in
+
+    record = FolderRuns(folder.parent).summary(folder.name)
+    return record, lineage_in(folder, open_board(folder), record)
+
+
+def _commit(work: "Lineage", record: dict[str, Any], folder: Path, name: str, force: bool, as_json: bool) -> None:
+    from ...report.atomic import write_atomically
+    from ...report.branching import commit_to_branch
+    from ...report.pull_request import SUMMARY, summary_document
+    from ...report.words import plain
+
+    summary = folder.absolute() / SUMMARY
+    made = commit_to_branch(work, record, name, force=force)
+    write_atomically(summary, summary_document(work.boards[0], record, work.boards[:0:-1]))
+    for warning in made.warnings:
+        typer.echo(f"warning: {warning}", err=True)
+    if as_json:
+        where = {"target": record["repo"], "branch": name, "commit": made.commit, "summary": str(summary)}
+        print_json({"id": folder.name, "status": "committed", **where, "files": made.files})
+        return
+    _list(made.files)
+    print(plain(f"Committed {made.commit[:8]} on the new branch {name}, from {made.parent[:8]}: {made.subject}"))
+    print(plain(f"For a pull request: {summary}"))
+    print(plain(f"Check it out with: {shlex.join(['git', '-C', record['repo'], 'switch', name])}"))
+
+
+def _merge(work: "Lineage", record: dict[str, Any], folder: Path, force: bool, as_json: bool) -> NoReturn:
+    from ...api.merging import merge
+    from ...report.words import tally
+    from ..driving import until_signalled
+
+    async def merge_and_tell() -> int:
+        typer.echo("Merging, and running the project's tests on the result.", err=True)
+        done = await merge(work, record, folder, force=force)
+        if done.trial:
+            before, after = (tally(done.trial[key] or {}) for key in ("baseline", "tests"))
+            typer.echo(f"Tests with the merge: {after}. Without it: {before}.", err=True)
+        _report(folder, "applied", done.receipt, as_json)
+        return 0
+
+    until_signalled(merge_and_tell)
 
 
 @app.command()
@@ -101,33 +155,43 @@ def undo(run: Run = None, out: Out = None, as_json: Json = False) -> None:
 
     It refuses if one of the files has been edited since.
     """
-    from ...report import FolderRuns, applying, find_run
-    from ...report.lineage import lineage
+    from ...report import applying, find_run
+    from ...report.runs import RECEIPTS
 
     if run:
         folder = find_run(out_folder(out), run)
-    elif applied := list(out_folder(out).glob(f"*/{applying.RECEIPTS}")):
+    elif applied := list(out_folder(out).glob(f"*/{RECEIPTS}")):
         folder = max(applied, key=lambda file: applying.receipts(file.parent)[-1].time).parent
     else:
         raise CrewError(f"no run in {out_folder(out)} has been applied, so there is nothing to undo")
-    place = FolderRuns(folder.parent)
-    work = lineage(place, folder.name, place.summary(folder.name))
-    _report(folder.name, "undone", applying.undo(work, folder), as_json)
+    _report(folder, "undone", applying.undo(_work_of(folder)[1], folder), as_json)
 
 
-def _report(run: str, status: str, receipt: "Receipt", as_json: bool) -> None:
-    from rich.text import Text
-
+def _report(folder: Path, status: str, receipt: "Receipt", as_json: bool) -> None:
+    from ...report.next_steps import Commands
     from ...report.words import counted, one_line
-    from ..terminal import Terminal
 
     done = {swap.path: "deleted" if not swap.after else "changed" if swap.before else "added" for swap in receipt.swaps}
     if as_json:
-        print_json({"id": run, "status": status, "target": receipt.target, "files": done})
+        print_json({"id": folder.name, "status": status, "target": receipt.target, "files": done})
         return
     target, count = one_line(receipt.target, 1000), counted(len(done), "file")
-    outcome = f"Applied {count} to {target}" if status == "applied" else f"Took back the changes to {count} in {target}"
+    if not done:
+        print(f"Nothing to do: {target} is already so.")
+        return
+    _list(done)
+    if status == "applied":
+        print(f"Applied {count} to {target}\nTake it back with: {Commands(folder.name, folder).local('undo')}")
+    else:
+        print(f"Took back the changes to {count} in {target}")
+
+
+def _list(files: dict[str, str]) -> None:
+    from rich.text import Text
+
+    from ...report.words import one_line
+    from ..terminal import Terminal
+
     Terminal().say(
-        *(Text.assemble((f"  {kind:<8}", COLOURS[kind]), one_line(path, 1000)) for path, kind in done.items()),
-        outcome if done else f"Nothing to do: {target} is already so.",
+        *(Text.assemble((f"  {kind:<8}", COLOURS[kind]), one_line(path, 1000)) for path, kind in files.items())
     )

@@ -72,12 +72,12 @@ def replay(run: Run = None, out: Out = None, json: Json = False, trust: flag.Tru
     The replies come from its journal. Exits with 0 if the outcome is the same, and 1 if it differs.
     """
     options = run_options(dict(locals()))
-    from ...api import later, locate
+    from ...api import locate, replaying
     from ...report.words import plain
 
     async def work() -> int:
         folder = locate(run, options)
-        ended, differences = await later.replay(folder, options)
+        ended, differences = await replaying.replay(folder, options)
         if json:
             print_json({"id": folder.name, "status": ended.status, "same": not differences, "differences": differences})
         else:
@@ -89,7 +89,7 @@ def replay(run: Run = None, out: Out = None, json: Json = False, trust: flag.Tru
 
 
 def _go_on(given: dict[str, Any], said: str | None = None, *, approval: bool = False) -> NoReturn:
-    from ...api import later, locate, resume_async
+    from ...api import locate, resume_async, speaking
     from ...report import choose_run, open_board
 
     def queue_again(client: "Client") -> tuple[str, int]:
@@ -103,5 +103,5 @@ def _go_on(given: dict[str, Any], said: str | None = None, *, approval: bool = F
     run_options(given)  # What it refuses must be refused before an answer is posted.
     folder = locate(given["run"], {"out": given["out"]})
     if said is not None:
-        later.answer(folder, said, approval=approval)
+        speaking.answer(folder, said, approval=approval)
     drive(lambda options: resume_async(folder, **options), given, open_board(folder).messages)

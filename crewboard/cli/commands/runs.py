@@ -86,6 +86,5 @@ def show(run: Run = None, out: Out = None, db: Db = None, as_json: Json = False)
         print_json(record | {"altered": changes})
         return
     from ..ending import print_ending
-    from ..remote import database_flag
 
-    print_ending(record, folder, whole=True, altered=changes, database=database_flag(place) if db else None)
+    print_ending(record, folder, whole=True, altered=changes, database=str(place) if db else None)

@@ -26,10 +26,11 @@ def view(
     browser: Annotated[bool, typer.Option("--open/--no-open", help="On a desktop, open the browser.")] = True,
     as_json: Json = False,
 ) -> None:
-    """Watch and review runs in a browser."""
+    """Watch, review and speak to runs in a browser."""
     from urllib.parse import quote
 
     from ...report.server import serve
+    from ..speaking import speaker_for
 
     place, chosen = select_run(out, run, db) if run else (select_place(out, db), None)
 
@@ -39,12 +40,12 @@ def view(
             print_json({"url": address})
             return
         print(address, flush=True)
-        typer.echo(f"Serving {place}, read-only and to this machine alone. Ctrl-C stops it.", err=True)
+        typer.echo(f"Serving {place} to this machine alone. Ctrl-C stops it.", err=True)
         if browser and sys.stdout.isatty() and _has_desktop():
             typer.launch(address)
 
     with suppress(KeyboardInterrupt):
-        serve(place, port, announce)
+        serve(place, speaker_for(place), port, announce)
 
 
 def _has_desktop() -> bool:

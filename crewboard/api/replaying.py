@@ -1,4 +1,4 @@
-"""What can be done to a stopped run besides resuming it: answering its question, and replaying it."""
+"""Running a finished run again from its journal, and telling what differs."""
 
 import tempfile
 from collections import Counter
@@ -6,32 +6,13 @@ from contextlib import closing
 from pathlib import Path
 
 from ..board import Board, SqliteJournal
-from ..board.journal import FILE_NAME
 from ..board.messages import RUNNER, VERDICTS, CheckResult, Ended, Ruling, Submission
-from ..board.views import ending, waiting_questions
-from ..engine.people import read_answer
+from ..board.views import ending
 from ..errors import UsageError
 from ..report import open_board
 from ..version import VERSION
-from .driver import Driver, hold
+from .driver import Driver
 from .options import Options
-from .starting import known_secrets
-
-
-def answer_question(board: Board, said: str, *, approval: bool) -> None:
-    """Answer the oldest question that waits for the user."""
-    waiting = waiting_questions(board)
-    fitting = [question for question in waiting if not approval or question.choices == ("yes", "no")]
-    if not fitting:
-        hint = 'it waits for an answer: crew answer "..."' if waiting else "crew show says why it stopped"
-        raise UsageError(f"{board.started.run} waits for no {'approval' if approval else 'answer'}", hint)
-    board.hide(known_secrets())
-    board.post(read_answer(fitting[0], said))
-
-
-def answer(folder: Path, said: str, *, approval: bool = False) -> None:
-    with hold(folder), closing(SqliteJournal(folder / FILE_NAME)) as journal:
-        answer_question(Board(journal), said, approval=approval)
 
 
 async def replay(folder: Path, options: Options) -> tuple[Ended, list[str]]:

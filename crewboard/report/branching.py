@@ -1,0 +1,161 @@
+"""`crew apply --branch`: a run's change as a commit on a new branch, made without the working tree or the index."""
+
+import os
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..errors import CrewError, UsageError
+from ..workspace.git import LINK, SUBMODULE, GitError, git
+from ..workspace.given_changes import blob_id
+from ..workspace.merging import MergeConflict, three_way
+from .applying import require_applicable
+from .commit_message import commit_message
+from .diffs import Change, changes
+from .lineage import Lineage
+from .swapping import require_plain_path
+from .words import listed
+
+_SUBJECTS_READ = 50
+_NOBODY = {"NAME": "crewboard", "EMAIL": "crewboard@localhost"}
+
+
+@dataclass(frozen=True)
+class Branch:
+    name: str
+    commit: str
+    parent: str
+    subject: str
+    files: dict[str, str]
+    """Each path with `added`, `changed` or `deleted`."""
+    warnings: list[str]
+
+
+class _Repository:
+    """The user's repository, with the user's own settings: their name, their line ends and their filters."""
+
+    def __init__(self, root: Path, index: Path) -> None:
+        self.root = root
+        elsewhere = ("GIT_DIR", "GIT_WORK_TREE")
+        self.variables = {name: value for name, value in os.environ.items() if name not in elsewhere}
+        self.variables["GIT_INDEX_FILE"] = str(index)
+
+    def raw(self, *arguments: str, feed: bytes = b"") -> bytes:
+        return git(self.root, *arguments, feed=feed, variables=self.variables)
+
+    def __call__(self, *arguments: str, feed: bytes = b"") -> str:
+        return os.fsdecode(self.raw(*arguments, feed=feed)).removesuffix("\n")
+
+    def answer(self, *arguments: str) -> str:
+        """Return the output, or nothing if the command fails."""
+        with suppress(GitError, ValueError):
+            return self(*arguments)
+        return ""
+
+    def blob(self, path: str, content: bytes, *, store: bool = False) -> str:
+        return self("hash-object", *["-w"] * store, f"--path={path}", "--stdin", feed=content)
+
+
+def commit_to_branch(work: Lineage, record: Mapping[str, Any], name: str, *, force: bool = False) -> Branch:
+    """Commit the change on top of the commit that the run began on. No hook sees it, as one might run its code."""
+    require_applicable(work, record, force=force)
+    if not (began := work.boards[-1].started.repo):
+        raise UsageError("the run had no --repo, so there is no commit to branch from", "copy it with --to DIR")
+    if not Path(began.path).is_dir():
+        raise UsageError(f"{began.path} is no longer a folder", "copy the work with --to DIR")
+    with tempfile.TemporaryDirectory(prefix="crew-index-") as scratch:
+        repository = _Repository(Path(began.path), Path(scratch, "index"))
+        # A run of the first release did not record its commit.
+        parent = repository.answer("rev-parse", "--verify", "--quiet", f"{began.head or 'HEAD'}^{{commit}}")
+        if not parent:
+            why = f"no longer has the commit {began.head[:12]}" if began.head else "has no commit to branch from"
+            raise UsageError(f"{began.path} {why}", "leave --branch out to change the files themselves")
+        if name.startswith("-") or repository.answer("check-ref-format", "--branch", name) != name or not name:
+            raise UsageError(f"{name!r} cannot be the name of a branch")
+        if repository.answer("rev-parse", "--verify", "--quiet", f"refs/heads/{name}"):
+            raise UsageError(f"there is a branch {name} already", "choose another name")
+        try:
+            return _commit(repository, work, record, name, parent)
+        except GitError as error:
+            raise CrewError(f"no branch was made: {error}") from None
+
+
+def _commit(repository: _Repository, work: Lineage, record: Mapping[str, Any], name: str, parent: str) -> Branch:
+    listing = [line.split("\t", 1) for line in repository("ls-tree", "-r", "-z", parent).split("\0") if line]
+    modes, blobs = ({path: facts.split()[column] for facts, path in listing} for column in (0, 2))
+    prefix, entries, files, uncommitted = repository("rev-parse", "--show-prefix"), [], {}, _uncommitted(work, blobs)
+    foreign = tuple(f"{path}/" for path, mode in modes.items() if mode.encode() in (SUBMODULE, LINK))
+    # Removals come first, as a file may give way to a folder of its name.
+    for change in sorted(changes(work), key=lambda each: each.after is not None):
+        path = require_plain_path(change.path)
+        if f"{path}/".startswith(foreign):
+            raise CrewError(f"no branch was made, as {path} lies in a submodule or behind a link", "leave --branch out")
+        content = _on_the_commit(repository, change, blobs.get(path))
+        blob = None if content is None else repository.blob(path, content, store=True)
+        if blob != blobs.get(path):
+            mode = modes.get(path) or ("100755" if change.mode & 0o100 else "100644")
+            entries.append(f"{mode if blob else 0} {blob or blobs[path]}\t{prefix}{path}\0")
+            files[path] = "deleted" if not blob else "changed" if path in blobs else "added"
+    if not entries:
+        raise CrewError(f"no branch was made, as the commit {parent[:12]} has all of the run's changes already")
+    repository("read-tree", parent)
+    repository("update-index", "-z", "--index-info", feed=os.fsencode("".join(entries)))
+
+    warnings = []
+    if uncommitted:
+        warnings.append(
+            f"the run was checked with uncommitted changes that the branch does not have: {listed(uncommitted)}"
+        )
+    if not (repository.answer("var", "GIT_AUTHOR_IDENT") and repository.answer("var", "GIT_COMMITTER_IDENT")):
+        repository.variables |= {
+            f"GIT_{who}_{key}": value for who in ("AUTHOR", "COMMITTER") for key, value in _NOBODY.items()
+        }
+        warnings.append(
+            "git does not know your name, so crewboard is the author; git commit --amend --reset-author changes that"
+        )
+    subjects = repository("log", "--no-merges", "--no-show-signature", f"-{_SUBJECTS_READ}", "--format=%s", parent)
+    message = commit_message(work, record, subjects.splitlines(), list(files))
+    signing = ["-S"] * (repository.answer("config", "--type=bool", "commit.gpgSign") == "true")
+    commit = repository("commit-tree", *signing, repository("write-tree"), "-p", parent, feed=message.encode())
+    repository("update-ref", "-m", f"crew apply: {record['id']}", f"refs/heads/{name}", commit, "")
+    return Branch(name, commit, parent, message.partition("\n")[0], dict(sorted(files.items())), warnings)
+
+
+def _on_the_commit(repository: _Repository, change: Change, committed: str | None) -> bytes | None:
+    """Return a file with the run's change alone, and none of the edits that the user had yet to commit."""
+    path = change.path
+    versions = [None if each is None else repository.blob(path, each) for each in (change.before, change.after)]
+    if committed in versions:
+        return change.after
+    own = (
+        None
+        if committed is None
+        else repository.raw(
+            "cat-file", "--filters", f"--path={repository('rev-parse', '--show-prefix')}{path}", committed
+        )
+    )
+    base, ours, theirs = ({} if each is None else {path: each} for each in (change.before, own, change.after))
+    try:
+        return three_way(base, ours, theirs).get(path)
+    except MergeConflict as conflict:
+        raise CrewError(
+            f"no branch was made, as the change builds on work that was not committed, at {listed(conflict.places)}",
+            "leave --branch out to change the files themselves, and commit both together",
+        ) from None
+
+
+def _uncommitted(work: Lineage, blobs: Mapping[str, str]) -> list[str]:
+    """List the files that the run found otherwise than its commit has them."""
+
+    def is_committed(path: str, hashed: str | None) -> bool:
+        content = work.content(hashed) if hashed and path in blobs else None
+        forms = () if content is None else (content, content.replace(b"\r\n", b"\n"))
+        return any(blob_id(form, blobs[path]) == blobs[path] for form in forms)
+
+    found = work.before.items()
+    return [
+        path for path, hashed in found if not (is_committed(path, hashed) or is_committed(path, work.after.get(path)))
+    ]
