@@ -34,20 +34,21 @@ def settle_examples(context: Context) -> list[str]:
 
 
 def binding_examples(context: Context) -> list[Example]:
-    """List the request's examples. Of two that contradict each other, only one that the user has chosen counts."""
-    answers, disputed = _answers(context), contradictions(context.request)
+    """List the user's examples. Of two that contradict each other, only the later or the chosen one counts."""
+    answers, later = _answers(context), _said_later(context)
     chosen = {
         call: [result for result in results if _names(answers.get(call, "").replace(call, ""), result)]
-        for call, results in disputed.items()
+        for call, results in contradictions(context.request).items()
     }
-    return [each for each in _examples(context.request) if chosen.get(each.call, [each.expected]) == [each.expected]]
+    found = [each for each in _examples(context.request) if each.call not in later]
+    return [*(each for each in found if chosen.get(each.call, [each.expected]) == [each.expected]), *later.values()]
 
 
 def unsettled_examples(context: Context) -> list[str]:
     return [
         f"The request wants {call} {' and also '.join(map(_wish, results))}."
         for call, results in contradictions(context.request).items()
-        if call not in _answers(context) and not context.given
+        if call not in {*_answers(context), *_said_later(context)} and not context.given
     ]
 
 
@@ -76,13 +77,13 @@ def _ask(context: Context, problem: str, call: str = "") -> str:
 
 def _answers(context: Context) -> dict[str, str]:
     notes = [each.data for each in context.board() if each.kind == "evidence"]
-    return {note["settles"]: note["answer"] for note in notes if "settles" in note} | _said_later(context)
+    return {note["settles"]: note["answer"] for note in notes if "settles" in note}
 
 
-def _said_later(context: Context) -> dict[str, str]:
+def _said_later(context: Context) -> dict[str, Example]:
     """An example in a message that the user has sent since takes the place of any earlier one for the same call."""
     messages = [each.text for each in context.board() if each.kind == "say"]
-    return {example.call: example.expected for text in messages for example in _examples(text)}
+    return {example.call: example for text in messages for example in _examples(text)}
 
 
 def _wish(result: str) -> str:

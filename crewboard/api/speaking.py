@@ -36,12 +36,14 @@ def post_message(board: Board, text: str, to: str | None, commands: Commands) ->
     def has_finished() -> bool:
         return getattr(ending(board), "status", None) in VERDICTS
 
-    board.hide(known_secrets())
+    board.hide(known_secrets(board))
     message = UserMessage(key=secrets.token_hex(6), text=text, to=names[to.strip().casefold()] if to else "")
     for posted in board.post_all([message], unless=has_finished):
         assert isinstance(posted, UserMessage)
         return posted
     hint = f"start a run that builds on it: {commands.revise(text)}"
+    if not getattr(ending(board), "files", None):
+        hint = "it left nothing for crew revise to build on, so start a new run, with this in its request"
     raise UsageError(f"the run {board.started.run} has finished, so nobody would read that", board.redact(hint))
 
 
@@ -63,7 +65,7 @@ def answer_question(board: Board, said: str, *, approval: bool = False, question
     if not fitting:
         hint = 'it waits for an answer: crew answer "..."' if waiting else "crew show says why it stopped"
         raise UsageError(f"{board.started.run} waits for no {'approval' if approval else 'answer'}", hint)
-    board.hide(known_secrets())
+    board.hide(known_secrets(board))
     board.post(read_answer(fitting[0], said))
 
 

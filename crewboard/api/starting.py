@@ -16,6 +16,7 @@ from ..board.messages import (
     Dispute,
     Notice,
     Objection,
+    Opened,
     Posted,
     Repository,
     Ruling,
@@ -104,8 +105,10 @@ def prepare(
     return Beginning(request, loaded, values, seed, repository, given=given)
 
 
-def known_secrets() -> list[str]:
-    return [secret for secret in load_settings({}).secrets() if len(secret) >= SHORTEST_SECRET]
+def known_secrets(board: Board | None = None) -> list[str]:
+    """List the keys that are set here, and in the folder where this board's run began."""
+    began = {"folder": board.all(Opened)[-1].settings.get("folder")} if board and board.all(Opened) else None
+    return [secret for secret in load_settings({}, began).secrets() if len(secret) >= SHORTEST_SECRET]
 
 
 def follow_on(

@@ -302,16 +302,12 @@ class Question(Posted):
     choices: tuple[str, ...] = ()
     optional: bool = False
     """The run does not pause for it, and the user may leave it open."""
-    blind_text: str = ""
-    """The text without what it quotes of the asker's work, if it quotes any."""
 
 
 class Answer(Posted):
     kind: Literal["answer"] = "answer"
     text: str
     choice: str | None = None
-    blind_text: str = ""
-    """As for a question."""
 
 
 class UserMessage(Posted):

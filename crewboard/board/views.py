@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from .board import Board
-from .messages import USER, Answer, Ended, Notice, Opened, Question, Read, Submission, TestCase, Usage, UserMessage
+from .messages import USER, Answer, Ended, Notice, Opened, Question, Read, TestCase, Usage, UserMessage
 
 BASELINE = "baseline"
 """The topic of the notice that holds the run of the project's tests on its untouched code."""
@@ -52,11 +52,14 @@ def recorded_baseline(board: Board) -> dict[str, Any] | None:
 
 
 def waiting_questions(board: Board) -> list[Question]:
-    """Questions to the user that have no answer yet, oldest first. One lapses when its task hands in new work."""
+    """Questions to the user that have no answer yet, oldest first.
+
+    One lapses when the runner takes up a message of the user's, and is asked again if it is still needed.
+    """
     answered = {answer.reply_to for answer in board.all(Answer)}
-    latest = {output.task: output.id for output in board.all(Submission)}
+    taken_up = max((reading.id for reading in board.all(Read) if not reading.key), default=0)
     unanswered = [each for each in board.all(Question) if each.to == USER and each.id not in answered]
-    return [question for question in unanswered if question.id > latest.get(question.task, 0)]
+    return [question for question in unanswered if question.id > taken_up]
 
 
 def messages_not_taken_up(board: Board) -> list[UserMessage]:

@@ -125,7 +125,11 @@ class Agenda:
         ]
         decisions = [each for each in decisions if each not in failures]
         if stop := next((decision for decision in decisions if isinstance(decision, Reject | Blocked)), None):
-            return [] if busy else [stop]
+            # What the user has said may be the cure, so it is read first.
+            work = (each for each in decisions if isinstance(each, Work))
+            return (
+                [] if busy else [each for each in work if unread_messages(each.job, self._graph, self._state)] or [stop]
+            )
         decisions = [each for each in decisions if not (isinstance(each, Work) and each.job.name in held)]
         if decisions or busy:
             return decisions
@@ -299,6 +303,8 @@ class Agenda:
         current = self._state.current(job.name)
         if current is None or unread_messages(job, self._graph, self._state):
             return True
+        if job.task.compute and job.writes and any(message.key not in current.read for message in self._state.said):
+            return True  # Its files may be made from the request, which the user has added to.
         # Tests do not follow the code that they examine: they change only by concession or ruling.
         examined = () if job.task.compute else {check.against for check in job.checks}
         for name in job.context:
@@ -326,7 +332,7 @@ class Agenda:
                 # A check between two jobs holds back both, unless its maker has yet to build on this one.
                 if name not in (job.name, check.against) or not self._is_joint(check):
                     continue
-                if name != job.name and self._stale(job) and name in closure(self._graph, job.context):
+                if name != job.name and self._has_yet_to_build(job) and name in closure(self._graph, job.context):
                     continue
                 if name == job.name and check.against and name in closure(self._graph, [check.against]):
                     target = self._graph[check.against]
@@ -335,6 +341,9 @@ class Agenda:
                 if not self._satisfied(job, check):
                     return False
         return True
+
+    def _has_yet_to_build(self, job: Job) -> bool:
+        return self._stale(job) or not all(map(self.drafted, job.context))
 
     def _is_joint(self, check: Check) -> bool:
         return not self._graph[check.against].skipped if check.against else check.advisory

@@ -2,7 +2,7 @@
 
 from ..board.messages import USER, Question, UserMessage
 from .graph import Graph, Job, closure
-from .state import State
+from .state import State, content
 
 
 def addressees(message: UserMessage, graph: Graph, state: State) -> list[Job]:
@@ -44,13 +44,16 @@ def unread_messages(job: Job, graph: Graph, state: State) -> list[UserMessage]:
 def has_unread_answer(job: Job, graph: Graph, state: State) -> bool:
     """Tell whether the authority has clarified something to the other side of a check, such as code against tests.
 
-    It counts once the asker has handed in its work, so that what follows does not depend on who was quicker.
+    It counts once the asker has changed its work. So what follows does not depend on who was quicker, and two who
+    only go on asking do not hand each other turns for ever.
     """
     if not (job.task.agent and (current := state.current(job.name))):
         return False
     for question, answer in state.clarifications:
-        asker, work = graph.get(question.task), state.current(question.task)
-        if asker and asker is not job and work and work.id > answer.id and question.key not in current.read:
+        asker, versions = graph.get(question.task), state.submissions.get(question.task, [])
+        before = next((each for each in reversed(versions) if each.id < answer.id), None)
+        has_changed = any(each.id > answer.id and content(each) != content(before) for each in versions)
+        if asker and asker is not job and has_changed and question.key not in current.read:
             pairs = {(each.name, check.against) for each in (job, asker) for check in each.checks}
             if pairs & {(job.name, asker.name), (asker.name, job.name)} and hears_answer(job, question, graph):
                 return True

@@ -211,7 +211,8 @@ def _rulings(context: TaskContext, causes: Sequence[Cause], *, full: bool) -> li
     concerned = {context.task, *context.job.reviews} if context.output() or context.job.reviews else set()
     ruled = {
         ruling.id: {
-            "claim": objection.claim[:300],
+            # A test's failure is long and has since been dealt with, so its name says enough.
+            "claim": (objection.source == "check" and objection.subject) or objection.claim[:300],
             "outcome": RULED[ruling.at_fault],
             "reason": ruling.reason[:600] * full,
             "defence": _defence(context, objection)[:600] if objection.task == context.task else "",

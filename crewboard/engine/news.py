@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
-from ..board.messages import ARBITER, RUNNER, Answer, Question, UserMessage
+from ..board.messages import ARBITER, Answer, Question, Submission, ToolCall, UserMessage
+from ..workspace import Tree
 from .audience import addressees, hears_answer, hears_message, sees_asker
 from .context import TaskContext
-from .graph import Job, closure
+from .state import is_news
 
 _LEFT_OUT = "[code left out]"
 _FENCED = re.compile(r"(`{3,}|~{3,}).*?(?:\1|\Z)", re.DOTALL)
@@ -15,9 +17,12 @@ _CODE_SPAN = re.compile(r"`([^`\n]*\s[^`\n]*)`")
 _SHORTEST_QUOTE = 16
 
 
-def news_for(context: TaskContext) -> dict[str, str]:
-    """Return, by key, all that bears on this context's work. The arbiter hears everything."""
-    told = sorted([*_from_the_user(context), *_answers(context)])
+def news_for(context: TaskContext, *, is_blind: bool = False) -> dict[str, str]:
+    """Return, by key, all that bears on this context's work. The arbiter hears everything.
+
+    One that `is_blind` is shown no more of its own task's files than the context holds, as it is answering another.
+    """
+    told = sorted([*_from_the_user(context), *_answers(context, is_blind)])
     return {key: text for _, key, text in told}
 
 
@@ -31,33 +36,40 @@ def _from_the_user(context: TaskContext) -> Iterator[tuple[int, str, str]]:
             yield message.id, message.key, text + message.text
 
 
-def _answers(context: TaskContext) -> Iterator[tuple[int, str, str]]:
-    """An approval or a choice settles one action, and says nothing of the work."""
+def _answers(context: TaskContext, is_blind: bool) -> Iterator[tuple[int, str, str]]:
     run, job, is_arbiter = context.current_run, context.job, context.author == ARBITER
     for answer in list(run.board.all(Answer)):
         question = run.board[answer.reply_to or 0]
-        if not isinstance(question, Question) or question.choices or answer.author == RUNNER or not answer.text:
+        if not (isinstance(question, Question) and is_news(question, answer)):
             continue
         is_from_this_turn = question.key.startswith(f"{context.key}/")
         if not is_from_this_turn and (is_arbiter or hears_answer(job, question, run.graph)):
-            is_blind = not (is_arbiter or sees_asker(job, question, run.graph))
-            asked, said = ((is_blind and each.blind_text) or each.text for each in (question, answer))
+            sees = not is_blind and (is_arbiter or sees_asker(job, question, run.graph))
+            blinded = partial(_without_hidden_work, context, question, answer)
+            asked, said = (question.text, answer.text) if sees else run.once(("blind", context.key, answer.id), blinded)
             text = f"# A question from {question.author}\n{asked}\n\nThe answer of {answer.author}:\n{said}"
             yield answer.id, question.key, text
 
 
-def blind_texts(asker: TaskContext, addressee: Job | None, question: str, answer: str = "") -> tuple[str, str]:
-    """Return a question and its answer without what they quote of the asker's work. One that quotes none is empty.
-
-    The tester may be told both, and must not learn of the change by them.
-    """
-    run = asker.current_run
-    shared = run.outputs(closure(run.graph, filter(None, [addressee.name if addressee else None, run.crew.authority])))
-    shared.pop(asker.task, None)
-    common, seen = run.tree(shared), asker.files.tree
-    changed = [path for path, hashed in seen.hashes.items() if hashed != common.hashes.get(path)]
-    known = "\n".join([asker.request, *(each.text for each in shared.values()), *map(common.text_or_empty, changed)])
-    work = "\n".join([*map(seen.text_or_empty, changed), *(block[0] for block in _FENCED.finditer(question))])
+def _without_hidden_work(reader: TaskContext, question: Question, answer: Answer) -> tuple[str, str]:
+    """Return a question and its answer without what they quote of files that this reader may not see."""
+    run, seen = reader.current_run, reader.files.tree
+    earlier = run.board.messages[: answer.id]
+    written = [
+        each.files if isinstance(each, Submission) else each.writes
+        for each in earlier
+        if isinstance(each, Submission | ToolCall)
+    ]
+    hidden = {
+        (path, hashed)
+        for files in written
+        for path, hashed in files.items()
+        if hashed and hashed != seen.hashes.get(path)
+    }
+    texts = [Tree(run.board.journal, {path: hashed}).text_or_empty(path) for path, hashed in hidden]
+    work = "\n".join([*texts, *(block[0] for block in _FENCED.finditer(question.text))])
+    own = [seen.text_or_empty(path) for path, _ in hidden if path in seen]
+    known = "\n".join([reader.request, *(each.text for each in reader.outputs.values() if not each.files), *own])
 
     def blinded(text: str) -> str:
         pieces = {line.strip() for line in work.splitlines()} | set(_CODE_SPAN.findall(text))
@@ -66,5 +78,6 @@ def blind_texts(asker: TaskContext, addressee: Job | None, question: str, answer
             text = text.replace(quote, _LEFT_OUT)
         return text
 
-    asked, said = blinded(_FENCED.sub(_LEFT_OUT, question)), blinded(answer)
-    return asked * (asked != question), said * (said != answer)
+    asked = blinded(_FENCED.sub(_LEFT_OUT, question.text))
+    # The code in the answer to a question about code is most likely that code, corrected.
+    return asked, blinded(answer.text if asked == question.text else _FENCED.sub(_LEFT_OUT, answer.text))

@@ -8,7 +8,6 @@ from ..errors import Mistake, Pause, UsageError
 from .agenda import approval_key
 from .context import TaskContext
 from .graph import Job
-from .news import blind_texts
 from .run import Run
 from .turns import answer_colleague
 
@@ -54,23 +53,14 @@ def put_question(
             text=text,
             choices=choices,
             optional=optional,
-            blind_text="" if choices else blind_texts(context, addressee, text)[0],
         )
     )
     if addressee is None:
         return board.post(_ask_user(run, question))
 
     said = answer_colleague(context, addressee, question)
-    return board.post(
-        Answer(
-            author=addressee.task.agent or "",
-            task=addressee.name,
-            to=context.task,
-            reply_to=question.id,
-            text=said,
-            blind_text=blind_texts(context, addressee, text, said)[1],
-        )
-    )
+    author = addressee.task.agent or ""
+    return board.post(Answer(author=author, task=addressee.name, to=context.task, reply_to=question.id, text=said))
 
 
 def seek_approval(run: Run, job: Job) -> list[Posted]:

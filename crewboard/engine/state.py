@@ -35,6 +35,11 @@ def content(submission: Submission | None) -> str:
     return digest(submission.files, submission.data, "" if submission.files else submission.text)
 
 
+def is_news(question: Question, answer: Answer) -> bool:
+    """Tell whether others are told of it. An approval or a choice settles one action, and says nothing of the work."""
+    return bool(answer.text) and not question.choices
+
+
 def failure_key(check: str, findings: Iterable[Finding]) -> str:
     """Return a key that is equal for two failures of a check on the same points."""
     return digest(check, sorted(finding.key or finding.message for finding in findings if not finding.waivable))
@@ -88,8 +93,11 @@ class State:
                 self._user_messages[message.key] = message
             case Read(key=""):
                 self.said += [self._user_messages[key] for key in message.news]
-            case Answer() if message.task == self.authority:
-                self.clarifications.append((self.get(Question, message.reply_to), message))
+                self.failures.clear()
+            case Answer() if message.task == self.authority and is_news(
+                question := self.get(Question, message.reply_to), message
+            ):
+                self.clarifications.append((question, message))
             case Submission():
                 self.submissions[message.task].append(message)
                 self._answered.update((message.task, cause) for cause in message.answers)

@@ -212,7 +212,7 @@ def answer_colleague(asker: TaskContext, job: Job, question: Question) -> str:
     text = f"Your task: {filled(context, job.task.description)}\n\n" + "\n\n".join(shown)
     text += f"\n\nDo not do the task now. {question.author} asks you this; answer briefly.\n\n{question.text}"
     told = brief(context, text, (), run.gateway.traits(agent.model).context_window)
-    return _turn(context, agent, told.brief, Expected("text"), shared=told.shared).text
+    return _turn(context, agent, told.brief, Expected("text"), is_blind=True, shared=told.shared).text
 
 
 def _turn(
@@ -223,6 +223,7 @@ def _turn(
     *,
     key: str = "",
     header: str | None = None,
+    is_blind: bool = False,
     **rest: Any,
 ) -> Outcome:
     run = context.current_run
@@ -241,7 +242,7 @@ def _turn(
         beneath=context.files.beneath.hashes,
         own_files=context.files.own,
         recorded=run.recorded,
-        news=partial(news_for, context),
+        news=partial(news_for, context, is_blind=is_blind),
         **rest,
     )
     try:

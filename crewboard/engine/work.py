@@ -53,7 +53,8 @@ def perform(run: Run, work: Work) -> list[Posted]:
     if draft is None:
         return responses
     answered = [cause for cause in work.causes if cause.message.id not in contested]
-    if current and answered and not (contested or must_read):
+    read = [message.key for message in state.said] if job.task.compute else outcome.read
+    if current and answered and not contested and set(read) <= set(current.read):
         draft = choose(run, replace(work, causes=tuple(answered)), draft, current, tactics_for(context))
     if content(draft) == content(current):
         # The round is used up, but only a change can satisfy a ruling.
@@ -62,7 +63,7 @@ def perform(run: Run, work: Work) -> list[Posted]:
         update={
             "basis": {name: output.id for name, output in context.outputs.items() if name in job.context},
             "round": work.round,
-            "read": tuple(dict.fromkeys([*(current.read if current else ()), *outcome.read])),
+            "read": tuple(dict.fromkeys([*(current.read if current else ()), *read])),
             "answers": tuple(each.id for cause in answered for each in (cause.message, cause.ruling) if each),
         }
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..board import Board
-from ..board.messages import CheckResult, Notice, Submission, TestCase, ToolCall, UserMessage
+from ..board.messages import CheckResult, Notice, Read, Submission, TestCase, ToolCall, UserMessage
 from ..board.proof import test_cases
 from ..board.views import BASELINE, ending, messages_not_taken_up, recorded_baseline
 from .hearings import Hearing
@@ -38,7 +38,9 @@ def _all(board: Board, heard: list[Hearing], checks: list[CheckResult]) -> Itera
     for hearing in heard:
         if ended and hearing.objection.id in ended.open:
             yield "open objection", hearing.objection.claim, hearing.objection.id
-    waiting = messages_not_taken_up(board)
+    answered = [each for each in board.all(Read) if board.has_step(each.key) or board.has_step(f"{each.key}!")]
+    told = {key for reading in answered for key in reading.news}
+    waiting = [each for each in board.all(UserMessage) if each.key not in told or each in messages_not_taken_up(board)]
     for message in waiting:
         yield "unread", f"The work does not yet heed your message: {message.text}", message.id
     remarks = [(kind, text, result.id) for result in checks for kind, text in result.attention]

@@ -55,8 +55,11 @@ class _Repository:
             return self(*arguments)
         return ""
 
-    def blob(self, path: str, content: bytes, *, store: bool = False) -> str:
-        return self("hash-object", *["-w"] * store, f"--path={path}", "--stdin", feed=content)
+    def blob(self, path: str, content: bytes, committed: str | None, *, store: bool = False) -> str:
+        """Return the id under which git keeps a file. As with `git add`, one that was committed with CRLF keeps it."""
+        keeps_crlf = committed and b"\r\n" in content and b"\r\n" in self.raw("cat-file", "blob", committed)
+        how = "--no-filters" if keeps_crlf else f"--path={path}"
+        return self("hash-object", *["-w"] * store, how, "--stdin", feed=content)
 
 
 def commit_to_branch(work: Lineage, record: Mapping[str, Any], name: str, *, force: bool = False) -> Branch:
@@ -86,7 +89,7 @@ def commit_to_branch(work: Lineage, record: Mapping[str, Any], name: str, *, for
 def _commit(repository: _Repository, work: Lineage, record: Mapping[str, Any], name: str, parent: str) -> Branch:
     listing = [line.split("\t", 1) for line in repository("ls-tree", "-r", "-z", parent).split("\0") if line]
     modes, blobs = ({path: facts.split()[column] for facts, path in listing} for column in (0, 2))
-    prefix, entries, files, uncommitted = repository("rev-parse", "--show-prefix"), [], {}, _uncommitted(work, blobs)
+    prefix, entries, files = repository("rev-parse", "--show-prefix"), [], {}
     foreign = tuple(f"{path}/" for path, mode in modes.items() if mode.encode() in (SUBMODULE, LINK))
     # Removals come first, as a file may give way to a folder of its name.
     for change in sorted(changes(work), key=lambda each: each.after is not None):
@@ -94,7 +97,7 @@ def _commit(repository: _Repository, work: Lineage, record: Mapping[str, Any], n
         if f"{path}/".startswith(foreign):
             raise CrewError(f"no branch was made, as {path} lies in a submodule or behind a link", "leave --branch out")
         content = _on_the_commit(repository, change, blobs.get(path))
-        blob = None if content is None else repository.blob(path, content, store=True)
+        blob = None if content is None else repository.blob(path, content, blobs.get(path), store=True)
         if blob != blobs.get(path):
             mode = modes.get(path) or ("100755" if change.mode & 0o100 else "100644")
             entries.append(f"{mode if blob else 0} {blob or blobs[path]}\t{prefix}{path}\0")
@@ -105,7 +108,7 @@ def _commit(repository: _Repository, work: Lineage, record: Mapping[str, Any], n
     repository("update-index", "-z", "--index-info", feed=os.fsencode("".join(entries)))
 
     warnings = []
-    if uncommitted:
+    if uncommitted := _uncommitted(repository, work, blobs, foreign):
         warnings.append(
             f"the run was checked with uncommitted changes that the branch does not have: {listed(uncommitted)}"
         )
@@ -127,7 +130,9 @@ def _commit(repository: _Repository, work: Lineage, record: Mapping[str, Any], n
 def _on_the_commit(repository: _Repository, change: Change, committed: str | None) -> bytes | None:
     """Return a file with the run's change alone, and none of the edits that the user had yet to commit."""
     path = change.path
-    versions = [None if each is None else repository.blob(path, each) for each in (change.before, change.after)]
+    versions = [
+        None if each is None else repository.blob(path, each, committed) for each in (change.before, change.after)
+    ]
     if committed in versions:
         return change.after
     own = (
@@ -147,15 +152,20 @@ def _on_the_commit(repository: _Repository, change: Change, committed: str | Non
         ) from None
 
 
-def _uncommitted(work: Lineage, blobs: Mapping[str, str]) -> list[str]:
-    """List the files that the run found otherwise than its commit has them."""
+def _uncommitted(
+    repository: _Repository, work: Lineage, blobs: Mapping[str, str], foreign: tuple[str, ...]
+) -> list[str]:
+    """List the files that the run found otherwise than its commit has them. `foreign` are links and submodules."""
+    began = work.boards[-1].started.repo
+    unseen = (*foreign, *(f"{path}/" for path in (*began.withheld, *began.ignored))) if began else foreign
 
     def is_committed(path: str, hashed: str | None) -> bool:
-        content = work.content(hashed) if hashed and path in blobs else None
-        forms = () if content is None else (content, content.replace(b"\r\n", b"\n"))
-        return any(blob_id(form, blobs[path]) == blobs[path] for form in forms)
+        if not (hashed and (blob := blobs.get(path))):
+            return not hashed and path not in blobs
+        content = work.content(hashed)
+        return blob_id(content, blob) == blob or repository.blob(path, content, blob) == blob
 
-    found = work.before.items()
-    return [
-        path for path, hashed in found if not (is_committed(path, hashed) or is_committed(path, work.after.get(path)))
-    ]
+    paths = [path for path in sorted({*work.before, *blobs}) if not f"{path}/".startswith(unseen)]
+    differing = [path for path in paths if not is_committed(path, work.before.get(path))]
+    # A change that was verified may have been committed already.
+    return [path for path in differing if path not in work.after or not is_committed(path, work.after[path])]

@@ -93,7 +93,8 @@ def _label(labels: Sequence[re.Match[str]], kind: str, paths: Sequence[str], req
         scopes = {label["scope"] for label in labels}
         word += next((f"({area})" for area in areas if area in scopes), "")
     elif 2 * sum(count for word, count in words.items() if _TICKET.fullmatch(word)) > len(labels):
-        word = next(iter(_TICKET.findall(request)), "")
+        projects = {word.rpartition("-")[0] for word in words}
+        word = next((each for each in _TICKET.findall(request) if each.rpartition("-")[0] in projects), "")
     else:
         word = next((area for area in areas if area in words), next(iter(areas), ""))
     is_bracketed = 2 * sum(bool(label["open"]) for label in labels) > len(labels)

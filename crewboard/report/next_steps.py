@@ -85,7 +85,7 @@ def next_steps(record: Mapping[str, Any], commands: Commands) -> list[tuple[str,
     revise = [(commands.revise(), "ask for a change")] * bool(record["files"])
     if status == "running":
         return [(commands.live("log", "--follow"), "follow it")]
-    if record["questions"] and status == "paused":
+    if record["questions"] and status == "paused" and not resume_with:
         return _answers(record["questions"][0]["choices"], commands)
     if status in ("paused", "error"):
         return [(commands.resume(resume_with), "raise the limit, and go on" if resume_with else "go on from there")]

@@ -83,13 +83,14 @@ class FolderRuns:
         return summary(self.board(run), running=running)
 
     def _written(self, run: str) -> dict[str, Any] | None:
-        """run.json, unless it is missing or damaged or the run has gone on since."""
+        """run.json, unless it is missing, damaged or an earlier version's, or the run has gone on since."""
         folder = self.folder(run).absolute()
         try:
             record: dict[str, Any] = json.loads((folder / "run.json").read_bytes())
             with closing(sqlite3.connect(f"{(folder / JOURNAL).as_uri()}?mode=ro", uri=True)) as journal:
                 posted = journal.execute("SELECT max(id) FROM entries").fetchone()[0]
                 known = journal.execute("PRAGMA user_version").fetchone()[0] == 1
+            known &= "resume_with" in record  # An earlier version wrote fewer keys.
             return record if known and record["format"] == FORMAT and record["messages"] == posted else None
         except (OSError, ValueError, LookupError, TypeError, sqlite3.Error):
             return None

@@ -10,7 +10,8 @@ from .git import git
 
 Files = Mapping[str, bytes]
 
-_SETTINGS = ("-c", "user.name=crew", "-c", "user.email=crew@merge.invalid", "-c", "merge.conflictStyle=merge")
+# Git sees only some of a folder's files, and so cannot tell whether the folder itself has moved.
+_SETTINGS = ("-c", "user.name=crew", "-c", "user.email=crew@merge.invalid", "-c", "merge.directoryRenames=false")
 # The files are merged as they are, whatever a `.gitattributes` among them says.
 _ATTRIBUTES = "* -text -eol -filter -ident -working-tree-encoding !merge\n"
 _CONFLICT = re.compile(rb"^<{7} HEAD.*?\n(.*?)^={7}\r?\n.*?^>{7} theirs.*?\n", re.MULTILINE | re.DOTALL)

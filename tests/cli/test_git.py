@@ -1,5 +1,6 @@
 """crew apply --branch and --merge."""
 
+import json
 import subprocess
 from pathlib import Path
 
@@ -82,9 +83,10 @@ def test_a_branch_has_the_whole_of_a_revised_change_in_a_folder_of_a_larger_repo
 def test_work_that_was_not_committed_stays_off_the_branch_and_is_named(repo):
     edit(repo / "cart.py", "LINE_0 = 0", "LINE_0 = 10")
     (repo / "scratch.txt").write_text("mine\n")
+    (repo / "tests/test_cart.py").unlink()
     run_on(repo, CHANGE | {"cart.py": (repo / "cart.py").read_text() + MEAN})
     done = crew("apply", "--branch", "mean")
-    assert done.code == 0 and "does not have: cart.py, scratch.txt" in done.err
+    assert done.code == 0 and "does not have: cart.py, scratch.txt, tests/test_cart.py" in done.err
     assert git(repo, "show", "mean:cart.py") == CHANGE["cart.py"]
     assert "scratch.txt" not in git(repo, "ls-tree", "-r", "mean")
 
@@ -144,7 +146,7 @@ def test_a_branch_that_cannot_be_made_is_refused_in_one_line(repo, tmp_path):
 )
 def test_the_subject_is_written_as_most_of_the_projects_are(subjects, expected):
     paths = ["tests/test_cart.py", "shop/cart.py"]
-    assert subject_like(subjects, "handle an empty cart.", "fix", paths, "see SHOP-9") == expected
+    assert subject_like(subjects, "handle an empty cart.", "fix", paths, "as UTF-8, see SHOP-9") == expected
 
 
 def test_a_subject_keeps_the_case_of_a_name_and_fits_a_line():
@@ -223,3 +225,28 @@ def test_a_revision_is_merged_whole_whether_or_not_the_run_before_it_was_applied
     assert crew("apply", "--merge").code == 0
     assert (repo / "cart.py").read_text() == revised.replace("LINE_0 = 0", "LINE_0 = 10")
     assert (repo / "go").exists() and not (repo / "old.txt").exists()
+
+
+def test_a_file_that_was_committed_with_crlf_keeps_it(tmp_path):
+    repo = make_repo(tmp_path / "repo", {"a.txt": b"one\r\n"})
+    git(repo, "config", "core.autocrlf", "input")
+    run_on(repo, {"a.txt": "one\ntwo\n"})
+    assert (crew("apply", "--branch", "two").err, git(repo, "show", "two:a.txt")) == ("", "one\r\ntwo\r\n")
+
+
+def test_a_run_whose_record_lacks_the_newer_keys_is_committed(repo):
+    record = run_on(repo).folder / "run.json"
+    newer = ("criteria", "baseline", "resume_with")
+    record.write_text(
+        json.dumps({key: value for key, value in json.loads(record.read_text()).items() if key not in newer})
+    )
+    assert crew("apply", "--branch", "mean").code == 0
+
+
+@pytest.mark.long
+def test_one_file_that_was_moved_is_not_taken_for_its_whole_folder(tmp_path):
+    repo = make_repo(tmp_path / "repo", {"pkg/a.py": PADDED, "pkg/b.py": ""})
+    run_on(repo, {"pkg/a.py": PADDED + MEAN, "pkg/new.py": "NEW = 1\n"})
+    (repo / "lib").mkdir()
+    (repo / "pkg/a.py").rename(repo / "lib/a.py")
+    assert crew("apply", "--merge", "--json").last["files"] == {"lib/a.py": "changed", "pkg/new.py": "added"}

@@ -104,7 +104,7 @@ def test_a_review_that_was_cut_short_is_done_again_once_its_objections_are_overr
 
 def test_a_resume_can_raise_an_agents_limit_on_steps(play):
     run = play({"code": [GOOD], "review": [exploring, APPROVE]}, AUDITED, limits={"steps": 2})
-    assert """CREW_AGENT_LIMITS='{"b": {"steps": N}}'""" in run.result.reason
+    assert """CREW_AGENT_LIMITS='{"b": {"steps": 60}}'""" in run.result.reason
     raised = {"agent_limits": {"b": {"steps": 9}}}
     assert resume(run.folder, {"review": [exploring, APPROVE]}, settings=raised)[0].status == "accepted"
 

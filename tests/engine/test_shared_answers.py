@@ -36,7 +36,7 @@ ASKS = [
         "ask_agent", to="plan", question="Is `sum(prices) * hidden_factor` rounded?\n```\nsketch_of_the_change()\n```"
     ),
 ]
-ANSWER = f"Round to cents, after {SECRET} and sketch_of_the_change()"
+ANSWER = f"Round to cents, after {SECRET} and sketch_of_the_change():\n```\nround(hidden_factor)\n```"
 
 
 def team(**changes):
@@ -130,3 +130,25 @@ def test_what_the_user_tells_product_reaches_the_whole_software_crew(change):
     run = change(SHOP, script, ask=lambda _: "Leave that undefined")
     assert run.status == "accepted", run.result.reason
     assert all("Leave that undefined" in run.prompts(task)[-1] for task in script)
+
+
+def test_two_who_ask_in_every_turn_do_not_hand_each_other_turns_for_ever(play):
+    def asks_and_writes(path):
+        asks = tool_call("ask_agent", to="plan", question=f"What goes in {path}?")
+        return lambda request: (
+            writes({path: "A = 1\n"}) if "tool" in {each["role"] for each in request.body["messages"]} else asks
+        )
+
+    script = team(plan=lambda _: "A plan", code=asks_and_writes("a.py"), tests=asks_and_writes("b.py"))
+    assert play(script, TEAM, limits={"calls": 30}).status == "accepted"
+
+
+def test_the_users_answer_shows_the_tester_no_line_of_the_change_either(play):
+    answered = threading.Event()
+    code = [[ASKS[0], tool_call("ask_user", question="Is it right?")], lambda _: answered.set() or writes({})]
+    tests = [lambda _: answered.wait(30) and tool_call("list_files"), writes({"b.py": "B = 1\n"})]
+    crew = TEAM.replace("Maker}", "Maker, tools: [ask_user]}")
+    told = play(team(plan=["A plan"], code=code, tests=tests), crew, ask=lambda _: f"Keep {SECRET}").prompts("tests")[
+        -1
+    ]
+    assert "Keep [code left out]" in told

@@ -2,9 +2,10 @@
 
 import asyncio
 import threading
+from pathlib import Path
 
 import pytest
-from repo_script import CART, MEAN, MEAN_TEST, SHOP, SPEC, adds_mean, attention, writes
+from repo_script import CART, LEAN, MEAN, MEAN_TEST, SHOP, SPEC, adds_mean, attention, writes
 from software_script import APPROVE, block
 
 from crewboard import UsageError
@@ -176,3 +177,61 @@ def test_only_a_message_to_the_tester_itself_frees_a_test_that_has_counted(chang
     run = change(SHOP, script)
     assert run.status == "accepted", run.result.reason
     assert ("[1, 3]" not in run.file("tests/test_mean.py")) == is_changed
+
+
+def test_a_revision_that_has_read_the_message_is_not_given_up_for_the_earlier_draft(play, say):
+    checks = '[{run: "! grep -q BROKEN a.py"}, {run: "false", advisory: true}]'
+    heeds = [saying(say, "In German", tool_call("list_files")), writes({"a.py": "BROKEN = 'Hallo'\n"})]
+    steps = [writes({"a.py": "A = 'Hello'\n"}), *heeds, writes({"a.py": "A = 'Hallo'\n"})]
+    assert play({"code": steps}, FILES.replace('["**"]', f'["**"], checks: {checks}')).file("a.py") == "A = 'Hallo'\n"
+
+
+def test_a_message_during_the_last_failing_try_is_read_before_any_rejection(play, say):
+    assert play({"say": [*[""] * 5, saying(say, "Just say hi", ""), "Hi"]}, ONE).status == "accepted"
+
+
+def test_a_question_about_later_work_lapses_too_and_the_message_stays_unread_until_an_agent_has_it(play, say):
+    run = play({"first": ["1"], "second": ["2"]}, CHAIN.replace("second.md}", "second.md, approval: true}"))
+    say("Spell numbers out")
+    record = resume(run.folder, {}, limits={"calls": 2})[0].summary
+    assert (record["questions"], record["resume_with"]) == ([], {"--max-calls": "400"})
+    assert "unread" in [point["kind"] for point in record["attention"]]
+
+
+def test_a_key_of_the_folder_where_the_run_began_is_kept_out_from_anywhere(play, say, monkeypatch, tmp_path):
+    Path(".env").write_text("OTHER_API_KEY=sk-0123456789abcdef\n")
+    play({"draft": ["Hi"]}, REVIEWED, limits={"calls": 1})
+    monkeypatch.chdir(tmp_path)
+    assert say("Use sk-0123456789abcdef").text == "Use [redacted]"
+
+
+@pytest.mark.long
+def test_a_message_to_dev_reaches_every_work_item_and_renews_the_examples_of_a_new_project(play, say):
+    modules = [{"path": f"{name}.py", "skeleton": f"def {name}(n): ...", "part": name} for name in ("one", "two")]
+    criteria = [{"text": f"{name}(0) is 0", "module": f"{name}.py"} for name in ("one", "two")]
+    said = ["two(2) -> [4, 2]"]
+
+    def part(request, words):
+        return "one" if f"{words} one.py" in request.text else "two"
+
+    def dev(request):
+        name, value = part(request, "Implement"), "[4, 2]" if "[4, 2]" in request.text else "4"
+        return block(f"{name}.py", f"def {name}(n):\n    return n and {value}\n")
+
+    def tester(request):
+        name = part(request, "tests of")
+        return block(
+            f"tests/test_{name}.py", f"from {name} import {name}\n\n\ndef test_zero():\n    assert {name}(0) == 0\n"
+        )
+
+    def speaks_at_the_gate(message):
+        if message.kind == "check" and message.final and said:
+            threading.Thread(target=say, args=(said.pop(), "dev")).start()
+
+    spec = {"goal": "The functions one and two", "modules": modules, "criteria": criteria}
+    script = {"spec": [spec], "code": dev, "tests": tester, "review": always(APPROVE)}
+    crew = LEAN.replace("{candidates: 0}", "{candidates: 0, checks: [passes-examples]}")
+    run = play(script, crew, "one and two: two(2) should return 4", on_message=speaks_at_the_gate)
+    assert run.status == "accepted", run.result.reason
+    assert "[4, 2]" in run.file("two.py") and "[4, 2]" in run.file("tests/test_request_examples.py")
+    assert replays(run)

@@ -38,7 +38,7 @@ async def test_calls_in_flight_finish_when_another_agent_meets_the_limit(rig):
     gateway, board = await rig.open(endpoint, limits={"calls": 3})
     results = await asyncio.gather(*(gateway.complete(rig.call()) for _ in range(8)), return_exceptions=True)
     assert (sum(isinstance(result, Pause) for result in results), used(board).calls) == (5, 3)
-    assert results[-1].hint == "raise it: crew resume --max-calls N"
+    assert results[-1].hint == "raise it: crew resume --max-calls 400"
 
 
 async def test_failed_requests_count_as_calls_also_after_a_resume(rig):
@@ -122,7 +122,7 @@ async def test_an_agents_limit_stops_only_that_agent_and_can_be_raised(rig):
     assert not gateway.nearly_spent("dev")
     pause = await until_paused(rig, gateway)
     assert pause.message == "agent dev reached its limit of 2 calls"
-    assert """CREW_AGENT_LIMITS='{"dev": {"calls": N}}'""" in pause.hint
+    assert """CREW_AGENT_LIMITS='{"dev": {"calls": 400}}'""" in pause.hint
     assert gateway.nearly_spent("dev") and not gateway.nearly_spent("critic")
     await gateway.complete(rig.call(agent="critic"))
     raised, _ = await rig.open(endpoint, board=board, agents=agents, agent_limits={"dev": {"calls": 3}})

@@ -82,7 +82,7 @@ def apply(
     out: Out = None,
     as_json: Json = False,
 ) -> None:
-    """Bring accepted work into the repository, a new branch of it, or a named folder.
+    """Bring accepted work into the repository, a branch or a folder.
 
     All files or none are written. It refuses, even with --force, to overwrite one that changed since the run began.
     """
