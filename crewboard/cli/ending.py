@@ -46,7 +46,7 @@ def print_ending(
         terminal.say(
             lead + body
             if copied
-            else terminal.hang(lead, body, lines=None if whole or label in ("Hint", "Question") else 2)
+            else terminal.hang(lead, body, lines=None if whole or label in ("Hint", "Question", "Assumed") else 2)
         )
         previous = label
 

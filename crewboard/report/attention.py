@@ -64,11 +64,11 @@ def _all(board: Board, heard: list[Hearing], checks: list[CheckResult]) -> Itera
     for call in board.all(ToolCall):
         if call.refused:
             yield "refused action", f"{call.author} tried {call.tool}: {call.result or ''}", call.id
+    for message in (each for each in board.all(UserMessage) if each not in waiting):
+        yield "you said", f"to {message.to}: {message.text}" if message.to else message.text, message.id
     if spec:
         for assumption in spec_list(board, "assumptions"):
             yield "assumption", str(assumption), spec.id
-    for message in (each for each in board.all(UserMessage) if each not in waiting):
-        yield "you said", f"to {message.to}: {message.text}" if message.to else message.text, message.id
     for hearing in heard:
         if not hearing.objection.blocking:
             yield "advice", hearing.objection.claim, hearing.objection.id

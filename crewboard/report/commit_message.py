@@ -44,7 +44,7 @@ def commit_message(work: Lineage, record: Mapping[str, Any], subjects: Sequence[
     verdict = "Accepted" if record["status"] == "accepted" else f"Not accepted ({record['status']})"
     paragraphs = [
         *(_wrapped(goal) for goal in goals if goal.rstrip(".").lower() not in subject.lower()),
-        "\n".join(_wrapped(f"- {each['text']} ({each['state']})", "  ") for each in record["criteria"]),
+        "\n".join(_wrapped(f"- {each['id']}: {each['text']} ({each['state']})", "  ") for each in record["criteria"]),
         _wrapped(f"{verdict} by the crewboard run {record['id']}. Tests: {tally(record['tests'])}."),
     ]
     return work.boards[0].masks.hide("\n\n".join(filter(None, [subject, *paragraphs]))) + "\n"

@@ -21,8 +21,10 @@ def summary(board: Board, *, running: bool = False) -> dict[str, Any]:
     ended = stopped or _so_far(board)
     working = running and not stopped
     last = next(message for message in reversed(board.messages) if not isinstance(message, UserMessage))
-    since_last = max(0.0, time.time() - last.time) if working else 0.0
     opened = next(reversed(board.all(Opened)), None)
+    is_waiting = bool(opened and opened.interactive and waiting_questions(board))
+    since_last = max(0.0, time.time() - last.time) if working and not is_waiting else 0.0
+    doing = "it waits for your answer" if is_waiting else "the crew is at work"
     calls = board.all(ModelCall)
     heard, checks = hearings(board), standing_checks(board)
     cases, before = test_cases(checks), baseline_cases(board)
@@ -31,7 +33,7 @@ def summary(board: Board, *, running: bool = False) -> dict[str, Any]:
         "format": FORMAT,
         "id": started.run,
         "status": "running" if working else ended.status,
-        "reason": "the crew is at work" if working else ended.reason,
+        "reason": doing if working else ended.reason,
         "hint": "" if working else ended.hint,
         "resume_with": ended.resume_with,
         "request": started.request,

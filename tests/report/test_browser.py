@@ -22,7 +22,7 @@ def test_the_first_screen_holds_what_a_reviewer_needs_and_nothing_is_fetched(pag
     for words in (
         "build login module",
         run.record["reason"],
-        "3 of 3",
+        "3 passed",
         "$0.025",
         "overruled",
         "changed test",
