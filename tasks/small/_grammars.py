@@ -27,6 +27,7 @@ rest ::= "(" [^\n#]{1,160} "\n"
 error ::= [A-Z] [A-Za-z]{0,30} "Error"
 """
 _SPEAKS_OF_ERRORS = re.compile(r"(?i)\braises?\b|\wError\b")
+_ADDS = re.compile(r"(add|append|create|enqueue|insert|push|put|record|register|save|set|store)(_|$)")
 
 
 def for_named_functions(names: list[str], classes: list[str]) -> str:
@@ -78,7 +79,8 @@ def for_methods(instance: str, owner: str, methods: list[Function], asked: str) 
     """
     if not (telling := [each for each in methods if not _returns_nothing(each)]):
         return ""
-    first = next((each for each in methods if _returns_nothing(each) or each.args.args[1:]), methods[0])
+    givers = [each for each in methods if _returns_nothing(each) or each.args.args[1:]] or methods
+    first = next((each for each in givers if _ADDS.match(each.name)), givers[0])
     head = rf'"():\n    {instance} = {owner}"'
 
     def body(method: Function) -> str:

@@ -72,6 +72,9 @@ def read(reply: str, context: Context) -> dict[str, Any]:
         raise Mistake("It holds made-up credentials. Write a class that starts empty, and lets its user add the data.")
 
     examples = examples_of(context, ast.unparse(prototype), scripts)
+    for node in wanted:
+        if isinstance(node, ast.ClassDef) and not examples and node.name not in names_in(request):
+            _drop_repeated_parameters(node)
     skeleton = _skeleton(imports, wanted)
     criteria = [
         {
@@ -145,6 +148,17 @@ def _interface(defined: list[Definition], examples: str, request: str) -> list[D
     chosen = named or [node for node in public if node.name in re.findall(r"\w+", examples)] or public
     needed = {name for node in chosen for name in used_names(node)}
     return [node for node in public if node in chosen or (isinstance(node, ast.ClassDef) and node.name in needed)]
+
+
+def _drop_repeated_parameters(owner: ast.ClassDef) -> None:
+    """Have a class start empty if one method takes all that its constructor does.
+
+    Such a class is both one record and the store of them all, and no two readers of it agree on what it does.
+    """
+    methods = {node.name: node for node in owner.body if isinstance(node, Function)}
+    taken = {name: {each.arg for each in node.args.args[1:]} for name, node in methods.items()}
+    if (own := taken.pop("__init__", None)) and any(own <= each for each in taken.values()):
+        owner.body[owner.body.index(methods["__init__"])] = tree_of("def __init__(self): ...").body[0]
 
 
 def _constants(tree: ast.Module) -> list[ast.stmt]:

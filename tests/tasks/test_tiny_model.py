@@ -8,6 +8,7 @@ import pytest
 from software_script import APPROVE
 
 import crewboard
+from crewboard.library.tasks.small import _openings
 from crewboard.library.tasks.spec import Spec
 from crewboard.report import open_board
 from crewboard.testing import Completion, ScriptedEndpoint
@@ -227,3 +228,23 @@ def test_an_attempt_that_is_cut_off_is_no_warning_to_the_user(tmp_path):
 def test_the_interface_has_the_functions_that_are_asked_for_and_not_those_that_explain(asked, names):
     _, grammar = Spec.plain_start(SimpleNamespace(request=asked))
     assert re.findall(r'"def (\w+)" as-function', grammar) == names
+
+
+@pytest.mark.parametrize(
+    ("asked", "method", "constructor"),
+    [
+        ("a phone book", "add(self, name: str, number: str)", "(self)"),
+        ("a phone book", "find(self, name: str)", "(self, name: str, number: str)"),
+        ("a phone Book(name, number)", "add(self, name: str, number: str)", "(self, name: str, number: str)"),
+    ],
+)
+def test_a_class_that_would_be_both_a_record_and_their_store_starts_empty(tmp_path, asked, method, constructor):
+    sketch = f"class Book:\n    def __init__(self, name: str, number: str): ...\n\n    def {method} -> bool: ...\n"
+    result, _ = run(asked, {"spec": [f"```python\n{sketch}```"]}, tmp_path, limits={"calls": 1})
+    assert f"def __init__{constructor}:" in (result.folder / "SPEC.md").read_text()
+
+
+def test_tests_of_a_class_are_set_up_by_the_method_that_adds_data_wherever_it_stands():
+    methods = "    def get(self, key: str) -> int: ...\n    def put(self, key: str, value: int) -> bool: ...\n"
+    _, grammar = _openings.test_start("store.py", f"class Store:\n{methods}", "a store")
+    assert grammar.split("root ::= ")[1].startswith('rest "    store.put" rest')
