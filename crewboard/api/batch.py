@@ -19,9 +19,10 @@ from ..folders import data_folder
 from ..gateway import Pool
 from ..gateway.budget import Amount, Budget
 from ..report import FolderRuns, open_board
+from .batch_entries import Entry, key_of, prepare_all
+from .batch_input import Order
 from .driver import Driver, Interrupted, hold
 from .options import EXIT_CODES, INTERRUPTED, Options, Result, checked, read_limits
-from .orders import Entry, Order, key_of, prepare_all
 from .starting import begin
 
 DEFAULT_CONCURRENCY = 4

@@ -8,9 +8,9 @@ from dataclasses import replace
 from typing import Any
 
 from ..api.batch import FINISHED, BatchInterrupted, BatchResult, Outcome
+from ..api.batch_entries import Entry
 from ..api.driver import Interrupted
 from ..api.options import INTERRUPTED, Options, Result, flags, read_limits
-from ..api.orders import Entry
 from ..api.speaking import answer_question, post_message
 from ..api.starting import Beginning, begin, new_id
 from ..board import Board, SqliteJournal

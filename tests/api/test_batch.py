@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from crewboard.api.batch import FALSE_STARTS, BatchInterrupted, batch_async
-from crewboard.api.orders import Order, read_orders
+from crewboard.api.batch_input import Order, read_orders
 from crewboard.errors import CrewError, UsageError
 from crewboard.testing import Fault, ScriptedEndpoint
 
@@ -180,7 +180,51 @@ def test_a_file_holds_requests_or_json():
 )
 def test_a_bad_line_is_refused_by_its_number(line):
     with pytest.raises(UsageError, match=r"^line 2: "):
-        read_orders(f'"fine"\n{line}\n', json_lines=True)
+        read_orders(f'"fine"\n{line}\n', "a.jsonl")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("a.txt", "# To do\n\n## Later\n#12 crashes\n[bug] mend it\n", [("#12 crashes", 4), ("[bug] mend it", 5)]),
+        ("-", '[\n  "one",\n\n  {"request":\n "two"}, "three"\n]\n', [("one", 2), ("two", 4), ("three", 5)]),
+        ("a.json", '# Mine\n["one", "two"]', [("one", 2), ("two", 2)]),
+        ("a.jsonl", '# Mine\n"one"\n', [("one", 2)]),
+        (
+            "a.csv",
+            'Request\r\n"one, and\r\n# more"\r\n\r\n# not this\r\ntwo\r\n',
+            [("one, and\n# more", 2), ("two", 6)],
+        ),
+        ("a.csv", 'build one\n"two, too"\n', [("build one", 1), ("two, too", 2)]),
+        ("a.txt", "log each request, then go on\n", [("log each request, then go on", 1)]),
+    ],
+)
+def test_brackets_headers_and_comments_are_no_requests(name, text, expected):
+    assert [(order.request, order.line) for order in read_orders(text, name)] == expected
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("name", ["a.csv", "-"])
+def test_a_tables_other_columns_are_inputs_and_the_seed(name, separator):
+    text = "topic,request,seed,\ntides,explain,2,\n,,,\n,list\n".replace(",", separator)
+    assert read_orders(text, name) == [Order("explain", {"topic": "tides"}, 2, line=2), Order("list", line=4)]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("a.txt", "one\n#build two\n", "line 2: is this a comment"),
+        ("a.json", '[\n"one",\n]', "opens a JSON array, but is none: line"),
+        ("a.csv", "request\nadd one, then two\n", "line 2: it has a cell under no column"),
+        ("a.csv", "add one, then two\n", "line 1: the first row"),
+        ("a.csv", "request,request\na,b\n", "line 1: the first row"),
+        ("a.csv", 'request\n"never closed\nmore\n', "line 2: not a row"),
+        ("a.csv", "request,seed\none,1.5\n", "line 2: `seed`"),
+    ],
+)
+def test_a_file_that_could_be_meant_in_two_ways_is_refused(name, text, words):
+    with pytest.raises(UsageError, match=words):
+        read_orders(text, name)
 
 
 def test_a_missing_input_refuses_the_batch_before_any_run(batch, tmp_path):

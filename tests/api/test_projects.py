@@ -2,7 +2,7 @@
 
 import pytest
 
-from crewboard.api.orders import prepare_all
+from crewboard.api.batch_entries import prepare_all
 from crewboard.errors import UsageError
 
 CREW = """

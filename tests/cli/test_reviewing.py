@@ -171,3 +171,19 @@ def test_the_shell_completes_commands_runs_and_kinds(typed, offered):
     assert subprocess.check_output([sys.executable, "-m", "crewboard"], env=os.environ | asked, text=True).split() == [
         offered
     ]
+
+
+def test_stats_are_of_the_finished_runs_and_an_unreadable_one_hides_none():
+    for story in (stage.accepted, stage.rejected, stage.paused):
+        story(OUT)
+    clumsy = stage.Stage(OUT, run="20260103-000000-clumsy")
+    clumsy.call("dev", "code", cost=None)
+    clumsy.post(*(m.ToolCall(key="k", digest="d", tool="shell", result=result, ok=False) for result in (None, "no")))
+    (OUT / "20260104-000000-broken").mkdir()
+    (OUT / "20260104-000000-broken/journal.sqlite").write_bytes(b"damaged" * 999)
+    (figures,) = crew("runs", "--stats", "--json").lines
+    assert figures["statuses"] == {"paused": 2, "accepted": 1, "rejected": 1, "unreadable": 1}
+    assert (figures["success_rate"], figures["steps"]) == (0.5, {"mean": 6.5, "median": 5, "p95": 8})
+    assert (figures["total_cost"], figures["unpriced_runs"], figures["call_seconds"]["p95"]) == (0.061, 1, 17)
+    assert figures["tools"] == {"shell": {"calls": 1, "errors": 1}, "write_file": {"calls": 3, "errors": 0}}
+    assert "Tool errors  1 in 4 calls: shell 1 of 1" in crew("runs", "--stats").out

@@ -15,12 +15,12 @@ from ..remote import announce, note_if_idle, open_client
 
 if TYPE_CHECKING:
     from ...api.batch import BatchResult
-    from ...api.orders import Order
+    from ...api.batch_input import Order
     from ..tally import Tally
 
 app = typer.Typer()
 
-_FILE = 'A request on each line, or JSON Lines of {"request", "inputs"}. - is standard input.'
+_FILE = "A request on each line, JSON, JSON Lines or CSV. - is standard input."
 
 
 @app.command()
@@ -81,7 +81,7 @@ def batch(
 
 
 def _submit(orders: list["Order"], work: dict[str, Any], given: dict[str, Any]) -> NoReturn:
-    from ...api.orders import prepare_all
+    from ...api.batch_entries import prepare_all
 
     if any(value is not None for name, value in given.items() if name.startswith("total_")):
         raise UsageError("workers share no total budget", "bound each run with the --max limits")
@@ -116,7 +116,7 @@ def _watch(start: Callable[["Tally"], Awaitable["BatchResult"]], runs: int, give
 
 
 def _read(file: str) -> list["Order"]:
-    from ...api.orders import read_orders
+    from ...api.batch_input import read_orders
 
     text = read_text(None if file == "-" else file, "FILE has a request on each line")
-    return read_orders(text, json_lines=file.lower().endswith((".jsonl", ".ndjson")))
+    return read_orders(text, file)

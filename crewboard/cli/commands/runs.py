@@ -1,6 +1,6 @@
 """Listing runs, and looking at one."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any
 
 import typer
@@ -15,20 +15,51 @@ def runs(
     out: Out = None,
     db: Db = None,
     limit: Annotated[int | None, typer.Option("--limit", "-n", min=1, metavar="N", help="Only the latest N.")] = None,
+    stats: Annotated[bool, typer.Option("--stats", help="Give figures across the runs instead.")] = False,
     as_json: Json = False,
 ) -> None:
     """List the runs, the latest last."""
     from ...report.runs import listing
 
     place = select_place(out, db)
-    records = listing(place, place.ids()[-(limit or 0) :])
-    if as_json:
+    ids = place.ids()[-(limit or 0) :]
+    records = listing(place, ids)
+    if stats and (ids or as_json):
+        from ...report.statistics import statistics
+
+        (print_json if as_json else _print_statistics)(statistics(place, ids))
+    elif as_json:
         for record in records:
             print_json(record)
     elif found := list(records):
         _print_table(found)
     else:
         typer.echo(f'There are no runs in {place}. Start one with: crew kickoff "build login module"', err=True)
+
+
+def _print_statistics(figures: Mapping[str, Any]) -> None:
+    from ...report.words import counted, duration, money, one_line
+
+    def spread(name: str, shown: Callable[[float], str]) -> str:
+        return ", ".join(f"{label} {shown(value)}" for label, value in (figures[name] or {}).items()) or "-"
+
+    rate, tools = figures["success_rate"], figures["tools"]
+    calls, errors = (sum(each[key] for each in tools.values()) for key in ("calls", "errors"))
+    failing = sorted((name for name in tools if tools[name]["errors"]), key=lambda name: -tools[name]["errors"])
+    worst = ", ".join(f"{one_line(name, 40)} {tools[name]['errors']} of {tools[name]['calls']}" for name in failing[:5])
+    unpriced = f", without {counted(figures['unpriced_runs'], 'run')} of unknown price" * bool(figures["unpriced_runs"])
+    rows = {
+        "Runs": f"{figures['runs']}: "
+        + ", ".join(f"{count} {status}" for status, count in figures["statuses"].items()),
+        "Success": "-" if rate is None else f"{rate:.0%} of the finished runs were accepted",
+        "Steps a run": spread("steps", lambda value: f"{round(value, 1):g}"),
+        "Time a run": spread("seconds", duration),
+        "Time a call": spread("call_seconds", duration),
+        "Cost a run": spread("cost", money),
+        "Cost in all": money(figures["total_cost"]) + unpriced * (figures["total_cost"] is not None),
+        "Tool errors": f"{errors} in {counted(calls, 'call')}" + f": {worst}" * bool(worst),
+    }
+    print("\n".join(f"{label:<13}{text}" for label, text in rows.items()))
 
 
 def _print_table(records: list[dict[str, Any]]) -> None:
