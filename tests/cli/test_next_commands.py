@@ -2,11 +2,15 @@
 
 import json
 import os
+import pty
 import re
 import signal
+import socket
 import subprocess
 import sys
 import threading
+import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -25,6 +29,11 @@ def start(endpoint, text, *flags, launch=crew):
     return launch(
         "kickoff", "a greeting", "--crew", "crew.yaml", "--base-url", endpoint.url, "--model", "scripted", *flags
     )
+
+
+def start_software(endpoint, *words):
+    Path("crew.yaml").write_text(LEAN)
+    return crew("kickoff", *words, "--crew", "crew.yaml", "--base-url", endpoint.url, "--model", "m")
 
 
 def next_commands(output):
@@ -172,10 +181,7 @@ def test_a_ruling_on_the_environment_goes_on_once_that_is_mended(paste):
 def test_a_project_that_cannot_be_judged_goes_on_once_the_hint_is_followed(paste):
     repo = make_repo(Path("shop"), SHOP | {"tests/conftest.py": "import os\nos.environ['DB_URL']\n"})
     with ScriptedEndpoint(adds_mean()) as endpoint:
-        Path("crew.yaml").write_text(LEAN)
-        ended = crew(
-            "kickoff", "add mean", "--crew", "crew.yaml", "--repo", repo, "--base-url", endpoint.url, "--model", "m"
-        )
+        ended = start_software(endpoint, "add mean", "--repo", repo)
         assert ended.code == 4 and "variables in crewboard.toml" in ended.out
         (repo / "crewboard.toml").write_text('[project]\nvariables = {DB_URL = "none"}\n')
         follow(paste, ended)
@@ -227,10 +233,7 @@ def test_an_agents_own_step_limit_is_named_and_raised(paste, writes_first):
 def test_an_unusable_spec_is_named_and_asked_for_again(paste):
     repo, specs = make_repo(Path("shop"), SHOP), ["No idea"]
     with ScriptedEndpoint(adds_mean(spec=lambda _: specs[-1])) as endpoint:
-        Path("crew.yaml").write_text(LEAN)
-        ended = crew(
-            "kickoff", "add mean", "--crew", "crew.yaml", "--repo", repo, "--base-url", endpoint.url, "--model", "m"
-        )
+        ended = start_software(endpoint, "add mean", "--repo", repo)
         assert ended.code == 3 and "spec gave nothing usable" in ended.out and "more capable --model" in ended.out
         assert "--max-rounds" not in ended.out and "revise" not in ended.out
         specs.append(json.dumps(adds_mean()["spec"][0]))
@@ -270,3 +273,92 @@ def test_a_message_to_a_paused_run_tells_how_it_goes_on(paste):
         assert paste(crew("say", "Be formal").out.splitlines()[-1])[0] == 0
         assert "Be formal" in endpoint.requests[-1].text
         assert paste(crew("say", "Be brief").err.rpartition("builds on it: ")[2])[0] == 0
+
+
+def test_a_prompt_that_was_too_long_goes_on_with_the_larger_model_that_the_hint_asks_for(paste):
+    replies = [Fault(400, {"error": {"message": "The prompt is too long", "code": "context_length_exceeded"}})]
+    with ScriptedEndpoint({"say": lambda _: replies[-1]}) as endpoint:
+        ended = start(endpoint, ONE)
+        assert ended.code == 4 and "--model with a larger window" in ended.out
+        replies.append("Hi")
+        assert paste(f"{next_commands(ended.out)[0]} --model larger")[0] == 0
+
+
+def test_a_run_goes_on_once_its_mcp_server_starts(paste, tmp_path):
+    server, ready = Path(__file__).parents[1] / "turn/mcp_server.py", tmp_path / "ready"
+    mine = {"command": "sh", "args": ["-c", f"test -f {ready} && exec {sys.executable} {server}"]}
+    text = ONE.replace("Writer}", "Writer, tools: [mine]}") + f"mcpServers: {json.dumps({'mine': mine})}\n"
+    with ScriptedEndpoint({"say": ["Hi"]}) as endpoint:
+        ended = start(endpoint, text, "--trust")
+        assert ended.code == 4 and "MCP server mine" in ended.out
+        ready.touch()
+        follow(paste, ended)
+
+
+def test_a_run_goes_on_once_a_service_no_longer_stops_it(paste):
+    repo = make_repo(
+        Path("shop"), SHOP | {"crewboard.toml": '[project.services.db]\nstart = "false"\nready = "false"\n'}
+    )
+    with ScriptedEndpoint(adds_mean()) as endpoint:
+        ended = start_software(endpoint, "add mean", "--repo", repo)
+        assert ended.code == 4 and "service" in ended.out
+        (repo / "crewboard.toml").write_text("")
+        follow(paste, ended)
+
+
+def test_an_agent_that_is_blocked_is_answered(paste):
+    script = adds_mean()
+    script["code"].insert(0, tool_call("blocked", reason="The schema is missing"))
+    with ScriptedEndpoint(script) as endpoint:
+        follow(paste, start_software(endpoint, "add mean", "--repo", make_repo(Path("shop"), SHOP)))
+
+
+def test_a_run_goes_on_once_the_package_index_answers(paste, monkeypatch, tmp_path):
+    with zipfile.ZipFile(tmp_path / "dummy-1.0-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("dummy-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: dummy\nVersion: 1.0\n")
+        wheel.writestr("dummy-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr("dummy-1.0.dist-info/RECORD", "")
+    for name in [each for each in os.environ if re.match(r"(?i)pip_|uv_|.*_proxy$", each)]:
+        monkeypatch.delenv(name)
+    text = FILES.replace('["**"]', '["**"], checks: [{run: "true"}]').replace("tasks:", "packages: [dummy]\ntasks:")
+    text = text.replace(
+        "tasks:", "authority: plan\ntasks:\n  plan: {agent: a, description: Plan, schema: {type: object}}"
+    )
+    script = {"plan": [{"packages": ["dummy"]}], "code": [file("a.py", "A = 1")]}
+    with socket.socket() as refusing, ScriptedEndpoint(script) as endpoint:
+        refusing.bind(("127.0.0.1", 0))
+        index = f"http://127.0.0.1:{refusing.getsockname()[1]}"
+        variables = {
+            "PIP_CONFIG_FILE": os.devnull,
+            "PIP_INDEX_URL": index,
+            "PIP_RETRIES": "1",
+            "CREW_CACHE": str(tmp_path / "cache"),
+        }
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        ended = start(endpoint, text)
+        assert ended.code == 4 and "package index" in ended.out, ended.out
+        monkeypatch.setenv("PIP_NO_INDEX", "1")
+        monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
+        follow(paste, ended)
+
+
+@pytest.mark.parametrize(("typed", "told"), [("In German", "In German"), ("", "leaves it to you")])
+def test_on_a_terminal_a_question_is_answered_there_and_needs_no_command(typed, told):
+    keyboard, terminal = pty.openpty()
+    Path("crew.yaml").write_text(ONE.replace('{request}"', '{request}", may_ask_user: true'))
+    with ScriptedEndpoint({"say": [tool_call("ask_user", question="Which tongue?"), "Hi"]}) as endpoint:
+        words = ["kickoff", "hi", "--crew", "crew.yaml", "--base-url", endpoint.url, "--model", "m"]
+        with subprocess.Popen(
+            [sys.executable, "-m", "crewboard", *words], stdin=terminal, stdout=terminal, stderr=terminal
+        ) as run:
+            os.close(terminal)
+            screen = b""
+            while b"Enter, to leave it" not in screen:
+                screen += os.read(keyboard, 4096)
+            os.write(keyboard, f"{typed}\n".encode())
+            with suppress(OSError):
+                while os.read(keyboard, 4096):
+                    pass
+    os.close(keyboard)
+    assert (run.returncode, told in endpoint.requests[-1].text) == (0, True)
