@@ -14,7 +14,7 @@ import filelock
 from .. import engine
 from ..board import Board, JournalError
 from ..board.messages import USER, VERDICTS, Ended, Message, ModelCall, Opened, Posted, Question, Started, Status
-from ..board.views import ending, messages_not_taken_up
+from ..board.views import ending, last_settings, messages_not_taken_up
 from ..definition import require_trust
 from ..definition.crew import Crew, Limits
 from ..errors import CrewError, Pause, UsageError
@@ -77,14 +77,14 @@ class Driver:
     @classmethod
     async def for_start(cls, beginning: Beginning, options: Options) -> Self:
         """A run that revises another has that one's model, unless told otherwise."""
-        earlier = _last_settings(beginning.parent) if beginning.parent else {}
+        earlier = last_settings(beginning.parent) if beginning.parent else {}
         project = project_of(Path(beginning.repo.path) if beginning.repo else Path.cwd())
         return await cls._of(beginning.crew, {"project": project, **earlier, "limits": {}}, options)
 
     @classmethod
     async def for_resume(cls, board: Board, options: Options, *, is_local: bool = True) -> Self:
         """A run that `is_local` also reads the settings files of the folder in which it began."""
-        earlier = _last_settings(board) | ({} if is_local else {"folder": None})
+        earlier = last_settings(board) | ({} if is_local else {"folder": None})
         return await cls._of(Crew.model_validate(board.started.crew), earlier, options)
 
     @classmethod
@@ -234,10 +234,6 @@ def _tell(watcher: Callable[[Message], None], message: Message) -> None:
 
 def _exit_code(ended: Ended | None) -> int:
     return INTERRUPTED if ended and ended.interrupted else EXIT_CODES[ended.status if ended else "paused"]
-
-
-def _last_settings(board: Board) -> dict[str, Any]:
-    return board.all(Opened)[-1].settings if board.all(Opened) else {}
 
 
 def _confirm(options: Options) -> Callable[[str], bool] | None:

@@ -8,8 +8,8 @@ from typing import Any
 
 from ..board import Board, SqliteJournal, content_hash
 from ..board.journal import FILE_NAME
-from ..board.messages import Notice, Opened
-from ..engine.project import SET_UP
+from ..board.messages import Opened
+from ..engine.project import approved_set_up
 from ..errors import CrewError, UsageError
 from ..report import applying, open_board
 from ..report.hearings import hearings
@@ -96,8 +96,7 @@ async def _try(board: Board, changed: Mapping[str, bytes | None], root: Path, fo
     """Have the runner compare the project's tests with and without the merge, as the run itself ran them."""
     repo = board.started.repo
     assert repo is not None
-    approved = [notice.data["command"] for notice in board.all(Notice) if notice.topic == SET_UP]
-    setup, given = next(reversed(approved), repo.setup_command), GivenChange("the merge", files=changed)
+    setup, given = approved_set_up(board), GivenChange("the merge", files=changed)
     beginning = prepare(
         "Merge", "verify-merge", repo=root, test_command=repo.test_command, setup_command=setup, given=given
     )

@@ -16,7 +16,6 @@ from ..board.messages import (
     Dispute,
     Notice,
     Objection,
-    Opened,
     Posted,
     Repository,
     Ruling,
@@ -24,7 +23,7 @@ from ..board.messages import (
     Submission,
     UserMessage,
 )
-from ..board.views import ending
+from ..board.views import ending, last_settings
 from ..definition import fill, load_crew, require_inputs
 from ..definition.crew import Crew
 from ..engine.new_project import stack_left_by
@@ -107,7 +106,7 @@ def prepare(
 
 def known_secrets(board: Board | None = None) -> list[str]:
     """List the keys that are set here, and in the folder where this board's run began."""
-    began = {"folder": board.all(Opened)[-1].settings.get("folder")} if board and board.all(Opened) else None
+    began = {"folder": last_settings(board).get("folder")} if board else None
     return [secret for secret in load_settings({}, began).secrets() if len(secret) >= SHORTEST_SECRET]
 
 

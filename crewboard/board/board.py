@@ -85,6 +85,10 @@ class Board:
         """Whether any call is recorded under this key."""
         return key in self._keys
 
+    def has_taken_step(self, key: str) -> bool:
+        """Tell whether a turn made this step, be it an ordinary one or one in which it was told to wrap up."""
+        return self.has_step(key) or self.has_step(f"{key}!")
+
     def watch(self, watcher: Callable[[Message], None]) -> None:
         """Call `watcher` with each new message, in order, on the thread that posts it."""
         self._watchers.append(watcher)

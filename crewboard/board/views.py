@@ -43,6 +43,10 @@ def ending(board: Board) -> Ended | None:
     return ends[-1] if ends and (not openings or openings[-1].id < ends[-1].id) else None
 
 
+def last_settings(board: Board) -> dict[str, Any]:
+    return board.all(Opened)[-1].settings if board.all(Opened) else {}
+
+
 def recorded_baseline(board: Board) -> dict[str, Any] | None:
     """Return the fields of the `TestRun` on the untouched code, if one was made."""
     for notice in reversed(board.all(Notice)):
@@ -57,12 +61,17 @@ def waiting_questions(board: Board) -> list[Question]:
     One lapses when the runner takes up a message of the user's, and is asked again if it is still needed.
     """
     answered = {answer.reply_to for answer in board.all(Answer)}
-    taken_up = max((reading.id for reading in board.all(Read) if not reading.key), default=0)
+    taken_up = max((reading.id for reading in take_ups(board)), default=0)
     unanswered = [each for each in board.all(Question) if each.to == USER and each.id not in answered]
     return [question for question in unanswered if question.id > taken_up]
 
 
+def take_ups(board: Board) -> list[Read]:
+    """List the moments at which the runner took up messages of the user's."""
+    return [reading for reading in board.all(Read) if not reading.key]
+
+
 def messages_not_taken_up(board: Board) -> list[UserMessage]:
     """List the user's messages that the runner has yet to take up. A run with one has no verdict."""
-    taken = {key for reading in board.all(Read) if not reading.key for key in reading.news}
+    taken = {key for reading in take_ups(board) for key in reading.news}
     return [message for message in board.all(UserMessage) if message.key not in taken]

@@ -7,7 +7,7 @@ from typing import Any
 from ..api.driver import Driver
 from ..api.options import Options, flags
 from ..board import Board
-from ..board.messages import Opened
+from ..board.views import last_settings
 from ..definition import load_crew, require_trust
 from ..definition.crew import Crew, Limits
 from ..definition.trust import is_trusted, powers
@@ -30,7 +30,7 @@ class Admission:
     async def driver(self, board: Board, asked: Mapping[str, Any]) -> Driver:
         """Raises `Pause` if this worker may not run it, or another `CrewError`."""
         self._require_trusted(Crew.model_validate(board.started.crew))
-        recorded = board.all(Opened)[-1].settings if board.all(Opened) else {}
+        recorded = last_settings(board)
         own = self.settings
         options: Options = {
             **self._options,

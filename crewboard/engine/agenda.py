@@ -127,9 +127,8 @@ class Agenda:
         if stop := next((decision for decision in decisions if isinstance(decision, Reject | Blocked)), None):
             # What the user has said may be the cure, so it is read first.
             work = (each for each in decisions if isinstance(each, Work))
-            return (
-                [] if busy else [each for each in work if unread_messages(each.job, self._graph, self._state)] or [stop]
-            )
+            reading: list[Decision] = [each for each in work if unread_messages(each.job, self._graph, self._state)]
+            return [] if busy else reading or [stop]
         decisions = [each for each in decisions if not (isinstance(each, Work) and each.job.name in held)]
         if decisions or busy:
             return decisions

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ..board.messages import CheckResult, Ended, Message, Objection, Status, Submission, ToolCall
+from ..board.messages import CheckResult, Ended, Objection, Status, Submission, ToolCall
 from ..board.proof import criteria_of
 from ..board.views import recorded_baseline
 from .agenda import Reject, describe
@@ -136,18 +136,13 @@ def _best_version(run: Run, job: str) -> Submission:
 def _standing_faults(run: Run, version: Submission) -> list[Objection | CheckResult]:
     """List what was found wrong with an earlier version, and still holds beside the other jobs' current work."""
     state, job = run.state, version.task
-
-    def is_beside_current_work(found: Message | None) -> bool:
-        basis = found.basis if isinstance(found, CheckResult) else {}
-        others = {name: state.get(Submission, number) for name, number in basis.items() if name != job}
-        return all(content(output) == content(state.current(name)) for name, output in others.items())
-
     objections = [
         each
         for each in state.objections[job]
         if each.submission == version.id and each.blocking and not state.fell(each)
         if getattr(state.ruling_on(each), "at_fault", None) in (None, "work", "both")
-        if is_beside_current_work(state.by_id.get(each.reply_to or 0))
+        if not isinstance(found := state.by_id.get(each.reply_to or 0), CheckResult)
+        or state.is_of_current_work(found, but=job)
     ]
     own = [each for each in run.board.all(CheckResult) if each.task == job and each.basis.get(job) == version.id]
     failed = [each for each in {result.check: result for result in own}.values() if not each.passed]

@@ -11,6 +11,13 @@ SET_UP = "setup"
 """The topic of the notice that records an approved set-up command."""
 
 
+def approved_set_up(board: Board) -> str | None:
+    """Return the set-up command that the user last approved, or else the one that they typed."""
+    approved = [notice.data["command"] for notice in board.all(Notice) if notice.topic == SET_UP]
+    repo = board.started.repo
+    return next(reversed(approved), None) or (repo.setup_command if repo else None)
+
+
 class OpenProject:
     """A command comes from the user's flag, or else the project's settings, or else its toolchain."""
 
@@ -54,9 +61,8 @@ class OpenProject:
 
     async def open(self) -> None:
         """Use a set-up that needs no asking: one that the user typed or approved, or one that is in the cache."""
-        repo, declared = self._board.started.repo, self.description.setup
-        approved = [notice.data["command"] for notice in self._board.all(Notice) if notice.topic == SET_UP]
-        if command := next(reversed(approved), None) or (repo and repo.setup_command):
+        declared = self.description.setup
+        if command := approved_set_up(self._board):
             await self.set_up(command)
         elif declared and not self.sandboxes.has_environment and self.sandboxes.is_set_up(declared):
             await self.set_up(declared)

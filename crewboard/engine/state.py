@@ -134,9 +134,9 @@ class State:
         versions = self.submissions.get(task or "")
         return versions[-1] if versions else None
 
-    def is_of_current_work(self, result: CheckResult) -> bool:
-        """An advisory check does not follow each revision, so its last result may be of an earlier draft."""
-        checked = {task: self.get(Submission, number) for task, number in result.basis.items()}
+    def is_of_current_work(self, result: CheckResult, *, but: str = "") -> bool:
+        """Tell whether a check saw the current work of each task, apart from the task `but`."""
+        checked = {task: self.get(Submission, number) for task, number in result.basis.items() if task != but}
         return all(content(output) == content(self.current(task)) for task, output in checked.items())
 
     def newest_submission(self) -> int:

@@ -7,7 +7,7 @@ message up. That moment can be told from the board alone, so a replay finds it a
 from collections.abc import Collection
 
 from ..board.messages import Read, Ruling, UserMessage
-from ..board.views import messages_not_taken_up
+from ..board.views import messages_not_taken_up, take_ups
 from .agenda import Accept, Action, Approve, Decision, Hear, Replan, RunCheck, Work, approval_key
 from .run import Run
 from .state import State
@@ -18,8 +18,7 @@ def decide(run: Run, busy: Collection[Action]) -> list[Decision]:
     run.board.refresh()
     decisions = run.agenda().next(busy)
     if run.recorded:
-        taken = sum(not each.key for each in run.board.all(Read))
-        if not (later := [each for each in run.recorded.all(Read) if not each.key][taken:]):
+        if not (later := take_ups(run.recorded)[len(take_ups(run.board)) :]):
             return decisions
         then = State(run.crew.authority, run.recorded.messages[: later[0].id])
         if (earlier := [each for each in decisions if _came_before(each, run.state, then)]) or busy:
@@ -38,7 +37,7 @@ def _has_begun(decision: Decision, run: Run) -> bool:
     if not isinstance(decision, Work):
         return False
     first_step = f"{decision.job.name}/{run.state.turns[decision.job.name] + 1}/1"
-    return run.board.has_step(first_step) or run.board.has_step(f"{first_step}!")
+    return run.board.has_taken_step(first_step)
 
 
 def _came_before(decision: Decision, now: State, then: State) -> bool:

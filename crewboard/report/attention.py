@@ -38,9 +38,9 @@ def _all(board: Board, heard: list[Hearing], checks: list[CheckResult]) -> Itera
     for hearing in heard:
         if ended and hearing.objection.id in ended.open:
             yield "open objection", hearing.objection.claim, hearing.objection.id
-    answered = [each for each in board.all(Read) if board.has_step(each.key) or board.has_step(f"{each.key}!")]
-    told = {key for reading in answered for key in reading.news}
-    waiting = [each for each in board.all(UserMessage) if each.key not in told or each in messages_not_taken_up(board)]
+    told = {key for reading in board.all(Read) if board.has_taken_step(reading.key) for key in reading.news}
+    told -= {message.key for message in messages_not_taken_up(board)}
+    waiting = [each for each in board.all(UserMessage) if each.key not in told]
     for message in waiting:
         yield "unread", f"The work does not yet heed your message: {message.text}", message.id
     remarks = [(kind, text, result.id) for result in checks for kind, text in result.attention]

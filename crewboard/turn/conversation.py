@@ -126,7 +126,7 @@ class Conversation:
         """Return what is to be told before the next step. One that is replayed is told what it was told then."""
         assignment, board, key = self._assignment, self._assignment.board, self._key(False)
         readings = [each for each in (assignment.recorded or board).all(Read) if each.key == key]
-        if assignment.recorded or board.has_step(key) or board.has_step(self._key(True)):
+        if assignment.recorded or board.has_taken_step(key):
             return readings
         board.refresh()
         told = {*self.read, *(name for reading in readings for name in reading.news)}
