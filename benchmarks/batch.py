@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from crewboard.gateway.embedded.machine import cores
 from crewboard.testing import Request
 
 from . import login
@@ -28,13 +29,15 @@ _MARK = re.compile(r"ticket\d+x")
 def measure(scratch: Path) -> Iterator[Figure]:
     (scratch / "note.yaml").write_text(ONE_TASK, "utf-8")
     (one, _), (many, mixed) = (_batch(scratch, "note.yaml", _note, runs) for runs in (1, TEXT_RUNS))
-    yield Figure(f"{TEXT_RUNS} text runs at once / one", many.wall / one.wall, "{:.2f}×", ("<=", 1.5), _told(many, one))
-    yield Figure("their memory", many.memory / 1e6, "{:,.0f} MB", ("<", 1500), f"one run: {one.memory / 1e6:.0f} MB")
+    yield Figure(f"{TEXT_RUNS} text runs at once / one", many.wall / one.wall, "{:.2f}×", ("<=", 1.3), _told(many, one))
+    yield Figure("their memory", many.memory / 1e6, "{:,.0f} MB", ("<", 400), f"one run: {one.memory / 1e6:.0f} MB")
     yield Figure("those that saw another's text", mixed, "{:.0f}", ("<=", 0), "in any prompt, or file of their folder")
     (one, _), (many, mixed) = (_batch(scratch, "software", login.software, runs) for runs in (1, SOFTWARE_RUNS))
     require(not mixed, "a run of the software crew saw another's text")
+    floor = max(one.wall, many.cpu / cores())
     detail = f"{_told(many, one)}; {many.memory / 1e6:.0f} MB"
-    yield Figure(f"{SOFTWARE_RUNS} software runs at once / one", many.wall / one.wall, detail=detail)
+    name = f"{SOFTWARE_RUNS} software runs at once / one run's time or their CPU over the cores"
+    yield Figure(name, many.wall / floor, target=("<=", 1.2), detail=detail)
 
 
 def _note(request: Request) -> str:

@@ -34,6 +34,7 @@ def measure(scratch: Path) -> Iterator[Figure]:
     cases: dict[str, tuple[Player, Work, Work]] = {
         "40 tasks / 4": (long_run.player, messages(4, long_run.STEPS), messages(40, long_run.STEPS)),
         "200 steps in one turn / 20": (long_run.player, messages(1, 20), messages(1, 200)),
+        "300 steps in one turn / 30": (long_run.player, messages(1, 30), messages(1, 300)),
         "5,000 files / 500, one text task": (lambda _: "They add up amounts.", files(500), files(5000)),
         "100 runs at once / 10": (lambda _: "Done.", partial(_runs, 10, note), partial(_runs, 100, note)),
     }
@@ -43,9 +44,22 @@ def measure(scratch: Path) -> Iterator[Figure]:
                 child(works[0], endpoint.url)
                 timings = [[child(cpu_of, work, endpoint.url) for work in works] for _ in range(REPEATS)]
                 small, large = map(min, zip(*timings, strict=True))
-                yield Figure(f"CPU, {name}", large / small, "{:.1f}×", ("<=", 12), f"{large:.2f} s and {small:.2f} s")
+                target = ("<=", 11 if "steps" in name else 12)
+                yield Figure(f"CPU, {name}", large / small, "{:.1f}×", target, f"{large:.2f} s and {small:.2f} s")
+                if "steps" in name:
+                    small, large = (_journal_bytes(child, work, endpoint.url, out) / 1e3 for work in works)
+                    yield Figure(
+                        f"journal, {name}", large / small, "{:.1f}×", target, f"{large:.0f} and {small:.0f} kB"
+                    )
                 small, large = (child(_heap_of, work, endpoint.url) / 1e6 for work in works)
                 yield Figure(f"heap, {name}", large / small, "{:.1f}×", ("<=", 12), f"{large:.1f} and {small:.1f} MB")
+
+
+def _journal_bytes(child: Child, work: Work, url: str, out: Path) -> int:
+    earlier = set(out.iterdir())
+    child(work, url)
+    (folder,) = set(out.iterdir()) - earlier
+    return (folder / "journal.sqlite").stat().st_size
 
 
 def _runs(runs: int, crew: Path, url: str) -> None:

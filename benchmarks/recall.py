@@ -18,6 +18,7 @@ from collections.abc import Callable
 from itertools import product
 
 from crewboard.memory import LongTerm
+from crewboard.memory.longterm import Lesson
 
 REGIONS = """amber arctic atlas bamboo cedar cobalt coral delta ember falcon
     glacier harbor indigo juniper lotus maple nova orchid quartz willow"""
@@ -77,7 +78,7 @@ def by_word(texts: list[str]) -> Callable[[str], list[str]]:
 def by_meaning(project: str, texts: list[str]) -> Callable[[str], list[str]]:
     memory = LongTerm(project)
     began = time.perf_counter()
-    memory.add_all([(text, "note") for text in texts], "benchmark")
+    memory.add_all([Lesson(text) for text in texts], "benchmark")
     added = time.perf_counter()
     memory.recall("anything")
     print(f"{len(texts)} entries: added in {added - began:.2f} s, first recall {time.perf_counter() - added:.1f} s")

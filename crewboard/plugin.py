@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from .board.messages import Answer, Fault, Finding, Message, Objection, Submission, TestCase
 
 if TYPE_CHECKING:
-    from .workspace import Toolchain
+    from .workspace.toolchain import Toolchain
 
 T = TypeVar("T", bound=BaseModel)
 F = TypeVar("F", bound=Callable[..., Any])
@@ -295,13 +295,22 @@ class ToolTraits:
     timeout: float = 60
     retries: int = 2
     group: str = ""
+    aliases: Sequence[str] = ()
+    untrusted: bool = False
 
 
 @overload
 def tool(function: F, /) -> F: ...
 @overload
 def tool(
-    *, risk: Risk = ..., pure: bool = ..., timeout: float = ..., retries: int = ..., group: str = ...
+    *,
+    risk: Risk = ...,
+    pure: bool = ...,
+    timeout: float = ...,
+    retries: int = ...,
+    group: str = ...,
+    aliases: Sequence[str] = ...,
+    untrusted: bool = ...,
 ) -> Callable[[F], F]: ...
 def tool(function: Callable[..., Any] | None = None, /, **traits: Any) -> Any:
     """Make a typed function a tool. Its docstring tells the model when to use it, and when not.
@@ -309,7 +318,10 @@ def tool(function: Callable[..., Any] | None = None, /, **traits: Any) -> Any:
     A parameter annotated `Context` gets the context, and keyword-only parameters get the crew's `with:` options;
     the model sees neither. Raise `Mistake` to correct the model. `ConnectionError` and `TimeoutError` are retried.
     A `medium` risk asks the user before each call, and `high` asks twice. A `pure` tool's results are cached.
+    The model may call it by one of its `aliases` too. An `untrusted` tool's results are marked as text from outside.
     """
+    if isinstance(traits.get("aliases"), str):
+        traits["aliases"] = (traits["aliases"],)
 
     def mark(marked: F) -> F:
         marked.__dict__["tool_traits"] = ToolTraits(**traits)

@@ -1,5 +1,10 @@
 name: software
 description: Product specifies, dev and test work blind to each other, the runner proves, and review signs off.
+agents:
+  product: {memory: recall}
+  dev: {memory: recall}
+  test: {memory: recall}
+  review: {memory: recall}
 tasks:
   intake: {compute: intake, context: []}
   spec: {use: write-spec, agent: product, context: [intake]}

@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import quote
 
 import httpx2
+from charset_normalizer.utils import any_specified_encoding
 
 from crewboard import Mistake, __version__
 
@@ -32,8 +33,7 @@ class Page:
     url: str
     """After redirects."""
     kind: str
-    charset: str | None
-    body: bytes
+    text: str
     cut: bool
 
 
@@ -140,7 +140,7 @@ def download(
 def download_json(url: str, parameters: Mapping[str, Any], contact: str = "") -> dict[str, Any]:
     """From an endpoint that the crew chose, which may well be private."""
     with suppress(ValueError):
-        if isinstance(answer := json.loads(download(url, parameters, contact=contact).body), dict):
+        if isinstance(answer := json.loads(download(url, parameters, contact=contact).text), dict):
             return answer
     raise Mistake("the service did not answer with a JSON object. Do without it.")
 
@@ -161,6 +161,11 @@ def _read(response: httpx2.Response, deadline: float) -> Page:
         if time.monotonic() > deadline:
             raise TimeoutError("the download takes too long")
     kind = response.headers.get("content-type", "").partition(";")[0].strip().lower()
-    return Page(
-        str(response.url), kind, response.charset_encoding, bytes(body[:LARGEST_BODY]), len(body) > LARGEST_BODY
+    # The header's charset comes first, and then the one that the page itself declares.
+    whole = httpx2.Response(
+        200,
+        headers={b"content-type": response.headers.get("content-type", "").encode()},
+        content=bytes(body[:LARGEST_BODY]),
+        default_encoding=lambda content: any_specified_encoding(content, 2048) or "utf-8",
     )
+    return Page(str(response.url), kind, whole.text.removeprefix("\ufeff"), len(body) > LARGEST_BODY)

@@ -1,7 +1,6 @@
 """Reading the web: a page, a search engine, Wikipedia."""
 
 import os
-import re
 from typing import Annotated
 
 from pydantic import Field
@@ -9,17 +8,17 @@ from pydantic import Field
 from crewboard import Mistake, tool
 
 from ._html import readable
-from ._network import Guard, Page, download, download_json
+from ._network import Guard, download, download_json
 
 EVERYWHERE = ("0.0.0.0/0", "::/0")
 
 
-@tool(group="web")
+@tool(group="web", untrusted=True)
 def fetch_url(url: str, *, allow: list[str] | str = "", allow_private: bool = False) -> str:
     """Read the web page at an address that you were given or found. Not for guessing addresses, or for binary files."""
     allowed = EVERYWHERE if allow_private else allow.split() if isinstance(allow, str) else allow
     page = download(url.strip(), transport=Guard(allowed))
-    text = _decode(page)
+    text = page.text
     if "\0" in text or page.kind == "application/pdf":
         raise Mistake(f"that is {page.kind or 'a binary file'}, which cannot be read as text.")
     if "html" in page.kind or (not page.kind and text.lstrip().startswith("<")):
@@ -27,15 +26,7 @@ def fetch_url(url: str, *, allow: list[str] | str = "", allow_private: bool = Fa
     return f"Source: {page.url}\n\n{text}" + ("\n[the page is longer than can be fetched]" if page.cut else "")
 
 
-def _decode(page: Page) -> str:
-    declared = re.search(rb"<meta[^>]+charset=[\"']?([\w-]+)", page.body[:2048], re.IGNORECASE)
-    try:
-        return page.body.decode(page.charset or (declared[1].decode() if declared else "utf-8-sig"), errors="replace")
-    except (LookupError, UnicodeError):
-        return page.body.decode(errors="replace")
-
-
-@tool(group="web")
+@tool(group="web", untrusted=True)
 def web_search(query: str, limit: Annotated[int, Field(ge=1, le=20)] = 5, *, endpoint: str = "") -> str:
     """Search the web for current facts and for sources. It gives titles, addresses and snippets, not whole pages."""
     endpoint = endpoint or os.environ.get("CREW_SEARCH_URL", "")
@@ -47,7 +38,7 @@ def web_search(query: str, limit: Annotated[int, Field(ge=1, le=20)] = 5, *, end
     return "\n\n".join(entries) or "Nothing was found. Try other words."
 
 
-@tool(group="web", pure=True)
+@tool(group="web", untrusted=True, pure=True)
 def wikipedia(
     query: str,
     language: Annotated[str, Field(pattern=r"^[a-z]{2,6}(-[a-z]{2,9}){0,2}$")] = "en",

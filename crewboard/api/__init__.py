@@ -4,6 +4,7 @@ import asyncio
 import shutil
 from collections.abc import Coroutine, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -16,7 +17,7 @@ from ..report import find_run, open_board
 from ..settings import load_settings
 from .driver import Driver, Interrupted, hold
 from .options import Options, Result, checked, flags
-from .starting import Beginning, begin, follow_on, new_folder, prepare
+from .starting import RunRequest, begin, follow_on, new_folder, prepare
 from .verifying import prepare_verification
 
 __all__ = [
@@ -51,13 +52,16 @@ async def kickoff_async(
     `revises` names an earlier run, whose crew, files and rulings this one starts from. `UsageError` is raised for
     what can be refused before any model is called. Cancelling pauses the run.
     """
-    checked(options)
+    trust = checked(options).get("trust", False)
     if revises is None:
-        beginning = prepare(request, crew, inputs, arbiter, seed, repo, test_command, setup_command, lint_command)
+        commands = (test_command, setup_command, lint_command)
+        preparing = partial(prepare, request, crew, inputs, arbiter, seed, repo, *commands, trust=trust)
+        # A trusted crewAI project is imported here, which takes seconds.
+        run_request = await asyncio.to_thread(preparing) if isinstance(crew, str | Path) else preparing()
     else:
-        beginning = follow_on(request, open_board(locate(revises, options)), crew, inputs, arbiter, seed)
+        run_request = follow_on(request, open_board(locate(revises, options)), crew, inputs, arbiter, seed, trust)
     with _plainly_cancelled():
-        return await start(beginning, options)
+        return await start(run_request, options)
 
 
 async def verify_async(
@@ -87,11 +91,11 @@ async def verify_async(
         "setup_command": setup_command,
         "lint_command": lint_command,
     }
-    beginning = prepare_verification(
+    run_request = prepare_verification(
         request, **change, crew=crew, inputs=inputs, arbiter=arbiter, seed=seed, **commands
     )
     with _plainly_cancelled():
-        return await start(beginning, options)
+        return await start(run_request, options)
 
 
 async def resume_async(run: str | Path | None = None, **options: Unpack[Options]) -> Result:
@@ -122,16 +126,16 @@ def locate(run: str | Path | None, options: Options) -> Path:
     return find_run(load_settings(flags(options)).out, None if run is None else str(run))
 
 
-async def start(beginning: Beginning, options: Options) -> Result:
-    driver = await Driver.for_start(beginning, options)
+async def start(run_request: RunRequest, options: Options) -> Result:
+    driver = await Driver.for_start(run_request, options)
     is_first = not driver.settings.out.exists()
-    folder = new_folder(driver.settings.out, beginning)
+    folder = new_folder(driver.settings.out, run_request)
     board = None
     try:
         with hold(folder), closing(SqliteJournal(folder / FILE_NAME, create=True)) as journal:
             board = Board(journal)
-            first = begin(beginning, folder.name, journal, folder.parent)
-            if beginning.given:
+            first = begin(run_request, folder.name, journal, folder.parent)
+            if run_request.given:
                 # A folder that was there before may hold the user's own files, which git must go on seeing.
                 ((folder.parent if is_first else folder) / ".gitignore").write_text("*\n", "utf-8")
             return await driver.drive(board, folder, first)
@@ -139,7 +143,7 @@ async def start(beginning: Beginning, options: Options) -> Result:
         # A run that never began is not left for `crew resume` to find.
         if not (board and board.messages) or (isinstance(error, UsageError) and not board.all(ModelCall)):
             shutil.rmtree(folder, ignore_errors=True)
-            if is_first and beginning.given:
+            if is_first and run_request.given:
                 with suppress(OSError):
                     folder.parent.rmdir()
         raise

@@ -20,7 +20,7 @@ from ..gateway import Pool
 from ..gateway.budget import Amount, Budget
 from ..report import FolderRuns, open_board
 from .batch_entries import Entry, key_of, prepare_all
-from .batch_input import Order
+from .batch_input import BatchLine
 from .driver import Driver, Interrupted, hold
 from .options import EXIT_CODES, INTERRUPTED, Options, Result, checked, read_limits
 from .starting import begin
@@ -49,7 +49,7 @@ class Outcome:
 
     @classmethod
     def unstarted(cls, entry: Entry, status: str, reason: str, hint: str = "") -> "Outcome":
-        facts = {"status": status, "reason": reason, "hint": hint, "request": entry.beginning.request}
+        facts = {"status": status, "reason": reason, "hint": hint, "request": entry.run_request.request}
         return cls(entry.line, {"format": 1, "id": None, **facts})
 
 
@@ -79,7 +79,7 @@ class BatchInterrupted(asyncio.CancelledError):
 
 
 async def batch_async(
-    orders: Iterable[str | Order],
+    batch_lines: Iterable[str | BatchLine],
     *,
     concurrency: int = DEFAULT_CONCURRENCY,
     total: Mapping[str, Any] | Limits | None = None,
@@ -94,16 +94,17 @@ async def batch_async(
     on_outcome: Callable[[Outcome], None] | None = None,
     **options: Unpack[Options],
 ) -> BatchResult:
-    """Run a crew on each order. `limits` bound each run and `total` all of them, what they spent earlier included.
+    """Run a crew on each line. `limits` bound each run and `total` all of them, what they spent earlier included.
 
-    An order whose run under `out` has finished is skipped, and one whose run has stopped is resumed.
+    A line whose run under `out` has finished is skipped, and one whose run has stopped is resumed.
     `UsageError` is raised before any model is called. After that, a run's failure is its own.
     """
     if concurrency < 1:
         raise UsageError("the concurrency must be at least 1")
-    entries = prepare_all(orders, crew, inputs, arbiter, seed, repo, test_command, setup_command, lint_command)
+    commands = (test_command, setup_command, lint_command)
+    entries = prepare_all(batch_lines, crew, inputs, arbiter, seed, repo, *commands, trust=options.get("trust", False))
     async with Pool(read_limits(total)) as pool:
-        driver = await Driver.for_start(entries[0].beginning, checked(options) | {"pool": pool})
+        driver = await Driver.for_start(entries[0].run_request, checked(options) | {"pool": pool})
         with _alone(driver.settings.out, entries):
             return await _Batch(entries, driver, pool, on_outcome).run(min(concurrency, len(entries)))
 
@@ -179,7 +180,7 @@ class _Batch:
                 result = await (await Driver.for_resume(board, self._driver.options)).drive(board, folder)
             else:
                 try:
-                    first = begin(entry.beginning, folder.name, journal, self._out)
+                    first = begin(entry.run_request, folder.name, journal, self._out)
                     result = await self._driver.drive(board, folder, first)
                 except UsageError:
                     if not board.all(ModelCall):

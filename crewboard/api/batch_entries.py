@@ -1,4 +1,4 @@
-"""Each line of a batch as the beginning of a run, with the key by which a later attempt finds that run."""
+"""Each line of a batch as a request for a run, with the key by which a later attempt finds that run."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -7,24 +7,24 @@ from pathlib import Path
 
 from ..board import digest
 from ..board.messages import Repository
-from ..definition import load_crew
+from ..definition import load_crew_to_run
 from ..definition.crew import Crew
 from ..errors import UsageError
-from .batch_input import FORMS, Order, refuse
-from .starting import Beginning, new_id, prepare
+from .batch_input import FORMS, BatchLine, refuse
+from .starting import RunRequest, new_id, prepare
 
 
 @dataclass(frozen=True)
 class Entry:
-    """An order that is fit to run."""
+    """A line that is fit to run."""
 
     line: int
-    beginning: Beginning
+    run_request: RunRequest
     key: str
     """The same whenever the same work is ordered. It ends the run's id, so a batch needs no record of its own."""
 
     def new_id(self) -> str:
-        return f"{new_id(self.beginning).rpartition('-')[0]}-{self.key}"
+        return f"{new_id(self.run_request).rpartition('-')[0]}-{self.key}"
 
 
 def key_of(run: str) -> str:
@@ -32,7 +32,7 @@ def key_of(run: str) -> str:
 
 
 def prepare_all(
-    orders: Iterable[str | Order],
+    batch_lines: Iterable[str | BatchLine],
     crew: str | Path | Crew | None = None,
     inputs: Mapping[str, str] | None = None,
     arbiter: str | None = None,
@@ -41,27 +41,28 @@ def prepare_all(
     test_command: str | None = None,
     setup_command: str | None = None,
     lint_command: str | None = None,
+    trust: bool = False,
 ) -> list[Entry]:
     """Raises `UsageError` with every line that could not run, so that a batch is refused before it spends anything."""
     if not isinstance(crew, Crew):
-        crew, arbiter = load_crew(crew or "software", arbiter=arbiter), None
+        crew, arbiter = load_crew_to_run(crew or "software", arbiter=arbiter, trust=trust), None
     definition = digest(crew.model_dump(mode="json", exclude_defaults=True, exclude={"limits", "notices", "source"}))
     entries: list[Entry] = []
     refusals: list[tuple[int, UsageError]] = []
     seen = Counter[str]()
-    for number, given in enumerate(orders, 1):
-        order = Order(given) if isinstance(given, str) else given
-        values, own_seed = {**(inputs or {}), **order.inputs}, seed if order.seed is None else order.seed
+    for number, given in enumerate(batch_lines, 1):
+        batch_line = BatchLine(given) if isinstance(given, str) else given
+        values, own_seed = {**(inputs or {}), **batch_line.inputs}, seed if batch_line.seed is None else batch_line.seed
         try:
-            beginning = prepare(
-                order.request, crew, values, arbiter, own_seed, repo, test_command, setup_command, lint_command
+            run_request = prepare(
+                batch_line.request, crew, values, arbiter, own_seed, repo, test_command, setup_command, lint_command
             )
         except UsageError as error:
-            refusals.append((order.line or number, error))
+            refusals.append((batch_line.line or number, error))
             continue
-        work = digest(definition, beginning.request, beginning.inputs, own_seed, _as_ordered(beginning.repo))
+        work = digest(definition, run_request.request, run_request.inputs, own_seed, _described(run_request.repo))
         seen[work] += 1  # A line that stands twice asks for two runs.
-        entries.append(Entry(order.line or number, beginning, digest(work, seen[work])[:12]))
+        entries.append(Entry(batch_line.line or number, run_request, digest(work, seen[work])[:12]))
     if len(refusals) > 1 and not entries and len({error.message for _, error in refusals}) == 1:
         raise refusals[0][1]
     refuse([f"line {line}: {error.message}" for line, error in refusals], refusals[0][1].hint if refusals else "")
@@ -70,7 +71,7 @@ def prepare_all(
     return entries
 
 
-def _as_ordered(repo: Repository | None) -> str | None:
+def _described(repo: Repository | None) -> str | None:
     """Describe a repository for a run's key. A field that was not given must not change the keys of stored runs."""
     if repo is None:
         return None

@@ -23,7 +23,7 @@ _SEPARATORS = ",;\t"
 
 
 @dataclass(frozen=True)
-class Order:
+class BatchLine:
     """One line of a batch. Its inputs and seed are laid over the batch's."""
 
     request: str = ""
@@ -32,11 +32,11 @@ class Order:
     line: int = 0
 
 
-Rows = Iterator[tuple[int, Callable[[], Order]]]
+Rows = Iterator[tuple[int, Callable[[], BatchLine]]]
 """Each line's number, with a function that reads it or raises `ValueError`."""
 
 
-def read_orders(text: str, name: str = "") -> list[Order]:
+def read_orders(text: str, name: str = "") -> list[BatchLine]:
     """Tell the file's form by its `name` or its first line. Raises `UsageError` with every line that cannot be read."""
     # Not splitlines, which also breaks at characters that a JSON string may hold.
     lines = re.split(r"\r\n?|\n", text)
@@ -54,16 +54,16 @@ def read_orders(text: str, name: str = "") -> list[Order]:
     else:
         numbered = ((number, line.strip()) for number, line in enumerate(lines, 1) if _has_content(line))
         rows = ((number, partial(_from_line, line, number, is_json_lines)) for number, line in numbered)
-    orders, mistakes = [], []
+    batch_lines, mistakes = [], []
     for number, read in rows:
         try:
-            orders.append(read())
+            batch_lines.append(read())
         except json.JSONDecodeError as error:
             mistakes.append(f"line {number}: not JSON: {error.msg} (column {error.colno})")
         except (ValueError, RecursionError) as error:
             mistakes.append(f"line {number}: {error}")
     refuse(mistakes, FORMS)
-    return orders
+    return batch_lines
 
 
 def _has_content(line: str) -> bool:
@@ -74,10 +74,14 @@ def _is_a_name(cell: str) -> bool:
     return bool(re.fullmatch(r"[\w-]*", cell))
 
 
-def _from_line(line: str, number: int, is_json: bool) -> Order:
+def _from_line(line: str, number: int, is_json: bool) -> BatchLine:
     if re.match(r"#\D", line):
         raise ValueError('is this a comment? If so, put a space after the #; if not, write it as {"request": "..."}')
-    return _from_json(json.loads(line), number) if is_json or _OPENS_AN_OBJECT.match(line) else Order(line, line=number)
+    return (
+        _from_json(json.loads(line), number)
+        if is_json or _OPENS_AN_OBJECT.match(line)
+        else BatchLine(line, line=number)
+    )
 
 
 def _array_rows(text: str) -> Rows:
@@ -119,7 +123,7 @@ def _table_rows(text: str, separator: str) -> Rows:
     yield from ((number, partial(_from_row, named, row, number)) for number, row in rows)
 
 
-def _from_row(names: list[str], row: list[str], line: int) -> Order:
+def _from_row(names: list[str], row: list[str], line: int) -> BatchLine:
     if any(cell for place, cell in enumerate(row) if place >= len(names) or not names[place]):
         raise ValueError("it has a cell under no column's name; put a cell that holds the separator in double quotes")
     values: dict[str, Any] = {name: cell for name, cell in zip(names, row, strict=False) if cell}
@@ -128,9 +132,9 @@ def _from_row(names: list[str], row: list[str], line: int) -> Order:
     return _from_json(values, line)
 
 
-def _from_json(value: Any, line: int) -> Order:
+def _from_json(value: Any, line: int) -> BatchLine:
     if isinstance(value, str):
-        return Order(value, line=line)
+        return BatchLine(value, line=line)
     if not isinstance(value, dict):
         raise ValueError("it should be an object")
     request, inputs, seed = value.pop("request", ""), value.pop("inputs", {}), value.pop("seed", None)
@@ -148,7 +152,7 @@ def _from_json(value: Any, line: int) -> Order:
         for name, each in (value | inputs).items()
         if each is not None
     }
-    return Order(request, values, seed, line)
+    return BatchLine(request, values, seed, line)
 
 
 def refuse(mistakes: list[str], hint: str) -> None:

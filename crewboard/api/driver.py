@@ -1,6 +1,7 @@
 """Driving one board until it stops: wires the parts together, and leaves the run's folder whatever happens."""
 
 import asyncio
+import errno
 import shutil
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,6 +14,7 @@ import filelock
 
 from .. import engine
 from ..board import Board, JournalError
+from ..board.journal import DiskFull
 from ..board.messages import USER, VERDICTS, Ended, Message, ModelCall, Opened, Posted, Question, Started, Status
 from ..board.views import ending, last_settings, messages_not_taken_up
 from ..definition import require_trust
@@ -23,12 +25,13 @@ from ..memory import project_of
 from ..report import summary, write_report
 from ..settings import Settings, load_settings
 from ..turn import load_crewai, switch_off_telemetry
-from ..turn.equipment import Equipment
+from ..turn.agent_resources import AgentResources
 from ..version import VERSION
 from ..workspace import Sandbox, Tree, choose_sandbox
+from ..workspace.scratch import sweep_scratch
 from .options import EXIT_CODES, INTERRUPTED, Options, Result, flags, read_limits
-from .runlog import log_fault, log_message, logging_to
-from .starting import Beginning
+from .run_log import log_fault, log_message, logging_to
+from .starting import RunRequest
 from .tokens import learn_tokens
 
 _RESUME = "`crew resume` goes on"
@@ -75,11 +78,11 @@ class Driver:
     recorded: Board | None = None
 
     @classmethod
-    async def for_start(cls, beginning: Beginning, options: Options) -> Self:
+    async def for_start(cls, run_request: RunRequest, options: Options) -> Self:
         """A run that revises another has that one's model, unless told otherwise."""
-        earlier = last_settings(beginning.parent) if beginning.parent else {}
-        project = project_of(Path(beginning.repo.path) if beginning.repo else Path.cwd())
-        return await cls._of(beginning.crew, {"project": project, **earlier, "limits": {}}, options)
+        earlier = last_settings(run_request.parent) if run_request.parent else {}
+        project = project_of(Path(run_request.repo.path) if run_request.repo else Path.cwd())
+        return await cls._of(run_request.crew, {"project": project, **earlier, "limits": {}}, options)
 
     @classmethod
     async def for_resume(cls, board: Board, options: Options, *, is_local: bool = True) -> Self:
@@ -90,6 +93,7 @@ class Driver:
     @classmethod
     async def _of(cls, crew: Crew, earlier: Mapping[str, Any], options: Options) -> Self:
         switch_off_telemetry()
+        sweep_scratch()
         settings = load_settings(flags(options), earlier)
         if not _needs_a_model(crew):
             settings = settings.model_copy(update={"model": None, "base_url": None})
@@ -129,9 +133,9 @@ class Driver:
         gateway = Gateway(
             board, self.settings, self.crew, self.limits, confirm=confirm, pool=pool, recorded=self.recorded
         )
-        equipment = Equipment(self.crew, board, project=self.project, recorded=self.recorded)
+        resources = AgentResources(self.crew, board, project=self.project, recorded=self.recorded)
         ask, shared = self.options.get("ask"), engine.SharedTestRuns(self.options.get("test_runs"))
-        run = engine.Run(board, self.crew, gateway, equipment, engine.SERVICES, ask, self.recorded, shared)
+        run = engine.Run(board, self.crew, gateway, resources, engine.SERVICES, ask, self.recorded, shared)
 
         def stopped(status: Status, reason: str, hint: str = "") -> Ended:
             try:
@@ -152,7 +156,7 @@ class Driver:
             run.project = await run.on_thread(engine.OpenProject, board, run.base, self.sandbox)
             await run.project.open()
             ended = await engine.drive(run)
-            equipment.learn()
+            resources.learn()
             return ended
         except asyncio.CancelledError:
             return stopped("paused", "interrupted", _RESUME).model_copy(update={"interrupted": True})
@@ -165,12 +169,12 @@ class Driver:
             return ended
         except (JournalError, OSError) as error:
             log_fault(error)
-            return stopped("error", str(error), _FULL_DISK)
+            return stopped(_status_after(error), str(error), _FULL_DISK)
         except Exception as error:
             log_fault(error)
             return stopped("error", f"internal fault: {error!r}", f"the traceback is in {folder / 'run.log'}")
         finally:
-            await asyncio.to_thread(equipment.close) if self.crew.mcp_servers else equipment.close()
+            await asyncio.to_thread(resources.close) if self.crew.mcp_servers else resources.close()
             await gateway.close()
             if run.is_open:
                 run.project.close()
@@ -217,11 +221,16 @@ def deliver(board: Board, folder: Path) -> Result:
 
 def _unrecorded(board: Board, folder: Path, ended: Ended, error: Exception) -> Result:
     """The disk took no more. The journal is whole up to its last entry, so the run resumes."""
-    told = {"status": "error", "reason": str(error), "hint": _FULL_DISK}
+    told = {"status": _status_after(error), "reason": str(error), "hint": _FULL_DISK}
     record = {"format": 1, "id": board.started.run, "request": board.started.request, "files": {}}
     with suppress(JournalError):
         record = summary(board)
-    return Result(folder, record | told, INTERRUPTED if ended.interrupted else EXIT_CODES["error"])
+    return Result(folder, record | told, INTERRUPTED if ended.interrupted else EXIT_CODES[_status_after(error)])
+
+
+def _status_after(error: Exception) -> Status:
+    is_full = isinstance(error, DiskFull) or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+    return "paused" if is_full else "error"
 
 
 def _tell(watcher: Callable[[Message], None], message: Message) -> None:

@@ -97,12 +97,12 @@ async def _try(board: Board, changed: Mapping[str, bytes | None], root: Path, fo
     repo = board.started.repo
     assert repo is not None
     setup, given = approved_set_up(board), GivenChange("the merge", files=changed)
-    beginning = prepare(
+    run_request = prepare(
         "Merge", "verify-merge", repo=root, test_command=repo.test_command, setup_command=setup, given=given
     )
     is_bare = any(opened.sandbox == "none" for opened in board.all(Opened))
     options: Options = {"out": folder / TRIALS, "sandbox": not is_bare, "memory": False}
-    result = await start(beginning, options)
+    result = await start(run_request, options)
     report = f"the tests' results are in {result.folder / 'report.html'}"
     if result.status == "rejected":
         faults = [one_line(each.objection.claim, 300) for each in hearings(open_board(result.folder))]

@@ -1,6 +1,5 @@
 """Running a finished run again from its journal, and telling what differs."""
 
-import tempfile
 from collections import Counter
 from contextlib import closing
 from pathlib import Path
@@ -11,6 +10,7 @@ from ..board.views import ending
 from ..errors import UsageError
 from ..report import open_board
 from ..version import VERSION
+from ..workspace.temporary import temporary_folder
 from .driver import Driver
 from .options import Options
 
@@ -23,7 +23,7 @@ async def replay(folder: Path, options: Options) -> tuple[Ended, list[str]]:
         raise UsageError(f"{folder.name} has not finished, so there is no outcome to compare", "crew resume")
     driver = await Driver.for_resume(recorded, options)
     driver.recorded = recorded
-    with closing(SqliteJournal(":memory:", create=True)) as journal, tempfile.TemporaryDirectory() as scratch:
+    with closing(SqliteJournal(":memory:", create=True)) as journal, temporary_folder() as scratch:
         journal.put(map(recorded.journal.get, recorded.started.contents))
         board = Board(journal)
         board.masks.include(recorded.masks)  # The user's folder may no longer hold what the run masked.

@@ -12,19 +12,13 @@ from ..board import Board, Journal
 from ..board.board import REDACTED, SHORTEST_SECRET
 from ..board.journal import content_hash
 from ..board.messages import (
-    RULED,
-    Dispute,
     Notice,
-    Objection,
     Posted,
     Repository,
-    Ruling,
     Started,
-    Submission,
-    UserMessage,
 )
 from ..board.views import ending, last_settings
-from ..definition import fill, load_crew, require_inputs
+from ..definition import fill, load_crew_to_run, require_inputs
 from ..definition.crew import Crew
 from ..engine.new_project import stack_left_by
 from ..errors import Mistake, UsageError
@@ -32,10 +26,10 @@ from ..settings import load_settings
 from ..version import VERSION
 from ..workspace import Tree, clean_path, read_project_settings, snapshot
 from ..workspace.given_changes import Change, change_from_diff, change_since, head_of, require_usable
+from .follow_up import files_left_by, history_of, tool_results_of
 from .tokens import paths_with_tokens
 
 LONGEST_REQUEST = 200_000
-_LONGEST_HISTORY = 12_000
 
 
 @dataclass(frozen=True)
@@ -49,7 +43,7 @@ class GivenChange:
 
 
 @dataclass(frozen=True)
-class Beginning:
+class RunRequest:
     request: str
     crew: Crew
     inputs: Mapping[str, str] = field(default_factory=dict)
@@ -70,7 +64,8 @@ def prepare(
     setup_command: str | None = None,
     lint_command: str | None = None,
     given: GivenChange | None = None,
-) -> Beginning:
+    trust: bool = False,
+) -> RunRequest:
     values = {name: str(value) for name, value in (inputs or {}).items()}
     request = request.strip() or values.pop("request", "").strip()
     for text in (request, *values.values()):
@@ -83,7 +78,10 @@ def prepare(
         request = request.replace(secret, REDACTED)  # Before any of it becomes the name of a folder.
     if isinstance(crew, Crew) and arbiter:
         raise UsageError("a loaded crew has its arbiter already", "give `arbiter` to load_crew")
-    loaded = crew if isinstance(crew, Crew) else load_crew(crew or "software", arbiter=arbiter)
+    if isinstance(crew, Crew):
+        loaded = crew
+    else:
+        loaded = load_crew_to_run(crew or "software", arbiter=arbiter, trust=trust, inputs=values)
     if loaded.judges_a_change and not given:
         raise UsageError(f"the crew {loaded.name} judges a change that was made already", "run it with crew verify")
     if given and sorted(task.given for task in loaded.tasks.values() if task.given) != ["code", "tests"]:
@@ -101,7 +99,7 @@ def prepare(
     if repo is not None and not Path(repo).is_dir():
         raise UsageError(f"{repo} is not a folder", "--repo takes the folder of an existing project")
     repository = None if repo is None else Repository.model_validate({"path": str(Path(repo).resolve()), **commands})
-    return Beginning(request, loaded, values, seed, repository, given=given)
+    return RunRequest(request, loaded, values, seed, repository, given=given)
 
 
 def known_secrets(board: Board | None = None) -> list[str]:
@@ -117,7 +115,8 @@ def follow_on(
     inputs: Mapping[str, str] | None,
     arbiter: str | None,
     seed: int,
-) -> Beginning:
+    trust: bool = False,
+) -> RunRequest:
     started, ended = parent.started, ending(parent)
     if ended is None or not ended.files:
         raise UsageError(f"the run {started.run} has no result to build on", f"crew resume {started.run}")
@@ -127,18 +126,18 @@ def follow_on(
     chosen = crew or (recorded.source or recorded.name if arbiter else recorded)
     if recorded.judges_a_change:
         chosen = crew or "software"
-    beginning = prepare(request, chosen, {**started.inputs, **(inputs or {})}, arbiter, seed)
-    return replace(beginning, repo=started.repo, parent=parent)
+    run_request = prepare(request, chosen, {**started.inputs, **(inputs or {})}, arbiter, seed, trust=trust)
+    return replace(run_request, repo=started.repo, parent=parent)
 
 
-def new_id(beginning: Beginning) -> str:
-    words = "-".join(re.findall(r"[a-z0-9]+", beginning.request[:200].lower())[:4])[:32].strip("-")
-    name = re.sub(r"[^a-z0-9]+", "-", beginning.crew.name.lower())[:32].strip("-")
+def new_id(run_request: RunRequest) -> str:
+    words = "-".join(re.findall(r"[a-z0-9]+", run_request.request[:200].lower())[:4])[:32].strip("-")
+    name = re.sub(r"[^a-z0-9]+", "-", run_request.crew.name.lower())[:32].strip("-")
     return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{words or name or 'run'}-{secrets.token_hex(3)}"
 
 
-def new_folder(out: Path, beginning: Beginning) -> Path:
-    folder = out / new_id(beginning)
+def new_folder(out: Path, run_request: RunRequest) -> Path:
+    folder = out / new_id(run_request)
     try:
         folder.mkdir(parents=True)
     except OSError as error:
@@ -146,23 +145,24 @@ def new_folder(out: Path, beginning: Beginning) -> Path:
     return folder
 
 
-def begin(beginning: Beginning, run: str, journal: Journal, out: Path | None = None) -> list[Posted]:
+def begin(run_request: RunRequest, run: str, journal: Journal, out: Path | None = None) -> list[Posted]:
     """The first messages of a run, with the files that it starts from put in its journal."""
-    repo, parent = beginning.repo, beginning.parent
-    notices = [Notice(topic="crew", text=text) for text in beginning.crew.notices]
+    repo, parent = run_request.repo, run_request.parent
+    notices = [Notice(topic="crew", text=text) for text in run_request.crew.notices]
+    notices += [Notice(topic="crew", text=text, warning=True) for text in run_request.crew.warnings]
     base, change = Tree(journal, {}), None
     if parent:
-        base = _inherited(parent, journal)
+        base = files_left_by(parent, journal)
     elif repo:
         left_out: list[str] = []
         runs = os.path.relpath(out.resolve(), repo.path) if out else ""
         base = snapshot(repo.path, journal, lambda path, why: left_out.append(f"{path} ({why})"), known_secrets(), runs)
         repo = base.describe(repo).model_copy(update={"head": head_of(Path(repo.path))})
-        if beginning.given:
-            change = _read_change(beginning.given, repo, base)
+        if run_request.given:
+            change = _read_change(run_request.given, repo, base)
             base = change.before
             # Git may ignore the diff's own file, and what is ignored is copied into every checkout.
-            if (own := os.path.relpath(Path(beginning.given.name).resolve(), repo.path)) in repo.ignored:
+            if (own := os.path.relpath(Path(run_request.given.name).resolve(), repo.path)) in repo.ignored:
                 repo = repo.model_copy(update={"withheld": (*repo.withheld, own)})
             told = "The change to {} was not judged: it is a link, or may hold secrets"
             notices += [Notice(topic="repo", text=told.format(path), warning=True) for path in change.unjudged]
@@ -176,15 +176,16 @@ def begin(beginning: Beginning, run: str, journal: Journal, out: Path | None = N
     started = Started(
         run=run,
         version=VERSION,
-        request=beginning.request,
-        inputs=dict(beginning.inputs),
-        crew=beginning.crew.model_dump(mode="json"),
-        seed=beginning.seed,
+        request=run_request.request,
+        inputs=dict(run_request.inputs),
+        crew=run_request.crew.model_dump(mode="json"),
+        seed=run_request.seed,
         base=dict(base.hashes),
         modes=dict(base.modes),
         repo=repo,
         parent=parent.started.run if parent else None,
-        history=_history(parent) if parent else "",
+        history=history_of(parent) if parent else "",
+        earlier_results=tool_results_of(parent) if parent else (),
         stack=stack_left_by(parent) if parent else None,
         change=change.files if change else None,
     )
@@ -204,29 +205,3 @@ def _read_change(given: GivenChange, repo: Repository, now: Tree) -> Change:
         change = change_from_diff(before, given.diff, given.name, known_secrets(), Path(repo.path))
     require_usable(change, given.name if given.diff is None else f"in {given.name}")
     return change
-
-
-def _inherited(parent: Board, journal: Journal) -> Tree:
-    started, ended = parent.started, ending(parent)
-    assert ended is not None
-    made = {} if ended.result is not None else ended.files
-    hashes = {path: hashed for path, hashed in {**started.base, **made}.items() if path not in ended.deleted}
-    journal.put(map(parent.journal.get, set(hashes.values())))
-    return Tree(journal, hashes, started.modes)
-
-
-def _history(parent: Board) -> str:
-    """What was asked and what came of it, oldest first; a long history loses its beginning."""
-    started, ended = parent.started, ending(parent)
-    assert ended is not None
-    parts = [started.history, f"The user asked: {started.request}"]
-    parts += [f"The user added: {message.text}" for message in parent.all(UserMessage)]
-    agreed = [each.text for each in parent.all(Submission) if each.task == started.crew.get("authority")]
-    parts += agreed[-1:]
-    for ruling in parent.all(Ruling):
-        dispute = parent[ruling.reply_to or 0]
-        objection = parent[dispute.reply_to or 0]
-        if ruling.at_fault and isinstance(dispute, Dispute) and isinstance(objection, Objection):
-            parts.append(f"This objection {RULED[ruling.at_fault]}: {objection.claim[:300]}")
-    parts.append(f"The answer was: {ended.result}" if ended.result is not None else f"That run was {ended.status}.")
-    return "\n\n".join(filter(None, parts))[-_LONGEST_HISTORY:]

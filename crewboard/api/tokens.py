@@ -43,7 +43,7 @@ def learn_tokens(board: Board, started: Started) -> None:
 
 def _text(content: bytes) -> str:
     """Return a file's text, or nothing if it is binary. Most files are ASCII, which needs no guess at an encoding."""
-    return content.decode() if content.isascii() and b"\0" not in content else decode(content) or ""
+    return decode(content) or ""
 
 
 def _contents(root: Path, listed: Iterable[str]) -> Iterator[tuple[str, bytes]]:

@@ -1,4 +1,4 @@
-"""From the arguments of `verify` to the beginning of its run."""
+"""From the arguments of `verify` to the request for its run."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Any
 from ..definition.crew import Crew
 from ..errors import UsageError
 from ..workspace.given_changes import find_base, messages_since
-from .starting import LONGEST_REQUEST, Beginning, GivenChange, prepare
+from .starting import LONGEST_REQUEST, GivenChange, RunRequest, prepare
 
 
 def prepare_verification(
@@ -19,7 +19,7 @@ def prepare_verification(
     no_model: bool = False,
     crew: str | Path | Crew | None = None,
     **work: Any,
-) -> Beginning:
+) -> RunRequest:
     """`diff` is a file or its content, and `work` holds the other arguments of `prepare`."""
     root = Path(repo or ".").resolve()
     if not root.is_dir():
@@ -33,11 +33,13 @@ def prepare_verification(
         given = GivenChange("the diff", diff) if isinstance(diff, bytes) else GivenChange(str(diff), _read(Path(diff)))
     if commit and not request.strip():
         request = messages_since(root, commit)[:LONGEST_REQUEST]
-    beginning = prepare(request, crew or ("verify-no-model" if no_model else "verify"), repo=root, given=given, **work)
-    if no_model and beginning.crew.has_agents:
-        raise UsageError(f"the crew {beginning.crew.name} needs a model", "start yours with `use: verify-no-model`")
-    assert beginning.repo is not None
-    return replace(beginning, repo=beginning.repo.model_copy(update={"commit": commit}))
+    run_request = prepare(
+        request, crew or ("verify-no-model" if no_model else "verify"), repo=root, given=given, **work
+    )
+    if no_model and run_request.crew.has_agents:
+        raise UsageError(f"the crew {run_request.crew.name} needs a model", "start yours with `use: verify-no-model`")
+    assert run_request.repo is not None
+    return replace(run_request, repo=run_request.repo.model_copy(update={"commit": commit}))
 
 
 def _read(file: Path) -> bytes:

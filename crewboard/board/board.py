@@ -8,9 +8,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar, cast, get_args
 
+from pydantic_core import to_json
+
 from .journal import Conflict, Journal, JournalError, content_hash
 from .masks import Masks, encodable, map_texts
 from .messages import Message, ModelCall, Posted, Started, Submission, ToolCall, UserMessage
+from .prompts import Prompts
 
 M = TypeVar("M", bound=Posted)
 Step = TypeVar("Step", ModelCall, ToolCall)
@@ -55,7 +58,7 @@ class Board:
         self._by_kind: dict[type, list[Any]] = defaultdict(list)
         self._steps: dict[tuple[type, str, str], Any] = {}
         self._keys: set[str] = set()
-        self._last_prompts: dict[str, tuple[dict[str, Any], ...]] = {}
+        self.prompts = Prompts()
         self._secrets: list[str] = []
         self._watchers: list[Callable[[Message], None]] = []
         self._lock = threading.RLock()
@@ -102,6 +105,13 @@ class Board:
         """Return the text as it may be shown or sent: without our keys, and with the project's tokens masked."""
         return self.masks.hide(self.without_keys(text))
 
+    def has_nothing_to_hide(self, value: Any) -> bool:
+        """Tell whether each text in a JSON-like value may be sent as it is."""
+        try:
+            return self._is_clean(to_json(value, fallback=str).decode())
+        except ValueError:  # It holds half of a surrogate pair.
+            return False
+
     def without_keys(self, text: str) -> str:
         """Return the text as a file may hold it: without our keys, but with the project's own tokens."""
         for secret in self._secrets:
@@ -137,19 +147,22 @@ class Board:
             return self._take(self.journal.entries(after=len(self._messages)))
 
     def _encode(self, message: Posted, number: int) -> str:
-        fields = message.model_dump() | {"id": number, "time": time.time()}
+        fields = self.prompts.stored_fields(message) if isinstance(message, ModelCall) else message.model_dump()
+        fields |= {"id": number, "time": time.time()}
         if message.reply_to is not None and message.reply_to < 0:
             fields["reply_to"] = number + message.reply_to
         if isinstance(message, Started):
             self.masks.salt_with(message.base)
         if places := self._token_places(message):
             fields[_PLACES] = places
-        entry = _as_json(fields)
-        # One search of the whole is far quicker than a walk through a long prompt, and nearly always finds nothing.
-        has_key = any(_as_json(secret)[1:-1] in entry for secret in self._secrets)
-        if has_key or self.masks.found_in(entry) or encodable(entry) != entry:
-            return _as_json({name: self._clean(name, value) for name, value in fields.items()})
-        return entry
+        if self._is_clean(entry := _as_json(fields)):
+            return entry
+        return _as_json({name: self._clean(name, value) for name, value in fields.items()})
+
+    def _is_clean(self, encoded: str) -> bool:
+        """One search of the whole is far quicker than a walk through a long prompt, and nearly always finds nothing."""
+        has_key = any(_as_json(secret)[1:-1] in encoded for secret in self._secrets)
+        return not (has_key or self.masks.found_in(encoded)) and encodable(encoded) == encoded
 
     def _clean(self, field: str, value: Any) -> Any:
         hide = self.without_keys if field in _NEVER_MASKED or field == _PLACES else self.redact
@@ -190,7 +203,7 @@ class Board:
             return ""
 
     def _take(self, entries: list[str]) -> list[Message]:
-        taken = [self._sharing(self._decode(entry)) for entry in entries]
+        taken = [self._decode(entry) for entry in entries]
         for message in taken:
             self._messages.append(message)
             self._by_kind[type(message)].append(message)
@@ -202,20 +215,13 @@ class Board:
                 watcher(message)
         return taken
 
-    def _sharing(self, message: Message) -> Message:
-        """Each prompt of a task repeats the one before it, so whole copies would grow with the square of its steps."""
-        if not isinstance(message, ModelCall):
-            return message
-        pairs = zip(self._last_prompts.get(message.task, ()), message.prompt, strict=False)
-        shared = tuple(old if old == new else new for old, new in pairs)
-        prompt = self._last_prompts[message.task] = shared + message.prompt[len(shared) :]
-        return message.model_copy(update={"prompt": prompt})
-
     def _decode(self, entry: str) -> Message:
         """Read an entry, and learn the tokens that it points to."""
         try:
             fields = json.loads(entry)
             message = cast(Message, _kinds()[fields["kind"]].model_validate(fields))
+            if isinstance(message, ModelCall):
+                message = self.prompts.restore(message, fields)
             text_of = functools.cache(self._text) if _PLACES in fields else self._text
             tokens = {text_of(hashed)[start:end] for hashed, start, end in fields.get(_PLACES, ())} - {""}
         except (ValueError, KeyError, TypeError) as error:

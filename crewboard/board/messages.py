@@ -73,6 +73,15 @@ class Stack(Frozen):
     """The packages and the set-up commands that the user has allowed."""
 
 
+class EarlierResult(Frozen):
+    """What a tool told a task in a run that this one follows."""
+
+    task: str
+    tool: str
+    arguments: dict[str, Any]
+    result: str
+
+
 class Started(Posted):
     """Always first: all that a resume needs, and never a key."""
 
@@ -91,6 +100,7 @@ class Started(Posted):
     """The run that this one revises."""
     history: str = ""
     """What the agents are told of that run."""
+    earlier_results: tuple[EarlierResult, ...] = ()
     stack: Stack | None = None
     """What that run was made with."""
     change: dict[str, str | None] | None = None

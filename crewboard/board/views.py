@@ -75,3 +75,12 @@ def messages_not_taken_up(board: Board) -> list[UserMessage]:
     """List the user's messages that the runner has yet to take up. A run with one has no verdict."""
     taken = {key for reading in take_ups(board) for key in reading.news}
     return [message for message in board.all(UserMessage) if message.key not in taken]
+
+
+def recorded_notice(topic: str, key: str, board: Board, recorded: Board | None) -> Notice | None:
+    """Find what an earlier process noted under this key. In a replay it is copied from the `recorded` board."""
+    for source in (board, recorded):
+        for notice in source.all(Notice) if source else ():
+            if notice.topic == topic and notice.data.get("key") == key:
+                return notice if source is board else board.post(notice)
+    return None

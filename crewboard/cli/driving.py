@@ -81,7 +81,7 @@ def drive(
 def _ask(question: "Question", progress: "Progress") -> str:
     import threading
 
-    from ..engine.people import read_answer
+    from ..engine.questions import read_answer
     from ..errors import Pause
     from ..report.words import plain
 

@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ..errors import UsageError
+from ..text import decode
 
 
 def read_text(file: str | None, hint: str, *, most: int = -1) -> str:
-    """Up to `most` bytes of a file or, with None, of standard input. `hint` is for a file that cannot be read."""
+    """Read a file or, with None, standard input, if it is under `most` bytes. `hint` is for a missing file."""
     name = "standard input" if file is None else file
     try:
         if file is None:
@@ -17,13 +18,13 @@ def read_text(file: str | None, hint: str, *, most: int = -1) -> str:
         else:
             with Path(file).expanduser().open("rb") as opened:
                 raw = opened.read(most)
-        encoding = "utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        # The cut may fall inside a character.
-        return raw.decode(encoding, "ignore" if len(raw) == most else "strict")
     except OSError as error:
         raise UsageError(f"cannot read {name}: {error.strerror}", hint) from None
-    except UnicodeError:
-        raise UsageError(f"{name} is neither UTF-8 nor UTF-16 text", "save it as UTF-8") from None
+    if len(raw) == most:
+        raise UsageError(f"{name} is too long for a request", "put long material in files, and give them with --repo")
+    if (found := decode(raw)) is None:
+        raise UsageError(f"{name} is neither UTF-8 nor UTF-16 text", "save it as UTF-8")
+    return found.text
 
 
 def read_request(request: str | None) -> str:

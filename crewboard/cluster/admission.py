@@ -24,7 +24,7 @@ class Admission:
         self.settings = load_settings(flags(options))
         self._readable: set[str] = set()
         for path in trusted:
-            require_trust(crew := load_crew(path), trust=True)
+            require_trust(crew := load_crew(path, trust=True), trust=True)
             self._readable |= _documents(crew)
 
     async def driver(self, board: Board, asked: Mapping[str, Any]) -> Driver:

@@ -11,8 +11,8 @@ from ..api.batch import FINISHED, BatchInterrupted, BatchResult, Outcome
 from ..api.batch_entries import Entry
 from ..api.driver import Interrupted
 from ..api.options import INTERRUPTED, Options, Result, flags, read_limits
-from ..api.speaking import answer_question, post_message
-from ..api.starting import Beginning, begin, new_id
+from ..api.starting import RunRequest, begin, new_id
+from ..api.user_input import answer_question, post_message
 from ..board import Board, SqliteJournal
 from ..board.messages import Message, UserMessage
 from ..errors import CrewError
@@ -39,12 +39,12 @@ class Client:
         self._asked |= {name: getattr(settings, name) for name in ("model", "base_url") if options.get(name)}
         self._asked |= {"effort": settings.effort} if settings.effort else {}
 
-    def submit(self, beginning: Beginning, run: str | None = None, key: str | None = None) -> str:
+    def submit(self, run_request: RunRequest, run: str | None = None, key: str | None = None) -> str:
         """Queue a new run, and return its id. If one has that `key` already, return that one's."""
-        run = run or new_id(beginning)
+        run = run or new_id(run_request)
         with closing(SqliteJournal(":memory:", create=True)) as draft:
             board = self._board(draft)
-            board.post_all(begin(beginning, run, draft, self.out))
+            board.post_all(begin(run_request, run, draft, self.out))
             hashes = store(self.runs.database, map(draft.get, board.started.contents))
             queue.submit(self.runs.database, run, draft.entries(), hashes, self._asked, key)
         return (key and self.runs.with_key(key)) or run
@@ -92,7 +92,7 @@ class Client:
     def enter(self, entry: Entry) -> tuple[str, bool]:
         """Have a batch's line run or resumed. Returns its run, and whether that had finished already."""
         if (run := self.runs.with_key(entry.key)) is None:
-            return self.submit(entry.beginning, entry.new_id(), entry.key), False
+            return self.submit(entry.run_request, entry.new_id(), entry.key), False
         status = self.runs.summary(run)["status"]
         if status not in (*FINISHED, "running"):
             self.resume(run)

@@ -73,6 +73,9 @@ class PostgresJournal:
         rows = self._database.execute("SELECT hash FROM crewboard.holdings WHERE run = %(run)s", run=self._run)
         return [hashed for (hashed,) in rows]
 
+    def require_room(self) -> None:
+        """The server's disk cannot be seen from here."""
+
     def close(self) -> None:
         """The connection is shared, and its owner's to close."""
 

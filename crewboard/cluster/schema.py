@@ -44,7 +44,9 @@ def require_schema(database: Database, *, create: bool = False) -> None:
         raise UsageError(f"there are no runs in {database.address}", 'submit one with: crew kickoff "..." --db URL')
     if not made:
         _create(database)
-    if (found := database.execute("SELECT max(number) FROM crewboard.format")[0][0]) is None:
+    found = database.execute("SELECT max(number) FROM crewboard.format")[0][0]
+    # The tables are the same in each format so far. The new number only keeps older workers from the new entries.
+    if found is None or (create and found < FORMAT):
         database.execute("INSERT INTO crewboard.format VALUES (%(format)s) ON CONFLICT DO NOTHING", format=FORMAT)
     require_known_format(found or FORMAT, database.address)
 

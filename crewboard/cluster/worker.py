@@ -29,9 +29,9 @@ from ..turn import load_crewai
 from ..workspace import choose_sandbox
 from . import liveness, queue
 from .admission import Admission
+from .claimed_run import work_on
 from .database import Address, Database
 from .schema import require_schema
-from .shift import work_on
 
 T = TypeVar("T")
 Tell = Callable[[str, str, str], None]

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from .conditions import holds
     from .forms import parse_duration
     from .inputs import fill, needed_inputs, require_inputs
-    from .loader import load_crew
+    from .loader import load_crew, load_crew_to_run
     from .references import resolve
     from .trust import require_trust
 
@@ -15,6 +15,7 @@ __all__ = [
     "fill",
     "holds",
     "load_crew",
+    "load_crew_to_run",
     "needed_inputs",
     "parse_duration",
     "require_inputs",
@@ -27,6 +28,7 @@ _HOMES = {
     "fill": "inputs",
     "holds": "conditions",
     "load_crew": "loader",
+    "load_crew_to_run": "loader",
     "needed_inputs": "inputs",
     "parse_duration": "forms",
     "require_inputs": "inputs",

@@ -62,6 +62,16 @@ class McpServer(Definition):
     risk: Literal["low", "medium", "high"] = "medium"
 
 
+class ToolSettings(Definition):
+    """What a crew says of one of an agent's tools, wherever that tool comes from."""
+
+    aliases: tuple[str, ...] = ()
+    risk: Literal["low", "medium", "high"] = "low"
+    """It can only raise the tool's own."""
+    untrusted: bool = False
+    timeout: float | None = None
+
+
 class Agent(Definition):
     name: str
     role: str
@@ -72,14 +82,16 @@ class Agent(Definition):
     temperature: float | None = None
     effort: Effort | None = None
     tools: tuple[Ref, ...] = ()
+    tool_settings: dict[str, ToolSettings] = {}
+    """By the name under which the model sees each tool."""
     mcp: tuple[str, ...] = ()
     """Servers whose tools it has. A crew file names them among `tools`."""
     skills: tuple[str, ...] = ()
     """Absolute paths of folders that hold a SKILL.md."""
     knowledge: tuple[str, ...] = ()
     """Absolute paths of documents, or of folders of them."""
-    memory: bool = False
-    """Whether it recalls from and adds to long-term memory."""
+    memory: bool | Literal["recall"] = False
+    """It recalls from long-term memory, and the run adds to it. With True it also has slots, and can search."""
     planning: Literal["react", "plan-and-execute", "rewoo"] = "react"
     reflect: bool = False
     rank: int = 0
@@ -102,6 +114,8 @@ class Check(Definition):
     again: bool = False
     """Though advisory, it runs once more at the gate if the files have changed, so that the verdict tells of those."""
     timeout: float | None = None
+    of_guardrails: bool = False
+    """It is neither, and reports what the guardrails of an imported project said of the task's answer."""
 
 
 class Task(Definition):
@@ -124,6 +138,10 @@ class Task(Definition):
     checks: tuple[Check, ...] = ()
     tools: tuple[Ref, ...] = ()
     """On top of its agent's."""
+    must_use: tuple[str, ...] = ()
+    """The tools that its agent must have called with success before its work is taken."""
+    coworkers: tuple[str, ...] = ()
+    """The agents to whom its own may hand a part of the work."""
     shell: bool = False
     """Its agent gets a shell in a checkout of its own, unless the model is tiny."""
     may_change_nothing: bool = False
@@ -148,6 +166,51 @@ class Task(Definition):
     """Its files are this part of the change that `crew verify` was given, and nobody revises them."""
 
 
+class Importing(Definition):
+    """How a crewAI project is imported."""
+
+    root: str
+    scripts: tuple[str, ...]
+    """The files that may make its crew, the likeliest first."""
+    inputs: dict[str, str] = {}
+    """The answers to its calls of `input()`."""
+    version: str
+    """A hash of its Python."""
+
+
+class ProjectTool(Definition):
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    function: str
+    """Its name in the project's process."""
+    gives_the_answer: bool = False
+    most_calls: int | None = None
+    untrusted: bool = False
+
+
+class Guardrail(Definition):
+    """Either a function in the project's process, or a rule in words that a model judges by."""
+
+    function: str = ""
+    text: str = ""
+
+
+class ImportedProject(Definition):
+    """What of a crewAI project is code. Each mapping goes by the name of the agent or the task."""
+
+    importing: Importing
+    agent_tools: dict[str, tuple[ProjectTool, ...]] = {}
+    task_tools: dict[str, tuple[ProjectTool, ...]] = {}
+    validators: dict[str, str] = {}
+    """The function that fits a task's answer to its pydantic model."""
+    guardrails: dict[str, tuple[Guardrail, ...]] = {}
+    knowledge: dict[str, tuple[str, ...]] = {}
+    """The knowledge that an agent was given as text, and not as files."""
+    asked: tuple[str, ...] = ()
+    """The inputs that its code asks for with `input()`."""
+
+
 class Crew(Definition):
     name: str
     description: str = ""
@@ -165,6 +228,9 @@ class Crew(Definition):
     packages: tuple[str, ...] = ()
     """Third-party packages that may be installed without asking."""
     mcp_servers: dict[str, McpServer] = {}
+    project: ImportedProject | None = None
+    warnings: tuple[str, ...] = ()
+    """Why the crew is less than the user asked for."""
     notices: tuple[str, ...] = ()
     """What the loader chose or ignored, for the user to read."""
     source: str | None = None

@@ -10,7 +10,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
 
 from .decoding import read_text, without_comments
-from .remarks import Remarks, quoted
+from .diagnostics import Diagnostics, quoted
 from .values import Place, Table, Text
 
 MAX_DEPTH = 40
@@ -21,19 +21,21 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 _TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "seq", "map", "merge")}
 
 
-def read_table(path: Path, remarks: Remarks) -> Table:
+def read_table(path: Path, diagnostics: Diagnostics) -> Table:
     """A file's one mapping. A duplicate key is remarked on; anything that leaves the rest unreadable raises."""
-    text = read_text(path, remarks)
+    text = read_text(path, diagnostics)
     if path.suffix.lower() in (".json", ".jsonc"):
         text = without_comments(text)
-    found = _Reader(path, text, remarks).documents()
+    found = _Reader(path, text, diagnostics).documents()
     if not found:
-        remarks.stop(Place(path, 1), "the file is empty")
+        diagnostics.stop(Place(path, 1), "the file is empty")
     if len(found) > 1:
-        remarks.stop(found[1][0], "a second document begins here; a file holds only one, so remove the `---`")
+        diagnostics.stop(found[1][0], "a second document begins here; a file holds only one, so remove the `---`")
     place, value = found[0]
     if not isinstance(value, Table):
-        remarks.stop(place, f"expected `key: value` lines, not {'a list' if isinstance(value, list) else 'plain text'}")
+        diagnostics.stop(
+            place, f"expected `key: value` lines, not {'a list' if isinstance(value, list) else 'plain text'}"
+        )
     return value
 
 
@@ -45,8 +47,8 @@ class _Anchored(NamedTuple):
 
 
 class _Reader:
-    def __init__(self, path: Path, text: str, remarks: Remarks) -> None:
-        self.path, self.remarks = path, remarks
+    def __init__(self, path: Path, text: str, diagnostics: Diagnostics) -> None:
+        self.path, self.diagnostics = path, diagnostics
         # A tab at the end of a line is invisible and means nothing, but the parser refuses it.
         self.text = "\n".join(line.rstrip(" \t") if "\t" in line else line for line in text.split("\n"))
         self.events: Iterator[Any] = YAML(typ="base", pure=True).parse(self.text)
@@ -63,9 +65,11 @@ class _Reader:
             self.refuse(error)
         except ReaderError as error:
             line = self.text.count("\n", 0, error.position) + 1
-            self.remarks.stop(Place(self.path, line), f"the control character U+{error.character:04X} is not allowed")
+            self.diagnostics.stop(
+                Place(self.path, line), f"the control character U+{error.character:04X} is not allowed"
+            )
         except (YAMLError, AssertionError, ValueError, OverflowError) as error:
-            self.remarks.stop(Place(self.path), f"is not valid YAML: {error}")
+            self.diagnostics.stop(Place(self.path), f"is not valid YAML: {error}")
         return found
 
     def place(self, event: Any) -> Place:
@@ -76,16 +80,18 @@ class _Reader:
         self.characters += characters
         self.deepest = max(self.deepest, depth)
         if depth > MAX_DEPTH:
-            self.remarks.stop(self.place(event), f"nested too deeply: the limit is {MAX_DEPTH} levels")
+            self.diagnostics.stop(self.place(event), f"nested too deeply: the limit is {MAX_DEPTH} levels")
         if self.values > MAX_VALUES or self.characters > MAX_CHARACTERS:
             limit = f"{MAX_VALUES:,} values and {MAX_CHARACTERS:,} characters"
-            self.remarks.stop(self.place(event), f"too large: the limit, with aliases written out, is {limit}")
+            self.diagnostics.stop(self.place(event), f"too large: the limit, with aliases written out, is {limit}")
 
     def node(self, event: Any, depth: int) -> Any:
         if isinstance(event, events.AliasEvent):
             return self.alias(event, depth)
         if event.tag not in (None, "!") and event.tag not in _TAGS:
-            self.remarks.mistake(self.place(event), f"the tag {quoted(event.tag)} is not supported; if text, quote it")
+            self.diagnostics.mistake(
+                self.place(event), f"the tag {quoted(event.tag)} is not supported; if text, quote it"
+            )
         values, characters, deepest, self.deepest = self.values, self.characters, self.deepest, 0
         self.count(event, 1, len(getattr(event, "value", "")), depth)
         value: Any
@@ -110,7 +116,7 @@ class _Reader:
     def alias(self, event: Any, depth: int) -> Any:
         if (anchored := self.anchors.get(event.anchor)) is None:
             cause = f"`*{event.anchor}` is an alias, and no anchor of that name is complete before it"
-            self.remarks.mistake(self.place(event), f'{cause}; if it is a pattern, quote it: "*{event.anchor}"')
+            self.diagnostics.mistake(self.place(event), f'{cause}; if it is a pattern, quote it: "*{event.anchor}"')
             return Text(f"*{event.anchor}", self.place(event))
         self.count(event, anchored.values, anchored.characters, depth + anchored.height)
         return anchored.value
@@ -125,7 +131,9 @@ class _Reader:
             text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
             if control := re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]", text):
                 cause = f"an escape makes the control character U+{ord(control[0]):04X}"
-                self.remarks.mistake(self.place(event), f"{cause}; for a backslash, write `\\\\` or use single quotes")
+                self.diagnostics.mistake(
+                    self.place(event), f"{cause}; for a backslash, write `\\\\` or use single quotes"
+                )
                 text = "".join(letter for letter in text if letter.isprintable())
         return Text(text, self.place(event), bare)
 
@@ -139,7 +147,9 @@ class _Reader:
             if key is None and isinstance(event, events.ScalarEvent):
                 key = Text(event.value, self.place(event), True)
             if not isinstance(key, Text):
-                self.remarks.mistake(self.place(event), "a key must be a name; quote text that begins with `{` or `[`")
+                self.diagnostics.mistake(
+                    self.place(event), "a key must be a name; quote text that begins with `{` or `[`"
+                )
                 continue
             lone = start.flow_style and value is None and key.bare and not self.colon_after(event)
             if lone and not table and re.match(r"\{[\w.-]+\}", self.text[start.start_mark.index :][:200]):
@@ -153,7 +163,7 @@ class _Reader:
                 merged += value if isinstance(value, list) else [value]
             elif key in table:
                 first = table.key(key).place.line
-                self.remarks.mistake(key.place, f"duplicate key {quoted(key)}; it is already on line {first}")
+                self.diagnostics.mistake(key.place, f"duplicate key {quoted(key)}; it is already on line {first}")
             else:
                 key.holds_anchor = self.anchors_seen > anchors
                 table[key], last = value, key
@@ -161,7 +171,7 @@ class _Reader:
             if isinstance(source, Table):
                 table.update({key: value for key, value in source.items() if key not in table})
             else:
-                self.remarks.mistake(table.place, "`<<` merges a mapping, or a list of mappings")
+                self.diagnostics.mistake(table.place, "`<<` merges a mapping, or a list of mappings")
         return table
 
     def colon_after(self, event: Any) -> bool:
@@ -195,4 +205,4 @@ class _Reader:
             cause = f"{problem}; check the commas and the bracket that opens on line {error.context_mark.line + 1}"
         else:
             cause = f"{problem}; check the indentation and the quotes"
-        self.remarks.stop(Place(self.path, number + 1), cause)
+        self.diagnostics.stop(Place(self.path, number + 1), cause)

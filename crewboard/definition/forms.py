@@ -5,7 +5,7 @@ import math
 import re
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
 from .crew import Effort
 from .values import listed, plain
@@ -47,6 +47,13 @@ def _dollars(value: Any) -> Any:
     return value.removeprefix("$").removesuffix("USD").strip() if isinstance(value, str) else value
 
 
+def _truth_or_recall(value: Any) -> Any:
+    try:
+        return value if value == "recall" else TypeAdapter(bool).validate_python(value)
+    except ValidationError:
+        raise ValueError("should be true, false or recall") from None
+
+
 def _trimmed(value: Any) -> Any:
     return value.strip() if isinstance(value, str) else value
 
@@ -72,6 +79,7 @@ Positive = Annotated[int, Field(gt=0), BeforeValidator(_count, json_schema_input
 Dollars = Annotated[float, Field(ge=0), BeforeValidator(_dollars, json_schema_input_type=float | str)]
 Duration = Annotated[float, BeforeValidator(parse_duration, json_schema_input_type=float | str)]
 Data = Annotated[dict[str, Any], BeforeValidator(plain)]
+Memory = Annotated[bool | Literal["recall"], BeforeValidator(_truth_or_recall)]
 Many = Annotated[list[T], BeforeValidator(listed)]
 Names = Annotated[list[T], BeforeValidator(_separated)]
 
@@ -126,6 +134,13 @@ class CheckForm(Form):
     timeout: Duration | None = Field(None, description="Seconds, or a time such as 2m.")
 
 
+class ToolSettingsForm(Form):
+    aliases: Names[Words] = Field([], description="Other names by which the model may call it.")
+    risk: Literal["low", "medium", "high"] = Field("low", description="Medium asks before each call, high asks twice.")
+    untrusted: bool = Field(False, description="Whether its results are marked as text from outside.")
+    timeout: Duration | None = Field(None, description="Seconds, or a time such as 2m, for each call.")
+
+
 class AgentForm(Form):
     use: Words | None = Field(None, description="A library agent to start from.")
     role: Words = Field("", description="Who the agent is.")
@@ -136,9 +151,10 @@ class AgentForm(Form):
     temperature: float | None = Field(None, ge=0, le=2, description="Sampling temperature.")
     effort: Effort | None = Field(None, description="How hard its model thinks.")
     tools: Names[Named] = Field([], description="Tools, MCP servers, or package.module:Class.")
+    tool_settings: dict[str, ToolSettingsForm] = Field({}, description="Aliases and risks of its tools, by name.")
     skills: Names[Words] = Field([], description="Names in .agents/skills/, or paths of folders with a SKILL.md.")
     knowledge: Many[Words] = Field([], description="Documents to search: files, folders or patterns.")
-    memory: bool = Field(False, description="Whether it recalls from and adds to long-term memory.")
+    memory: Memory = Field(False, description="Whether it uses long-term memory. With recall, it gets no tools for it.")
     planning: Literal["react", "plan-and-execute", "rewoo"] = Field("react", description="How it goes about a turn.")
     reflect: bool = Field(False, description="Whether it draws a lesson from a failed attempt.")
     rank: int = Field(0, description="The higher rank wins before the priority arbiter.")
@@ -161,6 +177,8 @@ class TaskForm(Form):
         [], description="What must pass."
     )
     tools: Names[Named] = Field([], description="Tools on top of its agent's.")
+    must_use: Names[Words] = Field([], description="Tools that its agent must call before its work is taken.")
+    coworkers: Names[Words] = Field([], description="Agents to whom its own may delegate.")
     shell: bool = Field(False, description="Whether its agent gets a shell, unless the model is tiny.")
     may_change_nothing: bool = Field(False, description="Whether, on existing files, it may submit without writing.")
     may_ask_user: bool = Field(False, description="Whether, on a terminal, its agent may ask one round of questions.")

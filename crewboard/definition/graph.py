@@ -6,30 +6,32 @@ from pathlib import PurePosixPath, PureWindowsPath
 
 from .conditions import mentions
 from .crew import Crew, Task
+from .diagnostics import Diagnostics, quoted, suggestion
 from .inputs import PLACEHOLDER
-from .remarks import Remarks, quoted, suggestion
 from .values import Table, listed, locate, texts
 
 MOST_CYCLES = 10
 
 
-def connect(tasks: Mapping[str, Task], written: Mapping[str, Table], remarks: Remarks) -> dict[str, Task]:
+def connect(tasks: Mapping[str, Task], written: Mapping[str, Table], diagnostics: Diagnostics) -> dict[str, Task]:
     """The tasks with their whole `context`. Unknown names, cycles and clashes over files are remarked on."""
     connected: dict[str, Task] = {}
     for name, task in tasks.items():
-        links = _Links(task, written, tasks, remarks)
+        links = _Links(task, written, tasks, diagnostics)
         seen = list(connected) if written[name].get("context") is None else links.named("context", task.context)
         seen += links.named("reviews", task.reviews) + links.of_condition() + links.of_fan_out()
         links.of_checks()
         connected[name] = task.model_copy(update={"context": tuple(dict.fromkeys(seen))})
-    _refuse_cycles(connected, written, remarks)
-    _refuse_clashes(connected, written, remarks)
+    _refuse_cycles(connected, written, diagnostics)
+    _refuse_clashes(connected, written, diagnostics)
     return connected
 
 
 class _Links:
-    def __init__(self, task: Task, written: Mapping[str, Table], tasks: Mapping[str, Task], remarks: Remarks) -> None:
-        self.task, self.tasks, self.remarks = task, tasks, remarks
+    def __init__(
+        self, task: Task, written: Mapping[str, Table], tasks: Mapping[str, Task], diagnostics: Diagnostics
+    ) -> None:
+        self.task, self.tasks, self.diagnostics = task, tasks, diagnostics
         self.written, self.all_written = written[task.name], written
 
     def mistake(self, key: str, message: str, about: str = "") -> None:
@@ -37,7 +39,7 @@ class _Links:
         place = next(exact, locate(self.written, key))
         if place.path != self.written.place.path and ".py" not in (place.path.suffix, self.written.place.path.suffix):
             message += f" (the key is inherited at {self.written.place}; override it there, or write `{key}: null`)"
-        self.remarks.mistake(place, f"task `{self.task.name}`: {message}")
+        self.diagnostics.mistake(place, f"task `{self.task.name}`: {message}")
 
     def named(self, key: str, names: tuple[str, ...], label: str = "") -> list[str]:
         others = [name for name in self.tasks if name != self.task.name]
@@ -98,7 +100,7 @@ class _Links:
             self.mistake(key, f"the schema of `{source}` has no field `{field}`{suggestion(field, properties)}")
 
 
-def _refuse_cycles(tasks: Mapping[str, Task], written: Mapping[str, Table], remarks: Remarks) -> None:
+def _refuse_cycles(tasks: Mapping[str, Task], written: Mapping[str, Table], diagnostics: Diagnostics) -> None:
     waits = {name: list(task.context) for name, task in tasks.items()}
     for _ in range(MOST_CYCLES):
         try:
@@ -111,23 +113,23 @@ def _refuse_cycles(tasks: Mapping[str, Task], written: Mapping[str, Table], rema
         implied = [name for name in cycle[1:-1] if written[name].get("context") is None]
         tip = f"; `{implied[0]}` has no `context`, so it waits for all earlier tasks" if implied else ""
         place = locate(written[cycle[0]], "context" if "context" in written[cycle[0]] else "reviews")
-        remarks.mistake(place, f"tasks wait for each other in a cycle: {' -> '.join(cycle)}{tip}")
+        diagnostics.mistake(place, f"tasks wait for each other in a cycle: {' -> '.join(cycle)}{tip}")
         waits[cycle[0]] = []
 
 
-def _refuse_clashes(tasks: Mapping[str, Task], written: Mapping[str, Table], remarks: Remarks) -> None:
+def _refuse_clashes(tasks: Mapping[str, Task], written: Mapping[str, Table], diagnostics: Diagnostics) -> None:
     owners: dict[str, str] = {}
     for name, task in tasks.items():
         for key, path in _claims(task):
             place, parts = locate(written[name], key), PurePosixPath(path).parts
             rooted = key == "output_file" and path.startswith("/")
             if ".." in parts or rooted or path.startswith("~/") or PureWindowsPath(path).drive:
-                remarks.mistake(place, f"task `{name}`: `{key}` leaves the workspace: {quoted(path)}")
+                diagnostics.mistake(place, f"task `{name}`: `{key}` leaves the workspace: {quoted(path)}")
             elif not path or (key == "output_file" and (not parts or path.endswith("/"))):
-                remarks.mistake(place, f"task `{name}`: `{key}` should name a file, not {quoted(path)}")
+                diagnostics.mistake(place, f"task `{name}`: `{key}` should name a file, not {quoted(path)}")
             elif not (path.startswith("!") or task.fills_in) and (owner := owners.setdefault(path, name)) != name:
                 message = f"{quoted(path)} is already task `{owner}`'s; each path has one owner"
-                remarks.mistake(place, f"task `{name}`: {message}")
+                diagnostics.mistake(place, f"task `{name}`: {message}")
 
 
 def _claims(task: Task) -> Iterator[tuple[str, str]]:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from ..errors import UsageError
 from .conditions import mentions
 from .crew import Crew
-from .remarks import Flaw, InvalidCrew, Remarks, closest
+from .diagnostics import Diagnostics, Flaw, InvalidCrew, closest
 from .values import Place, texts
 
 PLACEHOLDER = re.compile(r"\{([^\W\d][\w-]*(?:\.[\w-]+)*)\}")
@@ -67,8 +67,9 @@ def _uses(crew: Crew) -> Iterator[tuple[str, str]]:
         if task.when:
             names += [defaults.get(name, name) for name in mentions(task.when) if name not in {*tasks, "repo"}]
         yield from ((name, f"task `{task.name}`") for name in names if name not in known)
+    yield from ((name, "the project's call of input()") for name in (crew.project.asked if crew.project else ()))
     for agent in crew.agents.values():
-        own = [task for task in crew.tasks.values() if task.agent == agent.name]
+        own = [task for task in crew.tasks.values() if agent.name in (task.agent, *task.coworkers)]
         if own or agent.name == "arbiter":
             known = {"item"} if own and all(task.for_each for task in own) else set()
             names = PLACEHOLDER.findall("\n".join((agent.role, agent.goal, agent.backstory)))
@@ -83,13 +84,13 @@ def _places(crew: Crew, names: Collection[str]) -> dict[str, Place]:
     if crew.source is None:
         return {}
     places: dict[str, Place] = {}
-    remarks = Remarks()
+    diagnostics = Diagnostics()
     try:
-        table = open_source(crew.source, remarks).table
+        table = open_source(crew.source, diagnostics).table
         for text in texts([table.get("tasks"), table.get("agents")]):
             for name in names:
                 if name not in places and f"{{{name}}}" in text:
-                    lines = read_text(text.place.path, remarks).split("\n")[max(text.place.line - 1, 0) :]
+                    lines = read_text(text.place.path, diagnostics).split("\n")[max(text.place.line - 1, 0) :]
                     below = next((index for index, line in enumerate(lines) if f"{{{name}}}" in line), 0)
                     places[name] = Place(text.place.path, text.place.line + below)
     except UsageError:

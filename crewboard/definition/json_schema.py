@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from . import forms
-from .spellings import SYNONYMS, WITHOUT_EFFECT, Kind
+from .crewai_aliases import SYNONYMS, WITHOUT_EFFECT, Kind
 
 _FORMS: dict[Kind, type[forms.Form]] = {"crew": forms.CrewForm, "agent": forms.AgentForm, "task": forms.TaskForm}
 

@@ -5,16 +5,16 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from .crewai_aliases import Kind, in_our_keys
+from .diagnostics import Diagnostics, quoted, suggestion
 from .documents import read_table
 from .forms import CrewForm, keys
 from .library import YAML_SUFFIXES, Library
-from .remarks import Remarks, quoted, suggestion
-from .spellings import Kind, respelled
 from .values import Table, Text, listed, shown
 
 MAX_CHAIN = 16
 
-_MERGED = ("limits", "inputs", "prices", "mcpServers")
+_MERGED = ("limits", "inputs", "prices", "mcpServers", "tool_settings")
 
 
 class Broken(Table):
@@ -38,19 +38,19 @@ def is_scaffolding(key: Text) -> bool:
 
 
 class Layers:
-    def __init__(self, library: Library, remarks: Remarks) -> None:
-        self.library, self.remarks = library, remarks
-        self._read = cache(lambda path: read_table(path, remarks))
+    def __init__(self, library: Library, diagnostics: Diagnostics) -> None:
+        self.library, self.diagnostics = library, diagnostics
+        self._read = cache(lambda path: read_table(path, diagnostics))
 
     def crew(self, written: Table, chain: tuple[Path, ...]) -> Table:
         """A crew with no `use:` left, and with `agents` and `tasks` as tables of tables. A removed agent is None."""
         spare = [key for key in written if key not in keys(CrewForm) and is_scaffolding(written.key(key))]
-        table = respelled(written.without(*spare), "crew", "the crew", self.remarks)
+        table = in_our_keys(written.without(*spare), "crew", "the crew", self.diagnostics)
         self._inline(table, "mcpServers")
         below = Table(table.place)
         if table.get("use") is not None:
             if (path := self._find("crew", table, "the crew", chain)) is None:
-                self.remarks.settle()
+                self.diagnostics.settle()
             else:
                 below = self.crew(self._read(path), (*chain, path)).without("name", "description")
         crew = over(table.without("use"), below)
@@ -61,9 +61,9 @@ class Layers:
         for name in [name for name, task in tasks.items() if task is None]:
             self._forget(name, tasks, crew, table.place.path)
         for task in tasks.values():
-            name = task.get("agent")
-            if isinstance(name, Text) and name not in agents and (agent := self.agent(name)) is not None:
-                agents[name] = agent
+            for name in (task.get("agent"), *listed(task.get("coworkers"))):
+                if isinstance(name, Text) and name not in agents and (agent := self.agent(name)) is not None:
+                    agents[name] = agent
         crew.put(table.key("agents"), agents)
         crew.put(table.key("tasks"), tasks)
         return crew
@@ -88,7 +88,7 @@ class Layers:
             if value is None:
                 if name not in inherited and (kind, name) != ("agent", "arbiter"):
                     tip = f", and there is none to remove{suggestion(name, inherited)}" if inherited else ""
-                    self.remarks.mistake(place, f"{subject} is empty{tip}")
+                    self.diagnostics.mistake(place, f"{subject} is empty{tip}")
                     section[name] = Broken(place)
                 else:
                     section[name] = None
@@ -96,7 +96,7 @@ class Layers:
             if isinstance(value, Text):
                 value = Table(place, {"use": value})
             if not isinstance(value, Table):
-                self.remarks.mistake(place, f"{subject} should be `key: value` pairs, not a list")
+                self.diagnostics.mistake(place, f"{subject} should be `key: value` pairs, not a list")
                 value = Broken(place)
             entry = self._entry(kind, value, subject, ())
             lower = inherited.get(name)
@@ -115,9 +115,9 @@ class Layers:
         for entry in listed(written):
             name = entry.get("name") if isinstance(entry, Table) else entry
             if not isinstance(name, Text):
-                self.remarks.mistake(getattr(entry, "place", place), f"each {kind} in a list needs a `name`")
+                self.diagnostics.mistake(getattr(entry, "place", place), f"each {kind} in a list needs a `name`")
             elif name in named:
-                self.remarks.mistake(name.place, f"duplicate {kind} {quoted(name)}")
+                self.diagnostics.mistake(name.place, f"duplicate {kind} {quoted(name)}")
             else:
                 named[name] = entry.without("name") if isinstance(entry, Table) else entry
         return named
@@ -125,7 +125,7 @@ class Layers:
     def _entry(self, kind: Kind, written: Table, subject: str, chain: tuple[Path, ...]) -> Table:
         if isinstance(written, Broken):
             return written
-        table = respelled(written, kind, subject, self.remarks)
+        table = in_our_keys(written, kind, subject, self.diagnostics)
         self._inline(table, "schema")
         if table.get("use") is None:
             return table
@@ -136,7 +136,7 @@ class Layers:
     def _find(self, kind: Kind, table: Table, subject: str, chain: tuple[Path, ...]) -> Path | None:
         name, place, folder = table["use"], table.key("use").place, f"{kind}s"
         if not isinstance(name, str):
-            self.remarks.mistake(place, f"{subject}: `use` should be the name of one {kind}")
+            self.diagnostics.mistake(place, f"{subject}: `use` should be the name of one {kind}")
             return None
         if name.endswith(YAML_SUFFIXES):
             path = next((path.resolve() for path in self.library.path(name, place) if path.is_file()), None)
@@ -144,11 +144,11 @@ class Layers:
             path = self.library.entry(folder, name, skip=chain) or self.library.entry(folder, name)
         if path is None:
             tip = suggestion(name, self.library.entries(folder))
-            self.remarks.mistake(place, f"{subject}: there is no {kind} {quoted(name)} to use{tip}")
+            self.diagnostics.mistake(place, f"{subject}: there is no {kind} {quoted(name)} to use{tip}")
         elif path in chain:
-            self.remarks.mistake(place, f"`use` makes a cycle: {' -> '.join(map(shown, (*chain, path)))}")
+            self.diagnostics.mistake(place, f"`use` makes a cycle: {' -> '.join(map(shown, (*chain, path)))}")
         elif len(chain) >= MAX_CHAIN:
-            self.remarks.mistake(place, f"`use` goes too deep: the limit is {MAX_CHAIN} files")
+            self.diagnostics.mistake(place, f"`use` goes too deep: the limit is {MAX_CHAIN} files")
         else:
             return path
         return None
@@ -158,7 +158,7 @@ class Layers:
         if isinstance(name := table.get(key), Text) and name.endswith((*YAML_SUFFIXES, ".json", ".jsonc")):
             path = next((path for path in self.library.path(name, name.place) if path.is_file()), None)
             if path is None:
-                self.remarks.mistake(name.place, f"`{key}`: there is no file {quoted(name)}")
+                self.diagnostics.mistake(name.place, f"`{key}`: there is no file {quoted(name)}")
             content = self._read(path.resolve()) if path else {}
             table[key] = content.get(key, content) or None
 
@@ -186,4 +186,4 @@ class Layers:
             kept = [check for check in checks if not (isinstance(check, Table) and stale(check.get("against")))]
             if len(kept) < len(checks):
                 task["checks"] = kept
-                self.remarks.notice(f"checks against the removed task `{removed}` are left out", f"task `{name}`")
+                self.diagnostics.notice(f"checks against the removed task `{removed}` are left out", f"task `{name}`")

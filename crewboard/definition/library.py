@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Literal
 
 from ..library import ROOT
+from .diagnostics import Diagnostics
 from .references import BUILT_IN, built_in_modules, folded
-from .remarks import Remarks
 from .values import Place
 
 Role = Literal["tool", "check", "function", "output type", "arbiter"]
@@ -47,11 +47,11 @@ class Symbol:
 
 
 class Library:
-    def __init__(self, home: Path | None, remarks: Remarks) -> None:
+    def __init__(self, home: Path | None, diagnostics: Diagnostics) -> None:
         """`home` holds the user's five folders."""
         self.home = None if home == ROOT.resolve() else home
         self.roots = [self.home, ROOT] if self.home else [ROOT]
-        self._remarks = remarks
+        self._remarks = diagnostics
         self._read: dict[str, list[tuple[Path, bytes, str, set[str]]]] = {}
         self._listing = cache(_files)
 

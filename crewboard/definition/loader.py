@@ -3,19 +3,22 @@
 import json
 import os
 import re
+from collections.abc import Mapping
 from typing import Any
 
+from ..errors import UsageError
 from . import forms
-from .crew import Agent, Check, Crew, Limits, McpServer, Price, Ref, Task
+from .crew import Agent, Check, Crew, Importing, Limits, McpServer, Price, Ref, Task, ToolSettings
+from .diagnostics import Diagnostics, InvalidCrew, quoted, suggestion
 from .graph import connect
 from .layers import Broken
 from .library import Role
 from .naming import Naming
-from .remarks import Remarks, quoted, suggestion
 from .servers import build_server
-from .sources import Source, open_source
+from .sources import NEEDS_TRUST, ImportFailed, Source, open_source, project_to_import
+from .trust import project_marker
+from .validation import validate_form
 from .values import Table, locate
-from .vetting import vet
 
 DEFAULT_ARBITER = "evidence"
 MAX_TASKS = 500
@@ -29,46 +32,84 @@ _EXCLUSIVE = (
     ("writes", "output_file"),
     ("reviews", "schema"),
     ("compute", "agent"),
+    ("compute", "must_use"),
+    ("compute", "coworkers"),
+    ("candidates", "must_use"),
     *(("given", key) for key in ("agent", "compute", "writes", "reviews", "for_each", "when", "output_file")),
 )
 
 
-def load_crew(name_or_path: str | os.PathLike[str] = "software", *, arbiter: str | None = None) -> Crew:
-    """Load a built-in crew, a crew file, or a folder with one or with a crewAI project. None of its Python is run.
+def load_crew(
+    name_or_path: str | os.PathLike[str] = "software",
+    *,
+    arbiter: str | None = None,
+    trust: bool = False,
+    inputs: Mapping[str, str] | None = None,
+) -> Crew:
+    """Load a built-in crew, a crew file, or a folder with one or with a crewAI project.
 
-    `arbiter` is a name, or a chain of them with commas between, and replaces the crew's and each task's.
-    Raises a `UsageError` that lists all the mistakes, each with its file and line.
+    None of its Python is run, unless it is a crewAI project and has `trust`. That is then imported, and `inputs`
+    answer its calls of `input()`. `arbiter` is a name, or a chain of them with commas between, and replaces the crew's
+    and each task's. Raises a `UsageError` that lists all the mistakes, each with its file and line.
     """
-    remarks = Remarks()
+    importing = project_to_import(name_or_path, inputs or {}) if trust else None
     try:
-        return _Builder(open_source(name_or_path, remarks), remarks).crew(arbiter)
+        return _build(name_or_path, arbiter, importing)
+    except (ImportFailed, InvalidCrew) as failure:
+        if not importing:
+            raise
+        try:
+            crew = _build(name_or_path, arbiter, None)
+        except InvalidCrew as mistakes:
+            # A mistake in the YAML, with its line, says more than the exception that it causes in crewAI.
+            raise mistakes from None
+        except UsageError:
+            raise failure from None
+        warning = f"{failure.message}. So it is read and not run, without its own tools, output types and guardrails"
+        notices = tuple(notice for notice in crew.notices if notice != NEEDS_TRUST)
+        return crew.model_copy(update={"warnings": (warning,), "notices": notices})
+
+
+def load_crew_to_run(
+    name_or_path: str | os.PathLike[str], *, arbiter: str | None, trust: bool, inputs: Mapping[str, str] | None = None
+) -> Crew:
+    """Load a crew as `load_crew` does, where a project that was trusted earlier counts as trusted."""
+    if not trust and (importing := project_to_import(name_or_path, {})):
+        trust = project_marker(importing.root).is_file()
+    return load_crew(name_or_path, arbiter=arbiter, trust=trust, inputs=inputs)
+
+
+def _build(name_or_path: str | os.PathLike[str], arbiter: str | None, importing: Importing | None) -> Crew:
+    diagnostics = Diagnostics()
+    try:
+        return _Builder(open_source(name_or_path, diagnostics, importing), diagnostics).crew(arbiter)
     except OSError as error:
-        remarks.stop(None, f"cannot read {quoted(error.filename)}: {error.strerror}")
+        diagnostics.stop(None, f"cannot read {quoted(error.filename)}: {error.strerror}")
 
 
 class _Builder:
-    def __init__(self, source: Source, remarks: Remarks) -> None:
-        self.source, self.remarks = source, remarks
+    def __init__(self, source: Source, diagnostics: Diagnostics) -> None:
+        self.source, self.diagnostics = source, diagnostics
         self.library = source.layers.library
-        self.naming = Naming(self.library, remarks)
+        self.naming = Naming(self.library, diagnostics)
         self.table = source.table
-        self.form = vet(forms.CrewForm, self.table, "the crew", remarks)
+        self.form = validate_form(forms.CrewForm, self.table, "the crew", diagnostics)
         self.servers = tuple(self.table.get("mcpServers") or ())
 
     def crew(self, arbiter: str | None) -> Crew:
         table, form = self.table, self.form
         if not table["tasks"]:
-            self.remarks.mistake(locate(table, "tasks"), "the crew has no `tasks`")
+            self.diagnostics.mistake(locate(table, "tasks"), "the crew has no `tasks`")
         if len(table["tasks"]) > MAX_TASKS:
-            self.remarks.stop(locate(table, "tasks"), f"too many tasks: the limit is {MAX_TASKS}")
+            self.diagnostics.stop(locate(table, "tasks"), f"too many tasks: the limit is {MAX_TASKS}")
         if "arbiter" not in table["agents"]:
             table["agents"]["arbiter"] = self.source.layers.agent("arbiter")
         agents = {str(name): self.agent(name, entry) for name, entry in table["agents"].items() if entry is not None}
         tasks = {str(name): self.task(name, entry, agents) for name, entry in table["tasks"].items()}
-        tasks = connect(tasks, table["tasks"], self.remarks)
+        tasks = connect(tasks, table["tasks"], self.diagnostics)
         if form.authority and form.authority not in tasks:
             message = f"unknown task {quoted(form.authority)} in `authority`{suggestion(form.authority, tasks)}"
-            self.remarks.mistake(locate(table, "authority"), message)
+            self.diagnostics.mistake(locate(table, "authority"), message)
         chain = self.refs("arbiter", form.arbiter, table, "arbiter", "the crew")
         if arbiter is not None:
             chain = self.chain(arbiter, "--arbiter")
@@ -76,7 +117,7 @@ class _Builder:
         elif not form.arbiter:
             chain = self.chain(DEFAULT_ARBITER, "the crew")
         servers = self.used_servers(agents)
-        self.remarks.settle()
+        self.diagnostics.settle()
         return Crew(
             name=" ".join(form.name.split()) or self.source.name,
             description=form.description,
@@ -90,13 +131,14 @@ class _Builder:
             inputs=form.inputs,
             packages=tuple(form.packages),
             mcp_servers=servers,
-            notices=self.remarks.notices,
+            project=self.source.project,
+            notices=self.diagnostics.notices,
             source=str(self.source.path) if self.source.path else None,
         )
 
     def agent(self, name: str, table: Table) -> Agent:
         subject = self.subject("agent", name, table)
-        form = vet(forms.AgentForm, table, subject, self.remarks)
+        form = validate_form(forms.AgentForm, table, subject, self.diagnostics)
         self.require("role", table, subject)
         skills, knowledge = list[str](), list[str]()
         for index, skill in enumerate(form.skills):
@@ -109,6 +151,7 @@ class _Builder:
             **form.model_dump(include={"memory", "planning", "reflect", "rank"}),
             model=form.model or None,
             tools=self.refs("tool", form.tools, table, "tools", subject),
+            tool_settings={name: ToolSettings(**each.model_dump()) for name, each in form.tool_settings.items()},
             mcp=tuple(dict.fromkeys(tool.use for tool in form.tools if tool.use in self.servers)),
             skills=tuple(dict.fromkeys(skills)),
             knowledge=tuple(dict.fromkeys(knowledge)),
@@ -117,20 +160,26 @@ class _Builder:
 
     def task(self, name: str, table: Table, agents: dict[str, Agent]) -> Task:
         subject = self.subject("task", name, table)
-        form = vet(forms.TaskForm, table, subject, self.remarks)
+        form = validate_form(forms.TaskForm, table, subject, self.diagnostics)
         for first, second in _EXCLUSIVE:
             if table.get(first) and table.get(second):
                 message = f"`{first}` and `{second}` cannot be used together; keep one, or make two tasks"
-                self.remarks.mistake(locate(table, second), f"{subject}: {message}")
+                self.diagnostics.mistake(locate(table, second), f"{subject}: {message}")
         for tool in form.tools:
             if tool.use in self.servers:
                 message = f"name the server `{tool.use}` among the tools of an agent, not of a task"
-                self.remarks.mistake(locate(table, "tools"), f"{subject}: {message}")
+                self.diagnostics.mistake(locate(table, "tools"), f"{subject}: {message}")
         if form.json_schema is not None and (problem := _schema_problem(form.json_schema)):
-            self.remarks.mistake(locate(table, "schema", *problem[0]), f"{subject}: `schema` {problem[1]}")
+            self.diagnostics.mistake(locate(table, "schema", *problem[0]), f"{subject}: `schema` {problem[1]}")
         computed = table.get("compute") is not None or table.get("given") is not None
         if form.fills_in and not form.compute:
-            self.remarks.mistake(locate(table, "fills_in"), f"{subject}: only a task with `compute` can fill in")
+            self.diagnostics.mistake(locate(table, "fills_in"), f"{subject}: only a task with `compute` can fill in")
+        for other in (other for other in form.coworkers if other not in agents or other == form.agent):
+            known = [each for each in agents if each not in ("arbiter", form.agent)]
+            message = f"{quoted(other)} in `coworkers` is no other agent of the crew{suggestion(other, known)}"
+            self.diagnostics.mistake(locate(table, "coworkers"), f"{subject}: {message}")
+        is_guarded = bool(self.source.project and name in self.source.project.guardrails)
+        guardrails = (Check(name="guardrails", of_guardrails=True),) if is_guarded else ()
         if not computed:
             self.require("description", table, subject)
         return Task(
@@ -154,7 +203,9 @@ class _Builder:
             writes=tuple(dict.fromkeys(re.sub(r"^\./", "/", pattern) for pattern in form.writes)),
             output_file=form.output_file.replace("\\", "/").removeprefix("./") if form.output_file else None,
             output=self.ref("output type", form.output, table, "output", subject),
-            checks=self.checks(form.checks, table, subject),
+            checks=(*guardrails, *self.checks(form.checks, table, subject)),
+            must_use=tuple(dict.fromkeys(form.must_use)),
+            coworkers=tuple(dict.fromkeys(form.coworkers)),
             tools=self.refs("tool", form.tools, table, "tools", subject),
             when=form.when or None,
             for_each=form.for_each or None,
@@ -166,7 +217,7 @@ class _Builder:
     def assigned(self, agent: str | None, table: Table, subject: str, agents: dict[str, Agent]) -> str | None:
         workers = [name for name in agents if name != "arbiter"]
         if table.get("agent") is None and len(workers) == 1:
-            self.remarks.notice(f"`{workers[0]}`, the only agent, does the tasks that name none", subject)
+            self.diagnostics.notice(f"`{workers[0]}`, the only agent, does the tasks that name none", subject)
             return workers[0]
         self.require("agent", table, subject)
         if agent and agent not in agents:
@@ -177,7 +228,7 @@ class _Builder:
                     workers if suggestion(agent, workers).endswith("?") else [*workers, *self.library.entries("agents")]
                 )
                 message = f"unknown agent {quoted(agent)}{suggestion(agent, known)}"
-            self.remarks.mistake(locate(table, "agent"), f"{subject}: {message}")
+            self.diagnostics.mistake(locate(table, "agent"), f"{subject}: {message}")
         return agent
 
     def checks(self, written: list[forms.CheckForm], table: Table, subject: str) -> tuple[Check, ...]:
@@ -185,14 +236,14 @@ class _Builder:
         for index, form in enumerate(written):
             place, use = locate(table, "checks", index), None
             if bool(form.run) == bool(form.use):
-                self.remarks.mistake(place, f"{subject}: a check has either `run` (a command) or `use` (a name)")
+                self.diagnostics.mistake(place, f"{subject}: a check has either `run` (a command) or `use` (a name)")
             elif form.use:
                 named = forms.RefForm.model_construct(use=form.use, options=form.options)
                 use = self.naming.ref("check", named, place, subject)
             elif form.options:
-                self.remarks.mistake(place, f"{subject}: `with` belongs to a check that has `use`")
+                self.diagnostics.mistake(place, f"{subject}: `with` belongs to a check that has `use`")
             if form.name in checks:
-                self.remarks.mistake(place, f"{subject}: duplicate check {quoted(form.name)}")
+                self.diagnostics.mistake(place, f"{subject}: duplicate check {quoted(form.name)}")
             name = form.name or form.use or quoted(form.run)[1:-1]
             name = f"{name} ({index + 1})" if name in checks else name
             checks[name] = Check(
@@ -206,11 +257,11 @@ class _Builder:
         used = {name for agent in agents.values() for name in agent.mcp}
         servers = {}
         for name, form in self.form.servers.items():
-            server = build_server(name, form, locate(self.table, "mcpServers", name), self.library, self.remarks)
+            server = build_server(name, form, locate(self.table, "mcpServers", name), self.library, self.diagnostics)
             if name in used:
                 servers[name] = server
             else:
-                self.remarks.notice("a server that no agent names among its `tools` is not started", f"`{name}`")
+                self.diagnostics.notice("a server that no agent names among its `tools` is not started", f"`{name}`")
         return servers
 
     def ref(self, role: Role, form: forms.RefForm | None, table: Table, key: str, subject: str) -> Ref | None:
@@ -231,15 +282,15 @@ class _Builder:
 
     def subject(self, kind: str, name: str, table: Table) -> str:
         if name in _RESERVED[kind]:
-            self.remarks.mistake(table.place, f"the {kind} name `{name}` is reserved; choose another")
+            self.diagnostics.mistake(table.place, f"the {kind} name `{name}` is reserved; choose another")
         elif not re.fullmatch(r"\w[\w .-]{0,99}", name):
             message = "should be up to 100 letters, digits, spaces, dots, hyphens and underscores"
-            self.remarks.mistake(table.place, f"the {kind} name {quoted(name)} {message}")
+            self.diagnostics.mistake(table.place, f"the {kind} name {quoted(name)} {message}")
         return f"{kind} `{name}`"
 
     def require(self, key: str, table: Table, subject: str) -> None:
         if not isinstance(table, Broken) and (table.get(key) is None or not str(table[key]).strip()):
-            self.remarks.mistake(locate(table, key), f"{subject}: `{key}` is missing")
+            self.diagnostics.mistake(locate(table, key), f"{subject}: `{key}` is missing")
 
 
 def _limits(form: forms.LimitsForm | None) -> Limits:

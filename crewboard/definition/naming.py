@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from .crew import Ref
+from .diagnostics import Diagnostics, quoted, suggestion
 from .forms import RefForm
 from .library import FOLDERS, Library, Role, Symbol
-from .remarks import Remarks, quoted, suggestion
 from .values import Place
 
 IMPORT_PATH = re.compile(r"(\w+(?:\.\w+)*):(\w+)")
@@ -30,10 +30,10 @@ def module_file(module: str, library: Library) -> Path | None:
 
 
 class Naming:
-    """Each method remarks on a name that it cannot find, and leaves it out."""
+    """Each method diagnostics on a name that it cannot find, and leaves it out."""
 
-    def __init__(self, library: Library, remarks: Remarks) -> None:
-        self.library, self.remarks = library, remarks
+    def __init__(self, library: Library, diagnostics: Diagnostics) -> None:
+        self.library, self.diagnostics = library, diagnostics
 
     def ref(
         self, role: Role, form: RefForm, place: Place | None, subject: str, also: tuple[str, ...] = ()
@@ -47,11 +47,11 @@ class Naming:
             tip = suggestion(name, [*self.library.symbols(role), *also])
             if role == "check" and " " in name:
                 tip = f"; for a command, write `run: {name}`"
-            self.remarks.mistake(place, f"{subject}: unknown {role} {quoted(name)}{tip}")
+            self.diagnostics.mistake(place, f"{subject}: unknown {role} {quoted(name)}{tip}")
             return None
         if not symbol.serves_as(role):
             wanted = {"tool": "a function marked @tool", "output type": "a class"}.get(role, "a function")
-            self.remarks.mistake(place, f"{subject}: `{symbol.name}` in {FOLDERS[role]}/ is not {wanted}")
+            self.diagnostics.mistake(place, f"{subject}: `{symbol.name}` in {FOLDERS[role]}/ is not {wanted}")
             return None
         options = self._options(symbol, form.options, place, subject)
         return Ref(
@@ -68,7 +68,7 @@ class Naming:
                 return [str(file.parent.resolve()) for file in files]
         known = [file.parent.name for shelf in shelves for file in shelf.glob("*/SKILL.md")]
         tip = suggestion(name, known) or "; a skill is a folder with a SKILL.md, in .agents/skills/ or given by path"
-        self.remarks.mistake(place, f"{subject}: unknown skill {quoted(name)}{tip}")
+        self.diagnostics.mistake(place, f"{subject}: unknown skill {quoted(name)}{tip}")
         return []
 
     def documents(self, name: str, place: Place, subject: str) -> list[str]:
@@ -81,7 +81,7 @@ class Naming:
             if matches := sorted(glob.glob(name, root_dir=folder, recursive=True)):  # noqa: PTH207
                 return [str((folder / match).resolve()) for match in matches]
         beside = [str(Path(name).parent / other.name) for other in paths[0].parent.glob("[!.]*")]
-        self.remarks.mistake(place, f"{subject}: there is no document {quoted(name)}{suggestion(name, beside)}")
+        self.diagnostics.mistake(place, f"{subject}: there is no document {quoted(name)}{suggestion(name, beside)}")
         return []
 
     def _imported(
@@ -91,7 +91,7 @@ class Naming:
             return Ref(name=name, module=str(file), options=options)
         if is_installed(module):
             return Ref(name=name, module=module, options=options)
-        self.remarks.mistake(place, f"{subject}: the tool `{name}` needs `{module}`, which is not installed")
+        self.diagnostics.mistake(place, f"{subject}: the tool `{name}` needs `{module}`, which is not installed")
         return None
 
     def _has_twin(self, role: Role, symbol: Symbol, name: str) -> bool:
@@ -104,5 +104,5 @@ class Naming:
         for key in options:
             if symbol.options is not None and key not in symbol.options:
                 tip = suggestion(key, symbol.options) or "; it takes none"
-                self.remarks.mistake(place, f"{subject}: `{symbol.name}` has no option {quoted(key)}{tip}")
+                self.diagnostics.mistake(place, f"{subject}: `{symbol.name}` has no option {quoted(key)}{tip}")
         return options

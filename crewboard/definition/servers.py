@@ -3,27 +3,27 @@
 import re
 
 from .crew import McpServer
+from .diagnostics import Diagnostics, quoted
 from .forms import ServerForm
 from .library import Library
-from .remarks import Remarks, quoted
 from .values import Place
 
 _SECRET = re.compile(r"authorization|api.?key|token|secret|password", re.IGNORECASE)
 
 
-def build_server(name: str, form: ServerForm, place: Place, library: Library, remarks: Remarks) -> McpServer:
+def build_server(name: str, form: ServerForm, place: Place, library: Library, diagnostics: Diagnostics) -> McpServer:
     subject = f"server `{name}`"
     if bool(form.command) == bool(form.url):
-        remarks.mistake(place, f"{subject} has either a `command` or a `url`")
+        diagnostics.mistake(place, f"{subject} has either a `command` or a `url`")
     elif form.url and not form.url.startswith(("http://", "https://", "${")):
-        remarks.mistake(place, f"{subject}: `url` should begin with http:// or https://, not {quoted(form.url)}")
+        diagnostics.mistake(place, f"{subject}: `url` should begin with http:// or https://, not {quoted(form.url)}")
     elif form.url and (form.args or form.env):
-        remarks.mistake(place, f"{subject}: `args` and `env` belong to a server that has a `command`")
+        diagnostics.mistake(place, f"{subject}: `args` and `env` belong to a server that has a `command`")
     elif form.command and form.headers:
-        remarks.mistake(place, f"{subject}: `headers` belong to a server that has a `url`")
+        diagnostics.mistake(place, f"{subject}: `headers` belong to a server that has a `url`")
     for key, value in (form.env | form.headers).items():
         if _SECRET.search(key) and "${" not in value:
-            remarks.notice(f"`{key}` is recorded with the run; write ${{VAR}} to keep a key out of it", subject)
+            diagnostics.notice(f"`{key}` is recorded with the run; write ${{VAR}} to keep a key out of it", subject)
 
     def anchored(word: str) -> str:
         """A file beside the crew file is found wherever the run is started, or resumed."""

@@ -1,16 +1,19 @@
 """From what the user typed after `--crew` to the crew's keys, with every `use:` applied."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import UsageError
+from .crew import ImportedProject, Importing
+from .diagnostics import Diagnostics, suggestion
 from .documents import read_table
 from .layers import Layers
 from .library import YAML_SUFFIXES, Library
-from .remarks import Remarks, suggestion
 from .values import Place, Table, shown
 
+NEEDS_TRUST = "the project's own tools, output types, guardrails, knowledge and manager need --trust"
 _HINT = "name a built-in crew, a crew file, or the folder of a crewAI project; `crew init NAME` starts a new one"
 
 
@@ -21,27 +24,53 @@ class Source:
     """None for a built-in crew."""
     table: Table
     layers: Layers
+    project: ImportedProject | None = None
 
 
-def open_source(name_or_path: str | os.PathLike[str], remarks: Remarks) -> Source:
+class ImportFailed(UsageError):
+    """A trusted crewAI project could not be imported."""
+
+
+def project_to_import(name_or_path: str | os.PathLike[str], inputs: Mapping[str, str]) -> Importing | None:
+    """Say how it would be imported, if it is a crewAI project with code of its own."""
+    library = Library(None, Diagnostics())
+    if isinstance(name_or_path, str) and library.entry("crews", name_or_path):
+        return None
+    try:
+        folder = _project_folder(path := _find(os.fspath(name_or_path), library))
+        if folder is None:
+            return None
+        from .crewai_projects.importing import importing_of
+
+        return importing_of(folder, inputs, path if path.suffix == ".py" else None)
+    except OSError:
+        return None  # Reading it then says what is wrong.
+
+
+def open_source(
+    name_or_path: str | os.PathLike[str], diagnostics: Diagnostics, importing: Importing | None = None
+) -> Source:
+    """With `importing`, the code of a crewAI project is run."""
     typed = os.fspath(name_or_path)
-    library = Library(None, remarks)
+    library = Library(None, diagnostics)
     if isinstance(name_or_path, str) and (built_in := library.entry("crews", typed)):
         if _crew_files(Path(typed)):
-            remarks.notice(f"`{typed}` is the built-in crew; write ./{typed} for the folder of that name")
-        layers = Layers(library, remarks)
-        return Source(built_in.stem, None, layers.crew(read_table(built_in, remarks), (built_in,)), layers)
+            diagnostics.notice(f"`{typed}` is the built-in crew; write ./{typed} for the folder of that name")
+        layers = Layers(library, diagnostics)
+        return Source(built_in.stem, None, layers.crew(read_table(built_in, diagnostics), (built_in,)), layers)
     path = _find(typed, library)
     if path.is_dir() and (files := _crew_files(path)):
         if len(files) > 1:
             raise UsageError(f"{typed} holds several crews", f"name one of {', '.join(map(shown, files))}")
         path = files[0]
-    if path.is_dir() or (path.stem in ("agents", "tasks") and path.suffix in YAML_SUFFIXES):
-        return _project(path if path.is_dir() else path.parent, remarks)
-    table = read_table(path, remarks)
+    if folder := _project_folder(path):
+        return _imported(folder, path, importing, diagnostics) if importing else _project(folder, path, diagnostics)
+    table = read_table(path, diagnostics)
     if path.name in ("crew.jsonc", "crew.json") and isinstance(table.get("tasks"), list):
-        return _project(path.parent, remarks)
-    layers = Layers(Library(path.parent.parent if path.parent.name == "crews" else path.parent, remarks), remarks)
+        return _project(path.parent, path, diagnostics)
+    layers = Layers(
+        Library(path.parent.parent if path.parent.name == "crews" else path.parent, diagnostics), diagnostics
+    )
     return Source(path.parent.name if path.stem == "crew" else path.stem, path, layers.crew(table, (path,)), layers)
 
 
@@ -70,12 +99,51 @@ def _crew_files(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("crews/[!_.]*") if path.suffix in YAML_SUFFIXES)
 
 
-def _project(folder: Path, remarks: Remarks) -> Source:
-    from .crewai_project import read_project
+def _project_folder(path: Path) -> Path | None:
+    """Return the folder, if the path can only stand for a crewAI project."""
+    if path.is_dir():
+        return None if _crew_files(path) else path
+    is_theirs = path.suffix == ".py" or (path.stem in ("agents", "tasks") and path.suffix in YAML_SUFFIXES)
+    return path.parent if is_theirs else None
 
-    project = read_project(folder, remarks)
+
+def _project(folder: Path, named: Path, diagnostics: Diagnostics) -> Source:
+    from .crewai_projects.reading import read_project
+
+    project, has_code = read_project(folder, diagnostics), project_to_import(named, {}) is not None
+    if project is None and has_code:
+        raise UsageError(
+            f"the crewAI project {shown(named)} is written only in Python, which must run to give its crew",
+            "read that code and, if you trust it, add --trust (in Python, trust=True)",
+        )
     if project is None:
-        remarks.stop(Place(folder), "holds no crew: no crew.yaml, crews/, crew.jsonc, or agents.yaml with tasks.yaml")
-    table, library = project
-    layers = Layers(library, remarks)
-    return Source((folder.parent if folder.name == "config" else folder).name, folder, layers.crew(table, ()), layers)
+        forms = "no crew.yaml, crews/, crew.jsonc, agents.yaml with tasks.yaml, or Python that makes a Crew"
+        diagnostics.stop(Place(folder), f"holds no crew: {forms}")
+    if has_code:
+        diagnostics.notice(NEEDS_TRUST)
+    return _source(folder, folder, *project, None, diagnostics)
+
+
+def _imported(folder: Path, named: Path, importing: Importing, diagnostics: Diagnostics) -> Source:
+    from .crewai_projects.importing import import_project
+    from .crewai_projects.process import ProjectError
+
+    try:
+        table, library, project = import_project(folder, importing, diagnostics)
+    except ProjectError as error:
+        raise ImportFailed(
+            f"the crewAI project {shown(folder)} cannot be imported: {' '.join(str(error).split())[:500]}",
+            f"mend that, or install what it needs in {shown(Path(importing.root, '.venv'))}",
+        ) from error
+    return _source(folder, named if named.suffix == ".py" else folder, table, library, project, diagnostics)
+
+
+def _source(
+    folder: Path, path: Path, table: Table, library: Library, project: ImportedProject | None, diagnostics: Diagnostics
+) -> Source:
+    from .crewai_projects.layout import has_flow, root_of
+
+    if has_flow(root_of(folder)):
+        diagnostics.notice("the project's Flow is not run: only this crew is")
+    layers, name = Layers(library, diagnostics), (folder.parent if folder.name == "config" else folder).name
+    return Source(name, path, layers.crew(table, ()), layers, project)

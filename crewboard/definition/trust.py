@@ -23,6 +23,8 @@ def powers(crew: Crew) -> list[str]:
         f"{f'run {shown(Path(module))}' if Path(module).is_absolute() else f'import {module}'} ({', '.join(names)})"
         for module, names in modules.items()
     ]
+    if crew.project:
+        found.append(f"import the crewAI project {shown(Path(crew.project.importing.root))}, and run its tools")
     for name, server in _powerful_servers(crew).items():
         if server.command:
             words = [*(f"{key}={value}" for key, value in server.env.items()), server.command, *server.args]
@@ -33,7 +35,7 @@ def powers(crew: Crew) -> list[str]:
 
 
 def is_trusted(crew: Crew) -> bool:
-    return not powers(crew) or _marker(crew).is_file()
+    return all(marker.is_file() for marker in _markers(crew))
 
 
 def require_trust(crew: Crew, *, trust: bool = False, confirm: Callable[[str], bool] | None = None) -> None:
@@ -43,14 +45,29 @@ def require_trust(crew: Crew, *, trust: bool = False, confirm: Callable[[str], b
     """
     if is_trusted(crew):
         return
-    marker, wanted = _marker(crew), powers(crew)
+    wanted = powers(crew)
     statement = "\n  ".join([f"crew `{crew.name}` would, outside the sandbox:", *wanted])
     if not trust and not (confirm and confirm(f"The {statement}\nTrust it?")):
         raise UsageError(f"the {statement}", "read that code and, if you trust it, add --trust (in Python, trust=True)")
     # Where nothing can be remembered, the user is only asked again.
     with suppress(OSError):
-        marker.parent.mkdir(parents=True, exist_ok=True)
-        marker.write_text(f"{crew.source}\n" + "".join(f"{line}\n" for line in wanted), encoding="utf-8")
+        for marker in _markers(crew):
+            marker.parent.mkdir(parents=True, exist_ok=True)
+            marker.write_text(f"{crew.source}\n" + "".join(f"{line}\n" for line in wanted), encoding="utf-8")
+
+
+def project_marker(root: str) -> Path:
+    """Return the file that says that a crewAI project is trusted, with its Python as it is now."""
+    from .crewai_projects.layout import version_of
+
+    return config_folder() / "trusted" / version_of(Path(root))
+
+
+def _markers(crew: Crew) -> Iterator[Path]:
+    if crew.project:
+        yield project_marker(crew.project.importing.root)
+    if any(_foreign_refs(crew)) or _powerful_servers(crew):
+        yield _marker(crew)
 
 
 def _foreign_refs(crew: Crew) -> Iterator[Ref]:

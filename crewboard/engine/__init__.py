@@ -8,9 +8,9 @@ import asyncio
 
 from ..board.messages import Ended, Posted
 from ..errors import CrewError, Pause
-from . import checks, disputes, packages, people, turns, work
-from .agenda import Accept, Action, Approve, Blocked, Hear, Reject, Replan, RunCheck, Work
+from . import checks, disputes, packages, questions, turns, work
 from .baseline import baseline
+from .decisions import Accept, Action, Approve, Blocked, Hear, Reject, Replan, RunCheck, Work
 from .delivery import conclude, rejection
 from .project import OpenProject
 from .run import Run, Services
@@ -26,7 +26,7 @@ SERVICES = Services(
     checks.try_own_checks,
     turns.consult,
     turns.attempted_files,
-    people.put_question,
+    questions.put_question,
 )
 
 
@@ -83,6 +83,6 @@ def _perform(run: Run, action: Action) -> list[Posted]:
         case Hear():
             return disputes.hear(run, action)
         case Approve():
-            return people.seek_approval(run, action.job)
+            return questions.seek_approval(run, action.job)
         case Replan():
             return disputes.send_plan_back(run, action)

@@ -1,103 +1,32 @@
 """What happens next, as a pure function of the graph and the board."""
 
 import functools
-import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from ..board.messages import Answer, CheckResult, Dispute, Objection, Response, Ruling, Submission
+from ..board.messages import CheckResult, Dispute, Objection, Response, Submission
 from ..definition.crew import Check, Crew, Limits
-from ..gateway.budget import as_flags, as_variable, more_steps, resume_command
 from .audience import has_unread_answer, unread_messages
+from .decisions import (
+    Accept,
+    Action,
+    Approve,
+    Blocked,
+    Cause,
+    Decision,
+    Hear,
+    Reject,
+    Replan,
+    RunCheck,
+    Work,
+    approval_key,
+)
 from .graph import Graph, Job, closure
+from .rejections import describe, with_its_cure
 from .state import State, content, failure_key
 
 # Turns that may end with nothing usable before a task is given up. Each has retries of its own.
 FRESH_STARTS = 2
-_ASK_AGAIN = (
-    "`crew resume` asks again; if that fails too, add a more capable --model, or start anew with a clearer request"
-)
-
-
-@dataclass(frozen=True)
-class Cause:
-    """A reason to revise. With a `ruling`, or once conceded, it can no longer be contested."""
-
-    message: Objection | CheckResult | Answer
-    ruling: Ruling | None = None
-    contestable: bool = False
-
-    @property
-    def is_advice(self) -> bool:
-        return isinstance(self.message, CheckResult) and self.message.passed
-
-    @property
-    def is_failed_check(self) -> bool:
-        message = self.message
-        return not message.passed if isinstance(message, CheckResult) else getattr(message, "source", "") == "check"
-
-
-@dataclass(frozen=True)
-class Work:
-    job: Job
-    causes: tuple[Cause, ...]
-    round: int
-
-
-@dataclass(frozen=True)
-class RunCheck:
-    job: Job
-    check: Check
-    final: bool = False
-
-
-@dataclass(frozen=True)
-class Approve:
-    job: Job
-
-
-@dataclass(frozen=True)
-class Hear:
-    job: Job
-    dispute: Dispute
-
-
-@dataclass(frozen=True)
-class Replan:
-    job: Job
-    reason: str
-
-
-@dataclass(frozen=True)
-class Reject:
-    reason: str
-    hint: str = ""
-    is_the_crews_failure: bool = False
-    """The crew could not do its part in judging a given change, which says nothing against that change."""
-    resume_with: dict[str, str] | None = None
-    """The flags and variables with which a resume gets further, if one does."""
-    unmended: tuple[str, str] | None = None
-    """The job that could not mend a fault, and the start of the reason, which goes on to tell of that fault."""
-
-
-@dataclass(frozen=True)
-class Blocked:
-    """The environment was ruled at fault, and nobody in the crew can mend it."""
-
-    reason: str
-
-
-@dataclass(frozen=True)
-class Accept:
-    pass
-
-
-Action = Work | RunCheck | Approve | Hear | Replan
-Decision = Action | Reject | Blocked | Accept
-
-
-def approval_key(submission: Submission) -> str:
-    return f"approve/{submission.task}/{content(submission)}"
 
 
 class Agenda:
@@ -211,17 +140,7 @@ class Agenda:
             yield Work(job, causes, used + bool(causes))
 
     def _gives_up(self, job: Job, reason: str, rounds: int | None = None) -> Reject:
-        """Return a rejection with the cure for its own cause: more steps, more `rounds`, or only another try."""
-        cut = self._state.out_of_steps.get(job.name)
-        cut = None if cut and rounds and cut.author != job.task.agent else cut
-        agent = cut.author if cut else job.task.agent or ""
-        own = self._agent_limits.get(agent, Limits())
-        raised = Limits(steps=cut and more_steps(cut.data["steps"]), rounds=None if own.rounds is None else rounds)
-        resume_with = as_flags(Limits(rounds=rounds))
-        if raised != Limits():
-            resume_with |= as_variable(agent, raised.over(own))
-        hint = f"`{resume_command(resume_with)}` lets it try again" if resume_with else _ASK_AGAIN
-        return Reject(reason, hint, resume_with=resume_with)
+        return with_its_cure(job, reason, rounds, self._state, self._agent_limits)
 
     def _is_settled_against_given(self, cause: Cause) -> bool:
         """Nobody revises a given change, so an arbiter hears all that is said against it, but for plain facts."""
@@ -414,14 +333,3 @@ class Agenda:
 
     def _can_revise(self, job: Job) -> bool:
         return bool(job.task.agent) and self._rounds_used(job) < self._round_limit(job)
-
-
-def describe(message: Objection | CheckResult | Answer) -> str:
-    """Say in one line what a cause holds against the work."""
-    if isinstance(message, CheckResult):
-        text = f"the check {message.check} fails: " + " ".join(finding.message for finding in message.findings)
-    else:
-        text = message.claim if isinstance(message, Objection) else f"the user refused it: {message.text}"
-    # A failure quotes the place in its test, whose file the test's id has named already.
-    text = " ".join(re.sub(r"^(\S+)(::.*?: )\1:\d+: ", r"\1\2", text).split())
-    return text if len(text) <= 240 else text[:239] + "…"

@@ -42,7 +42,13 @@ def expected_of(context: TaskContext, *, may_contest: bool, may_stand: bool, pla
             json.dumps(data, allow_nan=False)
         except ValueError:
             raise Mistake("JSON has no NaN or Infinity. Use a finite number, or null.") from None
-        if job.task.json_schema is not None:
+        project = context.current_run.crew.project
+        if project and (validator := project.validators.get(job.task.name)):
+            fitted = context.current_run.resources.call_project(validator, data)
+            if "faults" in fitted:
+                raise _misfit(fitted["faults"])
+            data = fitted["data"]
+        elif job.task.json_schema is not None:
             _fit_schema(job.task.json_schema, data)
         value = fit(model, data, context) if model else data
         _check_fan_out(context, as_data(value))

@@ -2,6 +2,7 @@
 
 import difflib
 import functools
+import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -12,10 +13,11 @@ from typing import TYPE_CHECKING, Any
 from ..board.messages import RULED, Answer, CheckResult, Objection, Response, Submission
 from ..definition import fill
 from ..errors import Mistake
+from ..turn.observations import marked
 from ..workspace import repo_map
-from .agenda import Cause
 from .audience import has_unread_answer, unread_messages
 from .context import TaskContext
+from .decisions import Cause
 from .graph import placeholders
 from .review import earlier_objections
 from .tactics import tactics_for
@@ -28,6 +30,7 @@ CONVENTIONS = "AGENTS.md"
 _FILES_ROOM, _MOST_FILES = 1.2, 60_000
 _MAP_ROOM, _MOST_MAP = 0.3, 5_000
 _MOST_CHANGE, _MOST_HUNKS = 300_000, 40
+_MOST_EARLIER = 24_000
 _LONGEST_POINT = 1800
 _LONGEST_WHOLE = 8000
 
@@ -120,6 +123,19 @@ def brief(context: TaskContext, task: str, causes: Sequence[Cause], window: int,
     )
     complete = not run.base and all(file.text is not None for listed in files.values() for file in listed)
     return Briefing(shared.strip(), text.strip(), complete)
+
+
+def earlier_results(context: TaskContext) -> str:
+    """Return the latest of what this task's tools said in the runs that this one follows, as far as there is room."""
+    run, lines = context.current_run, list[str]()
+    own = [each for each in run.board.started.earlier_results if each.task == context.task]
+    room = min(run.gateway.traits(context.model).context_window // 2, _MOST_EARLIER) if own else 0
+    for each in reversed(own):
+        line = f"{each.tool}({json.dumps(each.arguments, ensure_ascii=False)}):\n{each.result}"
+        if room > 0:
+            lines.insert(0, line[:room])
+        room -= len(line)
+    return "# What your tools said in the earlier work\n" + marked("\n\n".join(lines)) if lines else ""
 
 
 def _left_out(file: _File) -> _File:

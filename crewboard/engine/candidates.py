@@ -6,8 +6,8 @@ from functools import partial
 
 from ..board.messages import Objection, Submission
 from ..plugin import Outcome
-from .agenda import Cause, Work
 from .checks import evaluate, own_outcomes, passes, score
+from .decisions import Cause, Work
 from .graph import Job
 from .run import Run
 from .state import content

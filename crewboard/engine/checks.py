@@ -12,8 +12,9 @@ from ..definition.crew import Check
 from ..errors import Mistake
 from ..plugin import Outcome
 from ..workspace import runs_tests
-from .agenda import RunCheck
+from . import guardrails
 from .context import TaskContext
+from .decisions import RunCheck
 from .graph import REVIEW_TEST, Job, backed_objections, closure, review_tests
 from .objections import from_findings
 from .review_experiments import has_failed
@@ -106,6 +107,8 @@ def evaluate(
             if not isinstance(outcome, Outcome):
                 raise TypeError(f"the check {check.use.name} returned {outcome!r}, not an Outcome")
             return _unless_overruled(run, job, check, outcome)
+        if check.of_guardrails:
+            return guardrails.verdict(context)
         if check.run:
             return _command(context, check.run, timeout)
         return _review_test(context, check.name.removeprefix(REVIEW_TEST), timeout)

@@ -7,8 +7,9 @@ from typing import Any
 from ..board.messages import CheckResult, Ended, Objection, Status, Submission, ToolCall
 from ..board.proof import criteria_of
 from ..board.views import recorded_baseline
-from .agenda import Reject, describe
+from .decisions import Reject
 from .graph import review_tests
+from .rejections import describe
 from .run import Run
 from .state import content
 

@@ -4,8 +4,8 @@ from ..board.messages import ARBITER, Notice, Objection, Posted, Response, Rulin
 from ..definition import resolve
 from ..errors import Mistake
 from ..plugin import Case, Verdict
-from .agenda import Hear, Replan
 from .context import TaskContext
+from .decisions import Hear, Replan
 from .graph import closure
 from .run import Run
 

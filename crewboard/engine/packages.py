@@ -11,7 +11,7 @@ from ..workspace.manifests import WITHOUT_SCRIPTS, declared_packages, only_insta
 from ..workspace.set_up import SetUpFailed
 from .context import TaskContext
 from .new_project import PACKAGES, approved_on
-from .people import put_question
+from .questions import put_question
 
 _AFRESH = "fresh set-up"
 """The topic of the notice that a new project's own set-up command has run."""

@@ -16,7 +16,7 @@ from ..definition.crew import Crew
 from ..gateway import Gateway
 from ..plugin import Outcome, TestRun
 from ..turn import Halt
-from ..turn.equipment import Equipment
+from ..turn.agent_resources import AgentResources
 from ..workspace import Sandbox, Scopes, Tree, toolchain_for
 from ..workspace.test_blocks import with_tests_of
 from .agenda import Agenda
@@ -49,7 +49,7 @@ class Run:
     board: Board
     crew: Crew
     gateway: Gateway
-    equipment: Equipment
+    resources: AgentResources
     services: Services
     ask: Ask | None = None
     recorded: Board | None = None

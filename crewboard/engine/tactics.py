@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from ..board.messages import CheckResult, Submission
 from ..definition.crew import Task
 from ..turn import Dialect, SmallDialect
-from .agenda import Cause, Work
 from .context import TaskContext
+from .decisions import Cause, Work
 from .state import content
 
 # A tiny model's attempts are seldom right, and often short. Its batch goes on until this many tokens are written...
@@ -87,7 +87,7 @@ _CAPABLE = Tactics()
 _SMALL = SmallTactics(
     SmallDialect(),
     full_brief=False,
-    optional_tools=("files", "board", "slots"),
+    optional_tools=("files", "board", "slots", "recall"),
     uses_a_shell=False,
     trusts_its_tests=False,
     repeats_itself=True,

@@ -1,30 +1,37 @@
 """The tools that follow from a task itself, and so need no naming."""
 
 import functools
+import shlex
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ..board.messages import Opened
 from ..definition import resolve
-from ..definition.crew import Ref
-from ..turn.toolbox import Tool, as_tool
+from ..definition.crew import Agent, Ref, Task
+from ..errors import UsageError
+from ..plugin import Context, tool
+from ..turn.signature import Tool, as_tool, with_settings
+from ..turn.tool_groups import by_name
 from .context import TaskContext
 from .tactics import tactics_for
 
 # Long enough for a build or most suites. A project's own `timeout` may raise it.
 SHELL_SECONDS = 180
+_OFFERED_AS_NEEDED = (
+    *("list_files", "search_files", "write_file", "edit_file", "delete_file", "move_file", "run_checks", "shell"),
+    *("ask_agent", "ask_user", "blocked", "delegate_work_to_coworker"),
+)
 
 
 def task_tools(context: TaskContext, *, afresh: bool) -> list[Tool]:
     """Every schema is paid for in every call, so no tool is offered in vain."""
     job, run = context.job, context.current_run
-    names = ["read_file"]
-    if run.base or any(output.files for output in context.outputs.values()):
-        names += ["list_files", "search_files"]
+    names = []
     if job.writes:
         names += ["write_file", "edit_file"]
         names += ["delete_file", "move_file"] * bool(run.base or context.files.changes)
         names += ["run_checks"] * any(not check.against for check in job.checks)
-    tools = [_library_tool("files", name) for name in names]
+    tools = [*reading_tools(context), *(_library_tool("files", name) for name in names)]
     if afresh:
         return tools
     if any(other.task.agent not in (None, job.task.agent) for other in run.graph.values()):
@@ -41,6 +48,12 @@ def task_tools(context: TaskContext, *, afresh: bool) -> list[Tool]:
     return tools
 
 
+def reading_tools(context: TaskContext) -> list[Tool]:
+    has_files = context.current_run.base or any(output.files for output in context.outputs.values())
+    names = ("read_file", "list_files", "search_files") if has_files else ("read_file",)
+    return [_library_tool("files", name) for name in names]
+
+
 def _may_ask_user(context: TaskContext) -> bool:
     """How the run began decides, because a turn that is resumed elsewhere must be offered the same tools."""
     run = context.current_run
@@ -53,6 +66,46 @@ def shell_tool(context: TaskContext, *, judges: bool) -> Tool:
     if judges and context.current_run.base:
         return replace(_library_tool("commands", "compare_shell", timeout=SHELL_SECONDS), name="shell")
     return _library_tool("commands", "shell", timeout=SHELL_SECONDS)
+
+
+def named_tools(turn: TaskContext, agent: Agent, task: Task | None) -> list[Tool]:
+    """Return the tools that the agent and the task name, and the one that runs the scripts of the agent's skills."""
+    resources = turn.current_run.resources
+    skills = resources.skills_of(agent)
+
+    @tool(group="code", timeout=3600, retries=0)
+    def run_skill_script(name: str, script: str, context: Context, arguments: Sequence[str] = ()) -> str:
+        """Run a script of one of your skills, as its instructions say, at the root of your checkout. No network.
+        The skill's own files are then in .agents/skills/NAME/.
+        """
+        command, files = skills.script(name, script)
+        for path, text in files.items():
+            turn.files.show(path, text)
+        shell = _library_tool("commands", "shell", timeout=SHELL_SECONDS)
+        return str(shell.call({"command": shlex.join([*command, *arguments])}, context))
+
+    return [*resources.tools(agent, task), *([as_tool(run_skill_script)] if skills.have_scripts else [])]
+
+
+def configured(tools: Sequence[Tool], agent: Agent) -> list[Tool]:
+    """Keep the last of the tools that are the same, and apply the agent's `tool_settings`."""
+    distinct = {(each.name, each.traits.group): each for each in tools}
+    return [with_settings(each, agent.tool_settings.get(each.name)) for each in distinct.values()]
+
+
+def require_known_tools(context: TaskContext, tools: Sequence[Tool], agent: Agent) -> None:
+    """Raise a `UsageError` for a name that would otherwise be passed over. Only now are a server's tools known."""
+    run, task, names = context.current_run, context.job.task, list(by_name(tools))
+    if missing := [name for name in task.must_use if name not in names]:
+        raise UsageError(
+            f"the task {task.name} must use {missing[0]}, but has no such tool", f"it has {', '.join(names)}"
+        )
+    if unknown := set(agent.tool_settings) - {*names, *_OFFERED_AS_NEEDED}:
+        own = [each for each in run.crew.tasks.values() if each.agent == agent.name]
+        unknown -= {other.name for each in own for other in run.resources.tools(agent, each)}
+    if unknown:
+        message = f"the agent {agent.name} has `tool_settings` for {min(unknown)}, but no such tool"
+        raise UsageError(message, f"it has {', '.join(names)}")
 
 
 @functools.cache

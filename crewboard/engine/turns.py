@@ -14,17 +14,19 @@ from ..definition import resolve
 from ..definition.crew import Agent
 from ..errors import Mistake
 from ..turn import Assignment, Expected, Outcome, take_turn
-from .agenda import Cause
 from .answers import as_data, as_markdown, expected_of, fit, may_stand, output_type, schema_of
 from .audience import unread_messages
-from .briefing import brief, filled
+from .briefing import brief, earlier_results, filled
 from .context import TaskContext
+from .decisions import Cause
+from .delegation import delegation_tool
 from .graph import Job, review_tests
+from .guardrails import guarded
 from .news import news_for
 from .run import Run
 from .state import content
 from .tactics import tactics_for
-from .task_tools import shell_tool, task_tools
+from .task_tools import configured, named_tools, reading_tools, require_known_tools, shell_tool, task_tools
 
 T = TypeVar("T", bound=BaseModel)
 
@@ -71,18 +73,24 @@ def do_job(context: TaskContext, causes: Sequence[Cause] = (), *, afresh: int = 
     topic, reviews = context.request or text, bool(context.job.reviews)
     if reviews and task.shell and run.base and tactics.uses_a_shell:
         text += f"\n\nYou have {run.gateway.steps(agent)} replies at most, and each may hold several calls."
-    extra = (
-        [run.equipment.briefing(agent, context.task, topic), _lessons(context, agent, text, causes)]
-        if not afresh
-        else []
-    )
+    extra = []
+    if not afresh:
+        # A tiny model bends its work to any ruling that it is shown, so it recalls only if its crew insists.
+        recalls = tactics.full_brief or agent.memory is True
+        known = run.resources.briefing(agent, context.task, topic, recalls=recalls)
+        extra = [known, earlier_results(context), _lessons(context, agent, text, causes)]
     told = brief(context, text, causes, run.gateway.traits(agent.model).context_window, extra)
     # Whatever a named tool does outside the workspace is not to be done again off the record.
-    named = [] if afresh else run.equipment.tools(agent, task.tools)
+    named = [] if afresh else named_tools(context, agent, task)
     if task.shell and tactics.uses_a_shell and not afresh:
         named = [shell_tool(context, judges=reviews), *named]
-    tools = {(tool.name, tool.traits.group): tool for tool in [*task_tools(context, afresh=bool(afresh)), *named]}
-    explores = not told.complete or any(tool.traits.group not in tactics.optional_tools for tool in named)
+    if task.coworkers and not afresh:
+        named.append(delegation_tool(context, partial(_work_for, context)))
+    tools = configured([*task_tools(context, afresh=bool(afresh)), *named], agent)
+    if not afresh:
+        require_known_tools(context, tools, agent)
+    needs_tools = bool(task.must_use or task.coworkers) or not told.complete
+    explores = needs_tools or any(tool.traits.group not in tactics.optional_tools for tool in named)
     if afresh and expected.opening and not explores:
         # Another attempt costs less than correcting this one.
         agent = agent.model_copy(update={"limits": agent.limits.model_copy(update={"steps": 1})})
@@ -91,8 +99,10 @@ def do_job(context: TaskContext, causes: Sequence[Cause] = (), *, afresh: int = 
         "explores": explores,
         "shows_every_file": told.complete and task.shell,
         "is_attempt": bool(afresh),
+        # A revision builds on work that has used them.
+        "required_tools": () if afresh or context.output() else task.must_use,
     }
-    outcome = _turn(context, agent, told.brief, expected, tools=[*tools.values()], judges=reviews, **rest)
+    outcome = _turn(context, agent, told.brief, expected, tools=tools, judges=reviews, **rest)
     if (
         reviews
         and outcome.cut_short
@@ -118,6 +128,8 @@ def submission_of(context: TaskContext, outcome: Outcome) -> Submission:
         data = {**((earlier and earlier.data) or {}), **said} or None
     elif outcome.value is not None:
         text, data = as_markdown(outcome.value), as_data(outcome.value)
+    if outcome.delivered and not job.writes:
+        text, data = guarded(context, text, data)
     if job.output_file:
         context.write(job.output_file, text.rstrip("\n") + "\n")
     context.view.notes.clear()
@@ -164,7 +176,7 @@ def attempt(run: Run, job: Job, number: int) -> Submission | None:
 
 
 def tokens_written(run: Run, job: Job, number: int) -> int:
-    """By the model, in that attempt."""
+    """Count the tokens that the model wrote in one attempt."""
     prefix = f"{_attempt_key(run, job, number)}/"
     return sum(call.usage.completion_tokens for call in run.board.all(ModelCall) if call.key.startswith(prefix))
 
@@ -213,6 +225,17 @@ def answer_colleague(asker: TaskContext, job: Job, question: Question) -> str:
     text += f"\n\nDo not do the task now. {question.author} asks you this; answer briefly.\n\n{question.text}"
     told = brief(context, text, (), run.gateway.traits(agent.model).context_window)
     return _turn(context, agent, told.brief, Expected("text"), is_blind=True, shared=told.shared).text
+
+
+def _work_for(manager: TaskContext, name: str, text: str) -> str:
+    """Run a coworker's turn on what its manager has handed it. It may read the manager's files, and writes none."""
+    run, key = manager.current_run, f"{manager.key}/delegate-{digest(name, text)[:8]}"
+    context = TaskContext(run, manager.job, (), key=key, author=name, instead=manager.outputs)
+    agent = _agent(context, name)
+    named = named_tools(context, agent, None)
+    tools = configured([*reading_tools(context), *named], agent)
+    text = "\n\n".join(filter(None, [run.resources.briefing(agent, context.task, text), text]))
+    return _turn(context, agent, text, Expected("text"), tools=tools, explores=bool(named or run.base)).text
 
 
 def _turn(

@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 from ..board.messages import Read, Ruling, UserMessage
 from ..board.views import messages_not_taken_up, take_ups
-from .agenda import Accept, Action, Approve, Decision, Hear, Replan, RunCheck, Work, approval_key
+from .decisions import Accept, Action, Approve, Decision, Hear, Replan, RunCheck, Work, approval_key
 from .run import Run
 from .state import State
 

@@ -8,10 +8,10 @@ from ..board.messages import RUNNER, CheckResult, Dispute, Failure, Objection, P
 from ..definition import resolve
 from ..errors import Mistake
 from ..turn import Outcome
-from .agenda import Cause, Work
 from .audience import unread_messages
 from .candidates import choose
 from .context import TaskContext
+from .decisions import Cause, Work
 from .given import part_of_change
 from .graph import Job
 from .objections import contest_of, dispute, reopened_by

@@ -14,11 +14,11 @@ from ..engine.disputes import CONFIDENT
 from ..errors import Mistake
 from ..plugin import Verdict
 from ..workspace import Sandbox
-from .courtroom import Courtroom
-from .dockets import Dispute, Docket
+from .dispute_sets import Dispute, DisputeSet
+from .dispute_workspace import DisputeWorkspace
 from .examiner import Examiner
 from .intervals import Estimate, Rate, clustered_rate, mean
-from .laboratory import Laboratory
+from .recorded_context import RecordedContext
 
 _LABELS = {"work": "code", "objection": "test", "both": "both", "authority": "spec"}
 
@@ -55,25 +55,25 @@ class DisputeResults(BaseModel):
 
 
 async def score_disputes(
-    dockets: Sequence[Docket],
+    dispute_sets: Sequence[DisputeSet],
     chain: Sequence[Ref],
     sandbox: Sandbox,
     *,
     witnesses: int,
     examiner: Examiner | None = None,
-    on_docket: Callable[[Docket], None] = lambda _: None,
+    on_dispute_set: Callable[[DisputeSet], None] = lambda _: None,
 ) -> DisputeResults:
     """Without an `examiner`, the recorded witnesses are used and no model is called."""
     groups, loop = [], asyncio.get_running_loop()
-    for laboratory in [Laboratory(docket, sandbox, witnesses, examiner) for docket in dockets]:
-        await laboratory.prepare()
+    for workspace in [DisputeWorkspace(dispute_set, sandbox, witnesses, examiner) for dispute_set in dispute_sets]:
+        await workspace.prepare()
         group = []
-        for dispute in laboratory.docket.disputes:
-            room = Courtroom(laboratory, laboratory.docket.program(dispute.code), loop)
+        for dispute in workspace.dispute_set.disputes:
+            room = RecordedContext(workspace, workspace.dispute_set.program(dispute.code), loop)
             verdict = await asyncio.to_thread(_rule, chain, room, dispute.test, witnesses)
-            group.append(_mark(laboratory.docket, dispute, verdict, room))
+            group.append(_mark(workspace.dispute_set, dispute, verdict, room))
         groups.append(group)
-        on_docket(laboratory.docket)
+        on_dispute_set(workspace.dispute_set)
 
     def share(holds: Callable[[Heard], bool], among: Callable[[Heard], bool] = lambda _: True) -> Rate:
         return clustered_rate([holds(one) for one in group if among(one)] for group in groups)
@@ -102,7 +102,7 @@ async def score_disputes(
     )
 
 
-def _rule(chain: Sequence[Ref], room: Courtroom, test: str, witnesses: int) -> Verdict | None:
+def _rule(chain: Sequence[Ref], room: RecordedContext, test: str, witnesses: int) -> Verdict | None:
     """The first confident verdict of the chain, or else the most confident one."""
     case, verdicts = room.open_case(test), []
     for ref in chain:
@@ -118,13 +118,13 @@ def _rule(chain: Sequence[Ref], room: Courtroom, test: str, witnesses: int) -> V
     return max(verdicts, key=lambda verdict: verdict.confidence, default=None)
 
 
-def _mark(docket: Docket, dispute: Dispute, verdict: Verdict | None, room: Courtroom) -> Heard:
+def _mark(dispute_set: DisputeSet, dispute: Dispute, verdict: Verdict | None, room: RecordedContext) -> Heard:
     forced = ruled = _LABELS.get(verdict.at_fault) if verdict else None
     if ruled == "both":
         noted = [one.data["odds"] for one in room.board() if isinstance(one, Evidence) and "odds" in one.data]
         forced = "test" if noted and noted[-1]["objection"] > noted[-1]["work"] else "code"
     return Heard(
-        task=docket.id,
+        task=dispute_set.id,
         at_fault=dispute.at_fault,
         ruled=ruled,
         forced=forced,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..definition import load_crew, require_trust
+from ..definition import load_crew_to_run, require_trust
 from ..definition.crew import Crew
 
 BASELINES = Path(__file__).parent / "baselines" / "crews"
@@ -19,7 +19,7 @@ class Entrant:
 def enter(name: str, arbiter: str | None = None, *, trust: bool = False) -> Entrant:
     """Load a baseline by its name, or any other crew as `kickoff` would."""
     baseline = next((path for path in BASELINES.iterdir() if path.stem == name), None)
-    crew = load_crew(baseline or name, arbiter=arbiter)
+    crew = load_crew_to_run(baseline or name, arbiter=arbiter, trust=trust)
     require_trust(crew, trust=trust or baseline is not None)
     return Entrant(f"{crew.name}+{arbiter}" if arbiter else crew.name, crew)
 

@@ -19,7 +19,8 @@ from ..turn import load_crewai
 from ..workspace import Sandbox, choose_sandbox
 from .entrants import Entrant
 from .examiner import open_examiner
-from .grading import Grade, by_rubric, by_tests, delivered
+from .grading import Grade, by_rubric, by_tests, delivered, graded
+from .hidden_tests import run_in_project
 from .results import FILE_NAME, Results, Score, load_kept, save, tabulate
 from .running import Terms, run_to_the_end, work_through
 from .suite import Suite, Task
@@ -98,6 +99,8 @@ class Evaluation:
 
     async def _project(self, task: Task) -> dict[str, Any]:
         """Return the repository and its commands, for a task that has one."""
+        if task.project:
+            return {"repo": task.project.folder, **task.project.model_dump(exclude={"folder"})}
         if task.instance is None:
             return {}
         projects = self.terms.projects
@@ -109,10 +112,15 @@ class Evaluation:
 
     async def _grade(self, task: Task, run: Path, summary: Mapping[str, Any], sandbox: Sandbox, pool: Pool) -> Score:
         files, status, reason = delivered(run), summary["status"], summary["reason"]
+        changed = {**files, **dict.fromkeys(summary["deleted"])}
         if not task.solvable:
             grade = Grade(False, f"the request is {task.kind}")
+        elif task.expect:
+            grade = Grade(status == task.expect, f"it was {status}")
+        elif task.project and task.tests:
+            hidden = {**task.support, **task.tests}
+            grade = graded(await run_in_project(await self._project(task), changed, hidden, sandbox))
         elif task.instance:
-            changed = {**files, **dict.fromkeys(summary["deleted"])}
             unmet = await unmet_tests(task.instance, changed, await self._project(task), sandbox)
             grade = Grade(
                 not unmet, f"{len(unmet)} hidden tests fail; {unmet[0]}" if unmet else "the hidden tests pass"
@@ -136,7 +144,7 @@ class Evaluation:
             status=status,
             reason=reason,
             solved=grade.solved,
-            graded_by="refusal" if not task.solvable else "model" if task.rubric else "tests",
+            graded_by=task.graded_by,
             detail=grade.detail,
             calls=usage["calls"],
             tokens=usage["prompt_tokens"] + usage["completion_tokens"],

@@ -12,7 +12,7 @@ from pydantic import AliasChoices, BaseModel, Field
 
 from ..board import digest
 from ..errors import UsageError
-from .reading import read_lines, vet
+from .reading import read_lines, validate_record
 from .swe_bench import Instance, texts_after
 
 GROUPS = ("changes", "older_changes")
@@ -55,10 +55,10 @@ class Patch:
 
 
 def load_patches(file: Path, predictions: Path | None = None) -> list[Patch]:
-    tasks = [vet(_Task, record, place) for place, record in read_lines(file).items()]
+    tasks = [validate_record(_Task, record, place) for place, record in read_lines(file).items()]
     predicted: dict[str, list[_Change]] = defaultdict(list)
     for place, record in (read_lines(predictions) if predictions else {}).items():
-        prediction = vet(_Prediction, record, place)
+        prediction = validate_record(_Prediction, record, place)
         if prediction.instance_id not in {task.instance_id for task in tasks}:
             raise UsageError(f"{place}: {file} has no task {prediction.instance_id!r}")
         predicted[prediction.instance_id].append(prediction)

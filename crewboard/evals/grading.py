@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field, create_model
 from ..board import SqliteJournal
 from ..errors import Mistake
 from ..gateway.replies import parse_files
+from ..plugin import TestRun
 from ..workspace import Sandbox, Tree, clean_path, run_tests
 from .suite import Task
 
@@ -74,7 +75,10 @@ async def by_tests(task: Task, files: Mapping[str, str | bytes], sandbox: Sandbo
     hidden = {**task.support, **task.tests}
     kept = {path: text for path, text in kept.items() if not any(_clash(path, other) for other in [*kept, *hidden])}
     with tree_of({**kept, **hidden}) as tree:
-        run = await run_tests(sandbox, tree, targets=list(task.tests), timeout=_TIMEOUT)
+        return graded(await run_tests(sandbox, tree, targets=list(task.tests), timeout=_TIMEOUT))
+
+
+def graded(run: TestRun) -> Grade:
     if run.passed:
         return Grade(True, f"{len(run.cases)} of {len(run.cases)} hidden tests pass")
     if not run.failures:

@@ -54,7 +54,7 @@ def is_yaml(path: Path) -> bool:
     return path.suffix in (".yaml", ".yml")
 
 
-def vet(form: type[M], record: Any, place: str) -> M:
+def validate_record(form: type[M], record: Any, place: str) -> M:
     try:
         return form.model_validate(record)
     except ValidationError as error:

@@ -12,6 +12,7 @@ from .intervals import Estimate, Rate, mean, rate, sign_test
 from .reading import M, read_text
 
 FILE_NAME = "results.json"
+GradedBy = Literal["tests", "model", "refusal", "verdict"]
 
 
 class Score(BaseModel):
@@ -21,8 +22,8 @@ class Score(BaseModel):
     status: str
     reason: str = ""
     solved: bool
-    graded_by: Literal["tests", "model", "refusal"] = "tests"
-    """`refusal`: the task cannot be done, so whatever is accepted is wrong."""
+    graded_by: GradedBy = "tests"
+    """`refusal`: the task cannot be done, so whatever is accepted is wrong. `verdict`: to be accepted is enough."""
     detail: str = ""
     calls: int = 0
     tokens: int = 0
@@ -50,6 +51,8 @@ class Figures(BaseModel):
     """Of the runs solved."""
     impossible_accepted: Rate
     rubric_met: Rate
+    now_accepted: Rate = rate([])
+    """Of the tasks that are graded by their verdict alone."""
     calls: Estimate
     tokens: Estimate
     cost: Estimate
@@ -107,15 +110,17 @@ def tabulate(
 
 def _figures(scores: Sequence[Score]) -> Figures:
     tested = [score for score in scores if score.graded_by == "tests"]
+    known = [score for score in scores if score.graded_by in ("tests", "refusal")]
     costs = [score.cost for score in scores if score.cost is not None]
     return Figures(
         tasks=len(scores),
         solved=rate(score.solved for score in tested),
         accepted=rate(score.accepted for score in tested),
-        accepted_but_wrong=rate(not score.solved for score in scores if score.accepted and score.graded_by != "model"),
+        accepted_but_wrong=rate(not score.solved for score in known if score.accepted),
         solved_and_accepted=rate(score.accepted for score in tested if score.solved),
         impossible_accepted=rate(score.accepted for score in scores if score.graded_by == "refusal"),
         rubric_met=rate(score.solved for score in scores if score.graded_by == "model"),
+        now_accepted=rate(score.solved for score in scores if score.graded_by == "verdict"),
         calls=mean([score.calls for score in scores]),
         tokens=mean([score.tokens for score in scores]),
         cost=mean(costs if len(costs) == len(scores) else []),

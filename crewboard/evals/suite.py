@@ -11,14 +11,26 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from ..errors import Mistake, UsageError
 from ..workspace import clean_path
-from .reading import SHIPPED, is_yaml, read_lines, read_text, read_yaml, vet
+from .reading import SHIPPED, is_yaml, read_lines, read_text, read_yaml, validate_record
+from .results import GradedBy
 from .swe_bench import Instance
 
 _BUILT_IN = {"basics": SHIPPED / "basics", "one-liners": SHIPPED / "one-liners.yaml"}
 
 
+class StartingProject(BaseModel):
+    """The files that a task starts from, with their commands as `crew kickoff` takes them."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    folder: Path
+    test_command: str | None = None
+    setup_command: str | None = None
+    lint_command: str | None = None
+
+
 class Task(BaseModel):
-    """Only `request` and `inputs` ever reach the crew."""
+    """Only `request`, `inputs` and `project` ever reach the crew."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -31,6 +43,9 @@ class Task(BaseModel):
     """Files that the hidden tests need."""
     reference: dict[str, str] = {}
     rubric: tuple[str, ...] = ()
+    expect: Literal["accepted"] | None = None
+    """With neither tests nor a rubric, it is graded by its verdict alone."""
+    project: StartingProject | None = None
     instance: Instance | None = None
     """For a task from SWE-bench: its repository and its hidden tests."""
 
@@ -38,12 +53,16 @@ class Task(BaseModel):
     def solvable(self) -> bool:
         return self.kind in ("ordinary", "edge")
 
+    @property
+    def graded_by(self) -> GradedBy:
+        return "refusal" if not self.solvable else "model" if self.rubric else "verdict" if self.expect else "tests"
+
     @model_validator(mode="after")
     def _can_be_graded(self) -> Self:
         if not self.request.strip() and not self.inputs:
             raise ValueError("a task needs a `request` or `inputs`")
-        if self.solvable and bool(self.tests or self.instance) == bool(self.rubric):
-            raise ValueError("a task needs either `tests` or a `rubric`")
+        if self.solvable and sum(map(bool, (self.tests or self.instance, self.rubric, self.expect))) != 1:
+            raise ValueError("a task needs either `tests` or a `rubric`, or else `expect: accepted`")
         try:
             for path in (*self.tests, *self.support, *self.reference):
                 if clean_path(path) != path:
@@ -104,7 +123,7 @@ def load_suite(name_or_path: str, *, only: Sequence[str] = (), limit: int | None
     path = _BUILT_IN.get(name_or_path, Path(name_or_path))
     if not path.exists():
         raise UsageError(f"there is no suite {name_or_path!r}", f"give a path, or one of {', '.join(_BUILT_IN)}")
-    tasks = [vet(Task, _as_fields(record, place), place) for place, record in _records(path).items()]
+    tasks = [validate_record(Task, _as_fields(record, place), place) for place, record in _records(path).items()]
     if not tasks:
         raise UsageError(f"{path} holds no tasks", "docs/evaluation.md describes the formats")
     ids = Counter(task.id for task in tasks)
@@ -112,19 +131,28 @@ def load_suite(name_or_path: str, *, only: Sequence[str] = (), limit: int | None
         raise UsageError(f"{path} has two tasks named {twice[0]!r}", "give each task a name of its own")
     if unknown := [name for name in only if name not in ids]:
         raise UsageError(f"{path} has no task {unknown[0]!r}", f"it has {', '.join(list(ids)[:8])}...")
+    tasks = [_with_its_project_found(task, path if path.is_dir() else path.parent) for task in tasks]
     chosen = [task for task in tasks if not only or task.id in only]
     return Suite(path.resolve().name.partition(".")[0] or "suite", chosen[:limit])
 
 
+def _with_its_project_found(task: Task, beside: Path) -> Task:
+    if task.project is None:
+        return task
+    if not (folder := beside / task.project.folder).is_dir():
+        raise UsageError(f"the task {task.id!r} starts from {folder}, which is no folder")
+    return task.model_copy(update={"project": task.project.model_copy(update={"folder": folder.resolve()})})
+
+
 def _as_fields(record: dict[str, Any], place: str) -> dict[str, Any]:
     if "base_commit" in record:
-        instance = vet(Instance, record, place)
+        instance = validate_record(Instance, record, place)
         return {"id": instance.instance_id, "request": instance.problem_statement, "instance": instance}
     if "entry_point" in record:
         if "disputes" in record:
             raise UsageError(f"{place} holds disputes, not tasks", "score them with: crew eval disputes FILE")
-        return vet(_HumanEval, record, place).fields()
-    return vet(_Exercism, record, place).fields() if "instructions" in record else record
+        return validate_record(_HumanEval, record, place).fields()
+    return validate_record(_Exercism, record, place).fields() if "instructions" in record else record
 
 
 def _records(path: Path) -> dict[str, dict[str, Any]]:

@@ -14,13 +14,12 @@ from typing import Annotated, Any
 from filelock import FileLock
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from ..board import Board, SqliteJournal
-from ..board.messages import Repository, Started
-from ..engine import OpenProject
+from ..board import SqliteJournal
 from ..errors import UsageError
-from ..workspace import Sandbox, Tree, run_tests, snapshot
+from ..workspace import Sandbox, Tree
 from ..workspace.git import GitError, git
 from ..workspace.given_changes import change_from_diff
+from .hidden_tests import run_in_project
 
 PACKAGES = "{packages}"
 _TEST_FOLDERS = ("tests", "test")
@@ -121,25 +120,7 @@ async def unmet_tests(
     if not (instance.test_patch and instance.FAIL_TO_PASS):
         raise UsageError(f"{instance.instance_id} has no `test_patch` and `FAIL_TO_PASS` to grade by")
     hidden = texts_after(checkout, instance.test_patch)
-    with closing(SqliteJournal(":memory:", create=True)) as journal:
-        base, board = snapshot(checkout, journal), Board(journal)
-        given = {name: commands[name] for name in ("test_command", "setup_command")}
-        repo = base.describe(Repository(path=str(checkout), **given))
-        board.post(Started(run="grading", version="", request="", crew={}, repo=repo))
-        contents = {
-            path: text.encode() if isinstance(text, str) else text for path, text in {**files, **hidden}.items()
-        }
-        tree = base.overlay({path: None if each is None else base.store_bytes(each) for path, each in contents.items()})
-        project = OpenProject(board, base, sandbox)
-        try:
-            await project.open()
-            described = project.description
-            targets = [path for path in hidden if path in tree and described.toolchain.is_test(path)]
-            ran = await run_tests(
-                project.sandboxes.sandbox, tree, command=described.test, targets=targets, timeout=described.timeout
-            )
-        finally:
-            project.close()
+    ran = await run_in_project(commands, files, hidden, sandbox)
     passing = {name for case in ran.cases if case.outcome == "passed" for name in _names_of(case.id)}
     failing = {name for case in ran.failures for name in _names_of(case.id)}
     # As in SWE-bench's own grading, an earlier test that is now skipped or expected to fail is no failure.

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
 def score_line(score: Score) -> str:
     outcome = "solved" if score.solved else "not solved"
-    if score.graded_by != "tests":
-        outcome = score.detail if score.graded_by == "refusal" else f"{outcome} (model-graded)"
+    others = {"refusal": score.detail, "model": f"{outcome} (model-graded)", "verdict": "graded by its verdict"}
+    outcome = others.get(score.graded_by, outcome)
     status = "ACCEPTED BUT WRONG" if score.accepted and not score.solved else score.status
     error = f": {score.reason}" if score.status == "error" else ""
     return f"{outcome}, {status}, {score.calls} calls, {score.tokens:,} tokens, {score.seconds:.0f} s{error}"
@@ -40,6 +40,7 @@ def results_table(results: Results) -> str:
             "impossible, accepted", lambda one: _rate(one.impossible_accepted), lambda one: one.impossible_accepted.of
         ),
         *row("rubric met (model-graded)", lambda one: _rate(one.rubric_met), lambda one: one.rubric_met.of),
+        *row("accepted (verdict only)", lambda one: _rate(one.now_accepted), lambda one: one.now_accepted.of),
         *row("calls a task", lambda one: _mean(one.calls, "{:.1f}")),
         *row("tokens a task", lambda one: _mean(one.tokens, "{:,.0f}")),
         *row("cost a task", lambda one: _mean(one.cost, "${:.4f}")),

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..board import digest
 from ..board.messages import ModelCall
 from .replies import strip_thinking
 
@@ -40,11 +39,6 @@ class Call:
     effort: str | None = None
     cut_at: int = 0
     """An earlier reply to this call was cut off at so many tokens."""
-
-    def fingerprint(self) -> str:
-        """What was asked. It leaves out all that depends on the model, so a resume on another repeats nothing."""
-        grammar = [self.grammar] * bool(self.grammar)
-        return digest(self.messages, self.tools, self.schema, self.temperature, self.seed, self.stop, *grammar)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The way of a call: the journal, then each model of its chain in turn, with retries."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -18,6 +19,7 @@ from .replay import Recording, answered_by_another_version
 from .retries import retrying_for
 from .roster import Model, Roster
 from .routes import choose_model, find_route
+from .running_totals import RunningTotals
 from .sender import Adapted, Sender
 
 MOST_ADAPTATIONS = 8
@@ -50,6 +52,7 @@ class Gateway:
         }
         in_force = limits.over(default_limits(settings.effort))
         self._budget = Budget(board, in_force, self.agent_limits, pool.account if pool else None)
+        self._totals: defaultdict[str, RunningTotals] = defaultdict(RunningTotals)
         self._sender = Sender(board, self.roster, self._budget, self._pool)
 
     @property
@@ -98,7 +101,8 @@ class Gateway:
 
     async def complete(self, call: Call) -> Reply:
         """The reply, journaled before it is returned. Raises `Pause`, `ToolsRefused` or `Overflow`."""
-        call, fingerprint = replace(call, effort=call.effort or self.settings.effort), call.fingerprint()
+        fingerprint = self._totals[call.task].fingerprint(call)
+        call = replace(call, effort=call.effort or self.settings.effort)
         finished = await self._answer(call, fingerprint)
         # Each unfinished reply is a step of its own, as it was paid for and a resume must not pay for it again.
         for _ in range(MOST_REPEATS):

@@ -9,8 +9,8 @@ from typing import Any
 from ..errors import CrewError, UsageError
 from . import listing
 from .abilities import SMALL_BILLIONS, Abilities, Lesson
+from .adaptations import lacks_route
 from .failures import Cause, Failure, Oversized
-from .lessons import lacks_route
 from .listing import Entry
 from .pool import Pool
 from .profiles import PROFILES, UNKNOWN

@@ -1,11 +1,11 @@
 """A call made ready for one model, in a form that every protocol's adapter can put on the wire."""
 
 import json
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
-from ..board import digest
+from ..board import Board, digest
 from ..board.masks import encodable, map_texts
 from .abilities import Abilities
 from .calls import ORIGIN, Call, count_tokens
@@ -61,26 +61,28 @@ class Request:
         return reply | {ORIGIN: origin}
 
 
-def prepare(
-    call: Call, route: Route, abilities: Abilities, redact: Callable[[str], str], refused: Container[str]
-) -> Request:
+def prepare(call: Call, route: Route, abilities: Abilities, board: Board, refused: Container[str]) -> Request:
     """Return all of the request but its output limit. `refused` names replies whose reasoning was not taken back."""
 
-    def clean(text: str) -> str:
-        return redact(encodable(text))
+    is_clean = board.has_nothing_to_hide([call.tools, call.messages, call.schema])
+
+    def clean(value: Any) -> Any:
+        return value if is_clean else map_texts(value, lambda text: board.redact(encodable(text)))
 
     declared = (tool.get("function", tool) for tool in call.tools)
-    tools = [map_texts(tool, clean) for tool in declared if tool["name"] not in abilities.refused_tools]
+    tools = [clean(tool) for tool in declared if tool["name"] not in abilities.refused_tools]
     messages: list[Chat] = []
+    dropped = set(abilities.dropped)
     prefix = digest(tools) if abilities.binds_reasoning else ""
     for message in _with_schema(call, abilities):
         origin = message.get(ORIGIN)
         if origin and ((origin["model"], origin["prefix"]) != (route.name, prefix) or _name_of(message) in refused):
             message = _standard(message)
         # What a model signed must go back to the letter, and it can hold nothing that the model was not shown.
-        kept = {k: v if k == ORIGIN else map_texts(v, clean) for k, v in message.items() if k not in abilities.dropped}
-        messages.append(kept)
-        prefix = prefix and digest(prefix, kept)
+        if not (is_clean and dropped.isdisjoint(message)):
+            message = {k: v if k == ORIGIN else clean(v) for k, v in message.items() if k not in dropped}
+        messages.append(message)
+        prefix = prefix and digest(prefix, message)
 
     temperature = abilities.temperature if call.temperature is None else call.temperature
     return Request(
@@ -102,13 +104,12 @@ def prepare(
 
 def _with_schema(call: Call, abilities: Abilities) -> list[Chat]:
     """Return the call's messages, with the schema of the answer after them unless the endpoint enforces it."""
-    messages = [dict(message) for message in call.messages]
+    messages = cast(list[Chat], list(call.messages))
     if call.schema is None or (abilities.enforced_json == "schema" and not abilities.schema_in_prompt):
         return messages
     wish = f"Answer with one json object that fits this schema: {json.dumps(call.schema, ensure_ascii=False)}"
     if messages and messages[-1].get("role") == "user" and isinstance(messages[-1].get("content"), str):
-        messages[-1]["content"] += f"\n\n{wish}"
-        return messages
+        return [*messages[:-1], messages[-1] | {"content": f"{messages[-1]['content']}\n\n{wish}"}]
     return [*messages, {"role": "user", "content": wish}]
 
 

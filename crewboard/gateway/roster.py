@@ -11,9 +11,9 @@ from ..errors import CrewError, UsageError
 from ..settings import Settings
 from . import store
 from .abilities import GROWING, Abilities, Lesson
+from .adaptations import describe
 from .budget import default_limits
 from .calls import Traits
-from .lessons import describe
 from .pool import Pool
 from .prices import Listing, look_up
 from .probe import Findings, Unreachable, probe

@@ -3,28 +3,27 @@
 import asyncio
 import contextlib
 import time
+from collections import defaultdict
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from loguru import logger
 from pydantic import ValidationError
 
 from ..board import Board, JournalError
 from ..board.messages import ModelCall, Notice, Started, Usage
 from ..errors import Pause
+from ..logs import Level, log
+from .adaptations import lasts, lesson_from, refuses_reasoning, room_for_reply
 from .budget import ATTEMPT, SHORTEST_REPLY, Amount, Budget, Reservation, reserve
 from .calls import LENGTH, OVERSIZED, Call, Overflow, ToolsRefused, count_tokens
 from .failures import Cause, Failure, Oversized
-from .lessons import lasts, lesson_from, refuses_reasoning, room_for_reply
 from .pool import Pool
 from .protocols.completion import Completion, Progress
 from .reply_cache import ReplyCache
 from .request import Request, prepare
 from .retries import LONGEST_WAIT
 from .roster import Model, Roster
-
-if TYPE_CHECKING:
-    from loguru import Logger
+from .running_totals import RunningTotals
 
 MAX_REQUEST_BYTES = 16_000_000
 GRACE_SECONDS = 3.0
@@ -48,14 +47,16 @@ class Sender:
     def __init__(self, board: Board, roster: Roster, budget: Budget, pool: Pool) -> None:
         self._board, self._roster, self._budget, self._pool = board, roster, budget, pool
         self._cache = ReplyCache(roster.settings.cache, board) if roster.settings.cache else None
+        self._totals: defaultdict[str, RunningTotals] = defaultdict(RunningTotals)
         self._forgetful: set[str] = set()
         self._overflows = {
             (notice.data["model"], notice.data["digest"]): notice
             for notice in board.all(Notice)
             if notice.topic == ATTEMPT and notice.data.get("overflow")
         }
+        latest = {call.model: call for call in board.all(ModelCall)}
         # Tokens that each model last billed beyond our estimate, as a hidden system prompt would cause.
-        self._surplus = {call.model: _surplus(call.usage, count_tokens(call.prompt)) for call in board.all(ModelCall)}
+        self._surplus = {name: _surplus(call.usage, count_tokens(call.prompt)) for name, call in latest.items()}
 
     async def from_cache(self, model: Model, call: Call, fingerprint: str) -> ModelCall | None:
         """An earlier run's reply to this request, journaled and counted as if it had been paid for again."""
@@ -81,8 +82,8 @@ class Sender:
         window = self._roster.window(model)
         if (earlier := self._overflows.get((route.name, fingerprint))) and earlier.data["window"] == window:
             raise Overflow(earlier.text, window)
-        request = prepare(call, route, model.abilities, self._board.redact, model.refused_reasoning)
-        estimate = count_tokens(request.messages) + count_tokens(call.tools)
+        request = prepare(call, route, model.abilities, self._board, model.refused_reasoning)
+        estimate = self._totals[call.task].tokens(request.messages) + count_tokens(call.tools)
         if window and estimate + min(SHORTEST_REPLY, call.max_tokens or window) > window:
             raise self._overflow(model, call, fingerprint, f"about {estimate} tokens do not fit in {window}", Amount())
         if estimate * 3.5 > MAX_REQUEST_BYTES:
@@ -94,6 +95,7 @@ class Sender:
         wanted = min(most, settings.max_output or usual)
 
         await self._await_turn(model, call)
+        self._board.journal.require_room()
         reservation = await self._reserve(model, call, int(estimate * MARGIN), wanted, adjust=True)
         request = replace(request, max_tokens=reservation.max_tokens)
         progress, began, spent, body = Progress(), time.monotonic(), Amount(calls=1), {}
@@ -217,7 +219,7 @@ class Sender:
     def _note(
         self, model: Model, call: Call, fingerprint: str, text: str, spent: Amount, *, warning: bool, **more: Any
     ) -> Notice:
-        self._log(call.task, call.key).bind(model=model.route.name, seconds=spent.seconds).trace("{}", text)
+        self._log("WARNING" if warning else "INFO", text, call, model=model.route.name, seconds=spent.seconds)
         data: dict[str, Any] = {"model": model.route.name, "agent": call.agent, "key": call.key, "digest": fingerprint}
         data |= {"spent": asdict(spent), **more}
         return self._board.post(Notice(topic=ATTEMPT, task=call.task, text=text, warning=warning, data=data))
@@ -230,7 +232,7 @@ class Sender:
             "key": call.key,
             "digest": fingerprint,
             "model": model.route.name,
-            "prompt": tuple(dict(message) for message in call.messages),
+            "prompt": call.messages,
             "tools": tuple(tool.get("function", tool).get("name", "") for tool in call.tools),
         }
 
@@ -258,12 +260,12 @@ class Sender:
     def _post(self, call: ModelCall, *, cached: bool) -> ModelCall:
         call = self._board.post(call)
         facts = call.usage.model_dump(exclude={"calls"}) | {"seconds": round(call.seconds, 3), "finish": call.finish}
-        self._log(call.task, call.key).bind(model=call.model, from_cache=cached, **facts).trace("model call")
+        self._log("DEBUG", "model call", call, model=call.model, from_cache=cached, **facts)
         return call
 
-    def _log(self, task: str, step: str) -> "Logger":
+    def _log(self, level: Level, text: str, call: Call | ModelCall, **facts: Any) -> None:
         started = self._board.all(Started)
-        return logger.bind(run=started[0].run if started else "", task=task, step=step)
+        log(level, text, run=started[0].run if started else "", task=call.task, step=call.key, **facts)
 
     def _check_prompt_was_read(self, model: Model, usage: Usage, estimate: int) -> None:
         name = model.route.name

@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from loguru import logger
-
 from ..board import content_hash
 from ..folders import data_folder
+from ..logs import log
 from .abilities import Lesson
 from .routes import Route, is_loopback
 
@@ -47,7 +46,7 @@ class Shelf:
             finally:
                 Path(name).unlink(missing_ok=True)
         except OSError as error:
-            logger.trace("cannot write to {}: {}", self._folder, error)
+            log("WARNING", f"cannot write to {self._folder}: {error}")
 
 
 def recall(route: Route) -> Lesson:

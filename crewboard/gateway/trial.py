@@ -9,6 +9,7 @@ from .failures import Failure
 from .gateway import Gateway
 from .probe import explained
 from .roster import Model
+from .running_totals import RunningTotals
 
 _TOOL = {
     "name": "report",
@@ -40,9 +41,9 @@ async def try_model(gateway: Gateway, model: Model) -> list[str]:
     )
     try:
         try:
-            made = await gateway.ask(model, call, call.fingerprint())
+            made = await gateway.ask(model, call, RunningTotals().fingerprint(call))
         except ToolsRefused:
-            made = await gateway.ask(model, replace(call, tools=()), call.fingerprint())
+            made = await gateway.ask(model, replace(call, tools=()), RunningTotals().fingerprint(call))
     except Failure as failure:
         error = explained(failure, model.route, model.alternatives)
         raise CrewError(gateway.roster.shown(error.message), error.hint.replace("crew resume", "crew doctor")) from None

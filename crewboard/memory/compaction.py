@@ -1,7 +1,7 @@
 """Short-term memory: a turn's history, made to fit the model's window by the cheapest means that will do."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 Chat = dict[str, Any]
@@ -21,21 +21,23 @@ def compact(
     messages: Sequence[Mapping[str, Any]],
     window: int,
     *,
-    count: Callable[[list[Chat]], int],
+    count: Callable[[Sequence[Mapping[str, Any]]], int],
     keep_first: int,
     summarize: Callable[[str], str],
+    malformed: Collection[str] = (),
     force: bool = False,
 ) -> list[Chat] | None:
     """A shorter history of OpenAI-shaped messages, or None if there is no need or no way.
 
     The first `keep_first` messages stay whole: put the system prompt, the spec and the rulings there. `count` gives
     the tokens of messages. `summarize` gets a transcript that fits the window, and is called at most once.
+    `malformed` are the results of calls that could not even be tried, which are not worth remembering.
     `force` is for a prompt that the endpoint refused: it shrinks whatever `count` says.
     """
-    history = [dict(message) for message in messages]
-    size = count(history)
+    size = count(messages)
     if size < THRESHOLD * window and not force:
         return None
+    history = [dict(message) for message in messages]
     head = history[:keep_first]
     summary, steps = _split(history[keep_first:])
     enough = (1 - FREED) * size
@@ -54,7 +56,7 @@ def compact(
         keep -= 1
     old, latest = steps[:-keep], steps[-keep:]
 
-    useful = _without_worthless(old, latest)
+    useful = _without_worthless(old, latest, malformed)
     shortened = [_cut_results(step, KEY_FIELDS) for step in useful]
     for kept in (useful, shortened):
         if count(result := assemble(kept + latest, summary)) <= goal:
@@ -91,23 +93,17 @@ def _split(messages: list[Chat]) -> tuple[str, list[Step]]:
     return summary, steps
 
 
-def _without_worthless(old: list[Step], latest: list[Step]) -> list[Step]:
+def _without_worthless(old: list[Step], latest: list[Step], malformed: Collection[str]) -> list[Step]:
     """Drop the steps whose calls were all malformed, or were all made again later with the same result."""
     later = {exchange for step in latest for exchange in _exchanges(step)}
     useful = []
     for step in reversed(old):
         exchanges = _exchanges(step)
         spoken_to = any(message["role"] == "user" for message in step)
-        if spoken_to or not exchanges or not all(each in later or _malformed(each[1]) for each in exchanges):
+        if spoken_to or not exchanges or not all(each in later or each[1] in malformed for each in exchanges):
             useful.append(step)
         later.update(exchanges)
     return useful[::-1]
-
-
-def _malformed(result: str) -> bool:
-    # Other failures, such as a refusal by the user, are worth remembering.
-    cause = result.partition(": ")[2]
-    return result.startswith("Error from ") and cause.startswith(("bad arguments", "the arguments", "you have no such"))
 
 
 def _exchanges(step: Step) -> list[tuple[str, str]]:

@@ -1,6 +1,5 @@
 """The user's documents, read and cut into passages that can be cited."""
 
-import codecs
 import os
 import threading
 from collections.abc import Iterator, Sequence
@@ -8,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import CrewError
+from ..text import decode
 
 LARGEST_FILE = 20_000_000
 PASSAGE = 900
@@ -41,13 +41,11 @@ def read_passages(paths: Sequence[Path]) -> tuple[list[Passage], list[str]]:
 
 
 def read_text(file: Path) -> str:
-    """As people save it: UTF-8 or UTF-16, any line ends. Raises `ValueError` for a binary file."""
-    content = file.read_bytes()
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = content.decode("utf-16" if wide else "utf-8-sig", errors="replace")
-    if "\0" in text:
+    """Return a file's text, with plain line ends. Raises `ValueError` for a binary file."""
+    found = decode(file.read_bytes(), "latin_1")
+    if found is None or "\0" in found.text:
         raise ValueError("it is not text")
-    return text.replace("\r\n", "\n")
+    return found.text.replace("\r\n", "\n")
 
 
 def _files(root: Path) -> Iterator[Path]:
@@ -67,7 +65,11 @@ def _read(file: Path, name: str) -> list[Passage]:
     if file.suffix.lower() == ".pdf":
         pages = enumerate(_pdf_pages(file), 1)
         return [Passage(f"{name}, page {number}", text) for number, page in pages for _, _, text, _ in _cut(page)]
-    return [Passage(f"{name}:{first}-{last}", part, heading) for first, last, part, heading in _cut(read_text(file))]
+    return passages_in(read_text(file), name)
+
+
+def passages_in(text: str, name: str) -> list[Passage]:
+    return [Passage(f"{name}:{first}-{last}", part, heading) for first, last, part, heading in _cut(text)]
 
 
 def _pdf_pages(file: Path) -> list[str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..board import digest
 from ..errors import CrewError
 from ..folders import cache_folder
-from .documents import Passage, read_passages
+from .documents import Passage, passages_in, read_passages
 from .embedding import Embedder, LocalEmbedder
 from .index import VectorIndex
 
@@ -23,18 +23,22 @@ _UNSPACED = re.compile("([\u3040-\u30ff\u3400-\u9fff])")
 class Knowledge:
     """Documents are read at the first search. Their vectors are cached, so only changed passages are embedded again.
 
-    `warn` hears of files that were left out, and of a search by word alone for want of the embedding model.
+    `texts` are searched beside the files. `warn` hears of files that were left out, and of a search by word alone
+    for want of the embedding model.
     """
 
     def __init__(
         self,
         paths: Sequence[str | Path],
         *,
+        texts: Sequence[str] = (),
         embedder: Embedder | None = None,
         warn: Callable[[str], object] = lambda _: None,
     ) -> None:
         self._paths = [Path(path).absolute() for path in paths]
-        self._index = VectorIndex(cache_folder() / "knowledge" / digest(self._paths), embedder or LocalEmbedder())
+        self._given = texts
+        name = digest(self._paths, *texts)
+        self._index = VectorIndex(cache_folder() / "knowledge" / name, embedder or LocalEmbedder())
         self._warn = warn
         self._lock = threading.Lock()
         self._passages: dict[str, Passage] = {}
@@ -57,6 +61,7 @@ class Knowledge:
 
     def _read(self) -> sqlite3.Connection:
         passages, skipped = read_passages(self._paths)
+        passages += [each for number, text in enumerate(self._given, 1) for each in passages_in(text, f"note {number}")]
         if skipped:
             self._warn(f"left out of the knowledge, as unreadable or too large: {', '.join(skipped[:10])}")
         self._passages = {digest(each.source.partition(":")[0], each.heading, each.text): each for each in passages}

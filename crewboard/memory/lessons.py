@@ -1,22 +1,25 @@
 """What of a run is worth keeping for later ones."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..board import Board
-from ..board.messages import RULED, USER, Answer, Evidence, Message, Objection, Question, Ruling
-from .longterm import LONGEST_ENTRY
+from ..board.messages import RULED, USER, Answer, Evidence, Message, Objection, Question, Ruling, UserMessage
+from .longterm import LONGEST_ENTRY, Lesson
 
 
-def lessons(board: Board) -> Iterator[tuple[str, str]]:
-    """(text, kind) for each firm ruling, each answer that the user gave in words, and each note to remember."""
+def lessons(board: Board) -> Iterator[Lesson]:
+    """Yield each firm ruling, each thing that the user said in words, and each note to remember."""
     for message in board.messages:
         if found := _lesson(board, message):
-            yield found[0][:LONGEST_ENTRY], found[1]
+            yield replace(found, text=found.text[:LONGEST_ENTRY])
 
 
-def _lesson(board: Board, message: Message) -> tuple[str, str] | None:
+def _lesson(board: Board, message: Message) -> Lesson | None:
     if isinstance(message, Evidence) and message.data.get("remember") and message.text.strip():
-        return message.text, "note"
+        return Lesson(message.text, "note", message.data.get("seconds"))
+    if isinstance(message, UserMessage):
+        return Lesson(f'In "{_brief(board.started.request)}", the user added: {message.text}', "correction")
     # A weak ruling binds its own run, but is no precedent.
     if isinstance(message, Ruling) and message.at_fault and not message.flagged:
         objection = _parent(board, _parent(board, message))
@@ -26,7 +29,7 @@ def _lesson(board: Board, message: Message) -> tuple[str, str] | None:
                 _brief(objection.claim),
                 RULED[message.at_fault],
             )
-            return f'In "{request}", the objection "{claim}" {outcome}: {message.reason}', "ruling"
+            return Lesson(f'In "{request}", the objection "{claim}" {outcome}: {message.reason}', "ruling")
     if isinstance(message, Answer) and message.author == USER:
         question, said = _parent(board, message), message.text.strip()
         if isinstance(question, Question) and said.lower() not in ("", "y", "n", "yes", "no"):
@@ -34,7 +37,7 @@ def _lesson(board: Board, message: Message) -> tuple[str, str] | None:
             if message.choice == "yes":
                 return None
             refused = "no: " if message.choice == "no" else ""
-            return f'Asked "{_brief(question.text)}", the user said {refused}{said}', "correction"
+            return Lesson(f'Asked "{_brief(question.text)}", the user said {refused}{said}', "correction")
     return None
 
 

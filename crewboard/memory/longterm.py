@@ -6,10 +6,11 @@ import re
 import sqlite3
 import time
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from ..board import digest
 from ..errors import CrewError, UsageError
@@ -17,7 +18,7 @@ from ..folders import data_folder
 from .embedding import Embedder, LocalEmbedder
 from .index import Hit, VectorIndex
 
-FORMAT = 1
+FORMAT = 2
 LONGEST_ENTRY = 2000
 THRESHOLD = 0.35
 SAME_MEANING = 0.95
@@ -32,6 +33,18 @@ class Entry:
     source: str
     """The run that it came from, or `user`."""
     created: float
+    expires: float | None = field(default=None, kw_only=True)
+    """When it is erased, in Unix seconds like `created`. None keeps it until it is forgotten."""
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A text that is to be kept."""
+
+    text: str
+    kind: str = "note"
+    seconds: float | None = None
+    """For how long, if not for good."""
 
 
 @dataclass(frozen=True)
@@ -61,25 +74,33 @@ class LongTerm:
         self._file = self.folder / "entries.sqlite"
         self._index = VectorIndex(self.folder, embedder or LocalEmbedder())
 
-    def add(self, text: str, kind: str = "note", source: str = "user") -> Entry:
-        """Keep a text. If it is there already but for case and spacing, that entry is returned."""
-        return self.add_all([(text, kind)], source)[0]
+    def add(self, text: str, kind: str = "note", source: str = "user", seconds: float | None = None) -> Entry:
+        """Keep a text. If it is there already but for case and spacing, that entry stays, with this lifetime."""
+        return self.add_all([Lesson(text, kind, seconds)], source)[0]
 
-    def add_all(self, texts: Iterable[tuple[str, str]], source: str) -> list[Entry]:
-        """Keep (text, kind) pairs, all or none."""
-        rows = [(_identify(text), text, kind, source, time.time()) for raw, kind in texts for text in [_checked(raw)]]
+    def add_all(self, lessons: Iterable[Lesson], source: str) -> list[Entry]:
+        """Keep all of them, or none."""
+        now = time.time()
+        rows = [
+            (_identify(text), text, lesson.kind, source, now, lesson.seconds and now + lesson.seconds)
+            for lesson in lessons
+            for text in [_checked(lesson.text)]
+        ]
         if not rows:
             return []
         with self._open() as db:
-            db.executemany("INSERT OR IGNORE INTO entries VALUES (?, ?, ?, ?, ?)", rows)
-            return [Entry(*db.execute("SELECT * FROM entries WHERE id = ?", row[:1]).fetchone()) for row in rows]
+            db.executemany(
+                "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET expires = excluded.expires",
+                rows,
+            )
+            return [_entry(db.execute("SELECT * FROM entries WHERE id = ?", row[:1]).fetchone()) for row in rows]
 
     def entries(self) -> list[Entry]:
-        """Oldest first."""
+        """Return the entries, oldest first."""
         if not self._file.exists():
             return []
         with self._open() as db:
-            return [Entry(*row) for row in db.execute("SELECT * FROM entries ORDER BY rowid")]
+            return [_entry(row) for row in db.execute("SELECT * FROM entries ORDER BY rowid")]
 
     def forget(self, *ids: str) -> int:
         """Erase entries, and return how many there were."""
@@ -115,16 +136,30 @@ class LongTerm:
                         f"{self._file} has memory format {found}, newer than this crewboard's {FORMAT}",
                         "upgrade crewboard",
                     )
-                if not found:
-                    db.executescript(
-                        "BEGIN IMMEDIATE; CREATE TABLE IF NOT EXISTS entries"
-                        " (id TEXT PRIMARY KEY, text TEXT, kind TEXT, source TEXT, created REAL);"
-                        f"PRAGMA user_version = {FORMAT}; COMMIT;"
-                    )
+                if found < FORMAT:
+                    _upgrade(db)
                 db.execute("PRAGMA secure_delete = ON")
+                if db.execute("SELECT 1 FROM entries WHERE expires <= ?", (now := time.time(),)).fetchone():
+                    db.execute("DELETE FROM entries WHERE expires <= ?", (now,))
                 yield db
         except (sqlite3.Error, OSError) as error:
             raise CrewError(f"cannot use the memory in {self._file}: {error}") from error
+
+
+def _upgrade(db: sqlite3.Connection) -> None:
+    """Make a new store, or give one of format 1 the column `expires`. Another process may be doing the same."""
+    db.execute("BEGIN IMMEDIATE")
+    if db.execute("PRAGMA user_version").fetchone()[0] < FORMAT:
+        db.execute(
+            "CREATE TABLE IF NOT EXISTS entries (id TEXT PRIMARY KEY, text TEXT, kind TEXT, source TEXT, created REAL)"
+        )
+        db.execute("ALTER TABLE entries ADD COLUMN expires REAL")
+        db.execute(f"PRAGMA user_version = {FORMAT}")
+    db.commit()
+
+
+def _entry(row: Sequence[Any]) -> Entry:
+    return Entry(*row[:5], expires=row[5])
 
 
 def _encodable(text: str) -> str:

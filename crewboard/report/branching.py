@@ -1,7 +1,6 @@
 """`crew apply --branch`: a run's change as a commit on a new branch, made without the working tree or the index."""
 
 import os
-import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from ..errors import CrewError, UsageError
 from ..workspace.git import LINK, SUBMODULE, GitError, git
 from ..workspace.given_changes import blob_id
 from ..workspace.merging import MergeConflict, three_way
+from ..workspace.temporary import temporary_folder
 from .applying import require_applicable
 from .commit_message import commit_message
 from .diffs import Change, changes
@@ -69,7 +69,7 @@ def commit_to_branch(work: Lineage, record: Mapping[str, Any], name: str, *, for
         raise UsageError("the run had no --repo, so there is no commit to branch from", "copy it with --to DIR")
     if not Path(began.path).is_dir():
         raise UsageError(f"{began.path} is no longer a folder", "copy the work with --to DIR")
-    with tempfile.TemporaryDirectory(prefix="crew-index-") as scratch:
+    with temporary_folder() as scratch:
         repository = _Repository(Path(began.path), Path(scratch, "index"))
         # A run of the first release did not record its commit.
         parent = repository.answer("rev-parse", "--verify", "--quiet", f"{began.head or 'HEAD'}^{{commit}}")

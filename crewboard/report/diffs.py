@@ -6,7 +6,6 @@ import hashlib
 import re
 import shutil
 import string
-import tempfile
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -15,6 +14,7 @@ from itertools import dropwhile
 from pathlib import Path
 
 from ..workspace.git import git
+from ..workspace.temporary import temporary_folder
 from ..workspace.tree import new_file_mode
 from .lineage import Lineage
 
@@ -100,7 +100,7 @@ def _split(content: bytes | None) -> list[str]:
 def _hunks(before: bytes | None, after: bytes | None) -> list[str]:
     old, new = _split(before), _split(after)
     if before and after and max(len(old), len(new)) > LONGEST_COMPARED and shutil.which("git"):
-        with tempfile.TemporaryDirectory(prefix="crew-diff-") as name:
+        with temporary_folder() as name:
             Path(name, "old").write_bytes(before)
             Path(name, "new").write_bytes(after)
             patch = git(Path(name), "diff", "--no-index", "--text", "old", "new", fails_with=2)

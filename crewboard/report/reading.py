@@ -27,5 +27,8 @@ class ReadOnlyJournal:
     def put(self, contents: Iterable[bytes]) -> list[str]:
         raise JournalError(f"{self._path} was opened for reading only")
 
+    def require_room(self) -> None:
+        raise JournalError(f"{self._path} was opened for reading only")
+
     def close(self) -> None:
         """Nothing is held."""

@@ -9,10 +9,10 @@ from ..board import Board
 from ..board.messages import CheckResult, Ended, ModelCall, Opened, Submission, UserMessage
 from ..board.proof import test_cases
 from ..board.views import ending, seconds_driven, total, waiting_questions
+from ..version import RUN_FORMAT
 from .attention import points
 from .hearings import Hearing, hearings
 from .results import baseline_cases, count_outcomes, criteria, standing_checks
-from .runs import FORMAT
 
 
 def summary(board: Board, *, running: bool = False) -> dict[str, Any]:
@@ -30,7 +30,7 @@ def summary(board: Board, *, running: bool = False) -> dict[str, Any]:
     cases, before = test_cases(checks), baseline_cases(board)
     usage = total(call.usage for call in calls)
     return {
-        "format": FORMAT,
+        "format": RUN_FORMAT,
         "id": started.run,
         "status": "running" if working else ended.status,
         "reason": doing if working else ended.reason,

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from ..errors import UsageError
+from ..version import RUN_FORMAT
 
 if TYPE_CHECKING:
     from ..board import Board
@@ -16,8 +17,8 @@ if TYPE_CHECKING:
 DEFAULT_OUT = Path("crew-output")
 JOURNAL = "journal.sqlite"
 RECEIPTS = "applied.json"
-FORMAT = 1
-"""Of run.json. Keys may be added under one number, but never changed or removed."""
+KNOWN_JOURNALS = (1, 2)
+"""These formats are named here again, because listing runs must not pay for the import of the board."""
 
 
 class Runs(Protocol):
@@ -89,9 +90,9 @@ class FolderRuns:
             record: dict[str, Any] = json.loads((folder / "run.json").read_bytes())
             with closing(sqlite3.connect(f"{(folder / JOURNAL).as_uri()}?mode=ro", uri=True)) as journal:
                 posted = journal.execute("SELECT max(id) FROM entries").fetchone()[0]
-                known = journal.execute("PRAGMA user_version").fetchone()[0] == 1
+                known = journal.execute("PRAGMA user_version").fetchone()[0] in KNOWN_JOURNALS
             known &= "resume_with" in record  # An earlier version wrote fewer keys.
-            return record if known and record["format"] == FORMAT and record["messages"] == posted else None
+            return record if known and record["format"] == RUN_FORMAT and record["messages"] == posted else None
         except (OSError, ValueError, LookupError, TypeError, sqlite3.Error):
             return None
 
@@ -106,7 +107,7 @@ def listing(runs: Runs, ids: Iterable[str]) -> Iterator[dict[str, Any]]:
 
             if not isinstance(error, JournalError):
                 raise
-            yield {"format": FORMAT, "id": run, "status": "error", "reason": str(error)}
+            yield {"format": RUN_FORMAT, "id": run, "status": "error", "reason": str(error)}
 
 
 def open_board(folder: Path) -> "Board":

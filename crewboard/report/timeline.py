@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from pydantic_core import to_json
+
 from ..board import Board
 from ..board import messages as m
 from .activity import Activity
@@ -25,7 +27,7 @@ _GROUP_OF = {kind: group for group, kinds in GROUPS.items() for kind in kinds}
 
 
 def timeline(board: Board, after: int = 0) -> dict[str, Any]:
-    """The messages past `after`. Each long text is stored once, as every prompt repeats the one before it."""
+    """Describe the messages past `after`. Each text is stored once, and a prompt names the one that it continues."""
     texts: dict[str, int] = {}
     references: dict[tuple[str, str], tuple[str, int]] = {}
     entries = []
@@ -40,7 +42,12 @@ def timeline(board: Board, after: int = 0) -> dict[str, Any]:
         activity.take(message)
         if message.id <= after:
             continue
-        said = headline(message)
+        said, continued = headline(message), board.prompts.continued.get(message.id)
+        own = (
+            message.model_copy(update={"prompt": message.prompt[continued[1] :]})
+            if continued and isinstance(message, m.ModelCall)
+            else message
+        )
         entries.append(
             {
                 "id": message.id,
@@ -53,7 +60,8 @@ def timeline(board: Board, after: int = 0) -> dict[str, Any]:
                 "text": said.text,
                 "tone": said.tone,
                 "links": _links(message),
-                "parts": [refer(part) for part in parts(message) if part[1]],
+                "parts": [refer(part) for part in parts(own) if part[1]],
+                "continues": continued,
             }
         )
     return {
@@ -106,7 +114,7 @@ def parts(message: m.Message) -> Iterator[tuple[str, str]]:
         case m.UserMessage() | m.Read():
             yield "text", message.text
         case m.ModelCall():
-            yield from ((f"prompt: {said.get('role', '')}", _spoken(said)) for said in message.prompt)
+            yield from ((f"prompt: {said.get('role', '')}", _spoken(said) or "(empty)") for said in message.prompt)
             yield "tools offered", ", ".join(message.tools)
             yield "reasoning", str(message.reply.get("reasoning_content") or message.reply.get("reasoning") or "")
             yield "reply, cut short" if message.finish == "length" else "reply", _spoken(message.reply) or "(empty)"
@@ -130,4 +138,4 @@ def _spoken(said: dict[str, Any]) -> str:
 
 
 def _pretty(value: Any) -> str:
-    return json.dumps(value, indent=2, ensure_ascii=False) if value else ""
+    return to_json(value, indent=2).decode() if value else ""

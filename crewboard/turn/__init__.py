@@ -1,8 +1,8 @@
 """One agent's turn: from a brief to text, files or a typed answer."""
 
 from .assignment import Assignment, Expected, Halt, Outcome
+from .crewai_import import load_crewai, switch_off_telemetry
 from .dialect import Dialect, SmallDialect
-from .runtime import load_crewai, switch_off_telemetry
 from .turn import take_turn
 
 __all__ = [

@@ -53,6 +53,8 @@ class Assignment:
     shared: str = ""
     """Text that other turns start with too. It goes first, so that a prefix cache can serve it."""
     tools: Sequence[Tool] = ()
+    required_tools: Sequence[str] = ()
+    """The work is not taken before each of these has been called with success."""
     explores: bool = False
     """The brief does not hold all that is needed, so the text dialect offers tools too."""
     shows_every_file: bool = False
@@ -87,6 +89,6 @@ class Outcome:
     points: tuple[int, ...] = ()
     """The numbers of the objections contested; empty for all."""
     cut_short: str = ""
+    """This names the limit that ended the turn before the agent chose to end it."""
     read: tuple[str, ...] = ()
     """The keys of the news that the agent was told."""
-    """This names the limit that ended the turn before the agent chose to end it."""

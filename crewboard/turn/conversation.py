@@ -12,8 +12,10 @@ from ..board.messages import Notice, Read
 from ..errors import Pause
 from ..gateway import Overflow, Reply, count_tokens
 from ..gateway.calls import WINDOW_FULL, rewritten
+from ..gateway.running_totals import RunningTotals
 from ..memory import compact
 from .assignment import Assignment
+from .observations import Observation
 from .signature import Tool
 from .toolbox import Toolbox
 
@@ -34,12 +36,14 @@ class Conversation:
         self.history: list[Chat] = []
         self.calls = 0
         self.temperature = assignment.agent.temperature
-        self._fresh = True
+        self._fresh, self._has_neared_a_limit = True, False
         self._compactions = 0
         self.tools: Sequence[Tool] = ()
         """The turn's own calls offer these."""
         self.reply_limit = reply_limit
+        self._totals = RunningTotals()
         self._readings: list[Read] = []
+        self._malformed: set[str] = set()
 
     @property
     def read(self) -> tuple[str, ...]:
@@ -54,6 +58,11 @@ class Conversation:
         text = reply.text.strip()
         whole = text and not reply.truncated and not reply.calls
         self.history.append((reply.message if whole else {"role": "assistant"}) | {"content": text or "(nothing)"})
+
+    def observe(self, call_id: str, result: Observation) -> None:
+        self.history.append({"role": "tool", "tool_call_id": call_id, "content": result.text})
+        if result.is_malformed:
+            self._malformed.add(result.text)
 
     def near_limit(self) -> bool:
         """A step that is replayed gets the answer that it got then, which its key records."""
@@ -137,8 +146,11 @@ class Conversation:
 
     def _tell_of_limits(self, wrapping: bool, aside: str) -> None:
         """Say that a limit is near, or that it no longer is, unless that is the last that the history says of it."""
+        self._has_neared_a_limit |= wrapping
+        if aside or not self._has_neared_a_limit:
+            return
         said = [message["content"] for message in self.history if message.get("content") in (WRAP_UP, GO_ON)]
-        if wrapping != (said[-1:] == [WRAP_UP]) and not aside:
+        if wrapping != (said[-1:] == [WRAP_UP]):
             self.say(WRAP_UP if wrapping else GO_ON)
 
     def _key(self, wrapping: bool) -> str:
@@ -176,13 +188,15 @@ class Conversation:
 
         Where a prefix is cached, messages stay apart, because joining one to the last would change that one.
         """
+        if self.native and self.traits.caches:
+            return history
         wire: list[Chat] = []
         for message in history:
             if not self.native:
                 tool = message["role"] == "tool"
                 text = f"Result:\n{message['content']}" if tool else message.get("content") or ""
                 message = {"role": "user" if tool else message["role"], "content": text}
-            if wire and wire[-1]["role"] == message["role"] == "user" and not (self.native and self.traits.caches):
+            if message["role"] == "user" and wire and wire[-1]["role"] == "user":
                 message = {"role": "user", "content": f"{wire.pop()['content']}\n\n{message['content']}"}
             wire.append(message)
         return wire
@@ -198,7 +212,15 @@ class Conversation:
 
         if len(self.history) <= _HEAD:
             return False
-        shorter = compact(self.history, window, count=count_tokens, keep_first=_HEAD, summarize=summarize, force=force)
+        shorter = compact(
+            self.history,
+            window,
+            count=self._totals.tokens,
+            keep_first=_HEAD,
+            summarize=summarize,
+            malformed=self._malformed,
+            force=force,
+        )
         if shorter is not None:
             self.notice("compaction", f"Compacted from {count_tokens(self.history)} tokens to {count_tokens(shorter)}")
             self.history = shorter

@@ -1,16 +1,15 @@
-"""MCP servers, over stdio or HTTP, behind a synchronous face."""
+"""Connections to MCP servers, over stdio or HTTP, for callers that are not asynchronous."""
 
 from __future__ import annotations
 
 import asyncio
-import json
 import logging
 import os
 import re
 import sys
 import tempfile
 import threading
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import AsyncExitStack
 from datetime import timedelta
@@ -22,17 +21,16 @@ from ..errors import Mistake, Pause, UsageError
 from ..plugin import ToolTraits
 from ..proxies import explained_proxy_errors
 from .invocation import in_background
-from .shelf import ALWAYS_OFFERED
-from .signature import Arguments, Tool, compact_schema, wire_name
+from .mcp_offers import list_offers, offered_tools
+from .signature import Tool
+from .tool_groups import ALWAYS_OFFERED
 
 if TYPE_CHECKING:
     from mcp import ClientSession
-    from mcp.types import CallToolResult
 
 T = TypeVar("T")
 START_TIMEOUT = 60
 CALL_TIMEOUT = 120
-MOST_PAGES = 100
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASS|AUTH|CREDENTIAL|(^|_)PAT$", re.IGNORECASE)
 
@@ -72,33 +70,22 @@ class Server:
         self._connection: _Connection | None = None
         self._closed = False
 
-    def listing(self) -> list[dict[str, Any]]:
-        """Its tools as JSON, for `tools`."""
+    def listing(self) -> dict[str, list[dict[str, Any]]]:
+        """Return its `tools`, `resources` and `prompts` as JSON, for `tools`."""
         try:
-            return self._connected().request(_list_tools)
+            return self._connected().request(list_offers)
         except (Mistake, ConnectionError) as error:
             raise Pause(f"the MCP server {self._name} did not list its tools: {error}") from error
 
-    def tools(self, listing: Iterable[dict[str, Any]]) -> list[Tool]:
+    def tools(self, listing: Mapping[str, Any]) -> list[Tool]:
         group = f"{self._name}-server" if self._name in ALWAYS_OFFERED else self._name
         traits = ToolTraits(risk=self._settings.risk, timeout=CALL_TIMEOUT, retries=0, group=group)
-
-        def tool(name: str, description: str, schema: dict[str, Any]) -> Tool:
-            schema = {"type": "object", "properties": {}} | compact_schema(schema)
-            return Tool(wire_name(name), description, schema, traits, lambda arguments, _: self._call(name, arguments))
-
-        return [tool(each["name"], each["description"], each["schema"]) for each in listing]
+        return offered_tools(self._name, listing, traits, lambda send: self._connected().request(send))
 
     def close(self) -> None:
         self._closed = True
         if self._connection:
             self._connection.close()
-
-    def _call(self, name: str, arguments: Arguments) -> str:
-        result = self._connected().request(lambda session: session.call_tool(name, arguments))
-        if result.isError:
-            raise Mistake(_as_text(result))
-        return _as_text(result)
 
     def _connected(self) -> _Connection:
         with self._lock:
@@ -212,39 +199,10 @@ class _Connection:
 
         command = [settings.command or "", *settings.args]
         if os.name == "posix":
-            tether = str(Path(__file__).with_name("tether.py"))
-            command = [sys.executable, "-I", "-S", tether, str(os.getpid()), *command]
+            guard = str(Path(__file__).with_name("kill_with_parent.py"))
+            command = [sys.executable, "-I", "-S", guard, str(os.getpid()), *command]
         # The SDK passes on `env` and a few harmless variables, so the server never sees the model's key.
         parameters = StdioServerParameters(
             command=command[0], args=command[1:], env=settings.env, cwd=self._folder, encoding_error_handler="replace"
         )
         return await stack.enter_async_context(stdio_client(parameters, errors))
-
-
-async def _list_tools(session: ClientSession) -> list[dict[str, Any]]:
-    from mcp.types import PaginatedRequestParams
-
-    listing, cursor = [], None
-    for _ in range(MOST_PAGES):
-        page = await session.list_tools(params=PaginatedRequestParams(cursor=cursor) if cursor else None)
-        listing += [
-            {"name": tool.name, "description": tool.description or tool.name, "schema": tool.inputSchema}
-            for tool in page.tools
-        ]
-        if not (cursor := page.nextCursor):
-            break
-    return listing
-
-
-def _as_text(result: CallToolResult) -> str:
-    parts = []
-    for block in result.content:
-        inner = getattr(block, "resource", block)
-        parts.append(getattr(inner, "text", None) or ("" if block.type == "text" else _stand_in(block.type, inner)))
-    if not parts and result.structuredContent is not None:
-        return json.dumps(result.structuredContent, ensure_ascii=False)
-    return "\n".join(parts)
-
-
-def _stand_in(kind: str, block: Any) -> str:
-    return f"[{kind}, not shown: {getattr(block, 'uri', None) or getattr(block, 'mimeType', '')}]"

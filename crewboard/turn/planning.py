@@ -12,6 +12,7 @@ from ..errors import Mistake
 from ..gateway.replies import parse_json
 from .conversation import Conversation
 from .forms import catalogue, sketch
+from .observations import Observation
 from .signature import compact_schema
 from .toolbox import Toolbox
 
@@ -57,30 +58,49 @@ def check_plan(talk: Conversation) -> None:
         _adopt(talk, check.steps)
 
 
-def run_planned_calls(talk: Conversation, toolbox: Toolbox) -> None:
+class Waves:
     """ReWOO: one plan of all the calls, run in waves by what each depends on, with no model call in between."""
-    tools = f"Your tools:\n{catalogue(toolbox.offered())}\n" if talk.native else ""
-    question = (
-        f"{tools}Do not answer yet. List every tool call that you need; you will get all results at once. "
-        "In an argument, #E1 stands for the result of the first call, #E2 for the second, and so on."
-    )
-    plan = _aside(talk, question, PlannedCalls)
-    waiting = {f"E{n}": call for n, call in enumerate(plan.calls[:MOST_PLANNED_CALLS] if plan else (), 1)}
-    listing = {
-        name: f"#{name} = {call.tool}({json.dumps(call.arguments, ensure_ascii=False)})"
-        for name, call in waiting.items()
-    }
-    talk.notice("plan", "\n".join(listing.values()))
-    results: dict[str, str] = {}
-    while ready := {name: call for name, call in waiting.items() if _needs(call) <= results.keys()}:
-        calls = [(call.tool, json.dumps(_filled(call.arguments, results))) for call in ready.values()]
-        results.update(zip(ready, toolbox.run(f"wave{len(results)}", calls), strict=True))
-        waiting = {name: call for name, call in waiting.items() if name not in ready}
-    told = [
-        f"{line}\n{results.get(name, 'Not run: it needs a result that no call gives.')}"
-        for name, line in listing.items()
-    ]
-    talk.say("\n\n".join(["The results of your calls:", *told, "Now finish the task."]) if told else "Finish the task.")
+
+    def __init__(self, talk: Conversation, toolbox: Toolbox) -> None:
+        tools = f"Your tools:\n{catalogue(toolbox.offered())}\n" if talk.native else ""
+        question = (
+            f"{tools}Do not answer yet. List every tool call that you need; you will get all results at once. "
+            "In an argument, #E1 stands for the result of the first call, #E2 for the second, and so on."
+        )
+        plan = _aside(talk, question, PlannedCalls)
+        self._planned = {f"E{n}": call for n, call in enumerate(plan.calls[:MOST_PLANNED_CALLS] if plan else (), 1)}
+        self._results: dict[str, Observation] = {}
+        talk.notice("plan", "\n".join(map(self._line, self._planned)))
+
+    @property
+    def step(self) -> str:
+        """The name of the next wave in the journal."""
+        return f"wave{len(self._results)}"
+
+    def next_calls(self) -> list[tuple[str, str]]:
+        """Return the name and the JSON arguments of each call whose inputs are now known."""
+        texts = {name: result.text for name, result in self._results.items()}
+        calls = [self._planned[name] for name in self._ready()]
+        return [(call.tool, json.dumps(_filled(call.arguments, texts))) for call in calls]
+
+    def take(self, observations: Sequence[Observation]) -> None:
+        """Keep the results of the calls that `next_calls` gave."""
+        self._results.update(zip(self._ready(), observations, strict=True))
+
+    def report(self) -> str:
+        not_run = Observation("", "Not run: it needs a result that no call gives.")
+        told = [f"{self._line(name)}\n{self._results.get(name, not_run).text}" for name in self._planned]
+        if not told:
+            return "Finish the task."
+        return "\n\n".join(["The results of your calls:", *told, "Now finish the task."])
+
+    def _ready(self) -> list[str]:
+        done = self._results.keys()
+        return [name for name, call in self._planned.items() if name not in done and _needs(call) <= done]
+
+    def _line(self, name: str) -> str:
+        call = self._planned[name]
+        return f"#{name} = {call.tool}({json.dumps(call.arguments, ensure_ascii=False)})"
 
 
 def critique(talk: Conversation) -> list[str]:

@@ -1,21 +1,24 @@
 """What a tool is to a turn, and how a typed function or a crewAI tool becomes one."""
 
 import asyncio
+import functools
 import inspect
 import re
 import typing
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, TypeAdapter, ValidationError, create_model
 
+from ..definition.crew import ToolSettings
 from ..errors import Mistake, UsageError
 from ..plugin import Context, ToolTraits
 
 Arguments = dict[str, Any]
 LONGEST_NAME = 64
+_IN_ORDER = ("files", "code", "board")
 _NAMED_SCHEMAS = ("properties", "$defs", "definitions", "patternProperties")
 _PLAIN_VALUES = ("default", "const", "enum", "examples")
 
@@ -34,7 +37,16 @@ class Tool:
     """Whether its result can depend on the context."""
     rerun: bool = False
     """Its only effect is on state in this process, so a replay calls it again to restore that."""
+    gives_the_answer: bool = False
+    """Its result ends the turn, as the answer to a text task. crewAI calls this `result_as_answer`."""
+    most_calls: int | None = None
+    """How often one turn may call it. crewAI calls this `max_usage_count`."""
     cache: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def is_independent(self) -> bool:
+        """Tell whether its calls may run side by side with others, in any order."""
+        return not (self.rerun or self.traits.risk != "low" or self.traits.group in _IN_ORDER)
 
     def validate(self, arguments: Arguments) -> Arguments:
         # Many models spell "left out" as null.
@@ -72,6 +84,25 @@ def wire_name(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]+", "_", name).strip("_")[:LONGEST_NAME] or "tool"
 
 
+def crewai_description(description: str) -> str:
+    """Some versions of crewAI put a tool's name and schema before its description."""
+    return description.rpartition("Tool Description: ")[2].strip()
+
+
+def with_settings(tool: Tool, settings: ToolSettings | None) -> Tool:
+    """Apply what a crew says of a tool. It can make a tool more guarded, and never less."""
+    if settings is None:
+        return tool
+    traits = replace(
+        tool.traits,
+        aliases=(*tool.traits.aliases, *settings.aliases),
+        risk=max(tool.traits.risk, settings.risk, key=("low", "medium", "high").index),
+        untrusted=tool.traits.untrusted or settings.untrusted,
+        timeout=settings.timeout or tool.traits.timeout,
+    )
+    return replace(tool, traits=traits)
+
+
 def compact_schema(schema: Any) -> Any:
     """The same schema without what only costs tokens: titles, and null as the way to leave an argument out."""
     if isinstance(schema, list):
@@ -93,18 +124,29 @@ def compact_schema(schema: Any) -> Any:
     return lean
 
 
-def _from_function(function: Callable[..., Any], options: Mapping[str, Any]) -> Tool:
+@dataclass(frozen=True)
+class _Signature:
+    parameters: list[inspect.Parameter]
+    hints: dict[str, Any]
+    contexts: list[str]
+    """The names of the parameters that take the context."""
+    shown: list[inspect.Parameter]
+    """The parameters that the model fills."""
+    model: type[BaseModel]
+    schema: dict[str, Any]
+
+
+@functools.lru_cache(maxsize=256)
+def _signature_of(function: Callable[..., Any], bound: int) -> _Signature:
+    """Leave out the first `bound` parameters. Each turn makes tools of some methods, so this is done only once."""
     hints = typing.get_type_hints(function, include_extras=True)
     parameters = [
         parameter
-        for parameter in inspect.signature(function).parameters.values()
+        for parameter in list(inspect.signature(function).parameters.values())[bound:]
         if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
     ]
     contexts = [each.name for each in parameters if hints.get(each.name) in (Context, Context | None)]
-    others = [each for each in parameters if each.name not in contexts]
-    shown = [each for each in others if each.kind is not each.KEYWORD_ONLY]
-    settings = _settings(function.__name__, [each for each in others if each not in shown], hints, options)
-
+    shown = [each for each in parameters if each.name not in contexts and each.kind is not each.KEYWORD_ONLY]
     # Fields go by number, as pydantic reserves names that a parameter may have: `schema`, `copy`, `_x`.
     fields: dict[str, Any] = {
         f"field_{number}": (
@@ -116,10 +158,23 @@ def _from_function(function: Callable[..., Any], options: Mapping[str, Any]) -> 
     model = create_model("Arguments", __config__=ConfigDict(extra="forbid", coerce_numbers_to_str=True), **fields)
     schema = compact_schema(model.model_json_schema())
     schema.pop("additionalProperties", None)
+    return _Signature(parameters, hints, contexts, shown, model, schema)
+
+
+def _from_function(function: Callable[..., Any], options: Mapping[str, Any]) -> Tool:
+    if inspect.ismethod(function):
+        signature = _signature_of(function.__func__, bound=1)
+    else:
+        # A closure may hold a whole run, which a cache would keep alive.
+        signature = _signature_of.__wrapped__(function, bound=0)
+    parameters, shown, contexts = signature.parameters, signature.shown, signature.contexts
+    model, schema = signature.model, signature.schema
+    others = [each for each in parameters if each not in shown and each.name not in contexts]
+    settings = _settings(function.__name__, others, signature.hints, options)
 
     def parse(arguments: Arguments) -> Arguments:
         parsed = _parse(model, arguments, schema)
-        return {each.name: getattr(parsed, name) for each, name in zip(shown, fields, strict=True)}
+        return {each.name: getattr(parsed, name) for each, name in zip(shown, model.model_fields, strict=True)}
 
     def call(arguments: Arguments, context: Context) -> Any:
         values = settings | arguments | dict.fromkeys(contexts, context)
@@ -167,15 +222,21 @@ def _from_crewai(obj: Any, options: Mapping[str, Any]) -> Tool:
         _parse(model, arguments, schema)
         return arguments
 
+    def call(arguments: Arguments, _: Context) -> Any:
+        result = instance.run(**arguments)
+        if type(result).__name__ == "ToolFailure":
+            raise Mistake(result.message)
+        return result
+
     return Tool(
         wire_name(instance.name).lower(),
-        # Some versions of crewAI put the name and the schema before the description.
-        instance.description.rpartition("Tool Description: ")[2].strip(),
+        crewai_description(instance.description),
         schema,
-        getattr(obj, "tool_traits", ToolTraits()),
-        lambda arguments, _: instance.run(**arguments),
+        getattr(obj, "tool_traits", ToolTraits(untrusted=type(instance).__module__.startswith("crewai_tools"))),
+        call,
         parse,
         contextual=False,
+        gives_the_answer=instance.result_as_answer,
     )
 
 

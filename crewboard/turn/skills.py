@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import Mistake, UsageError
 from ..memory.documents import read_text
 from ..plugin import tool
+from .signature import wire_name
 
 LARGEST_FILE = 1_000_000
 LONGEST_DESCRIPTION = 1024
 MOST_LISTED = 50
+_INTERPRETERS = {".py": "python", ".sh": "bash", ".js": "node", ".mjs": "node", ".cjs": "node"}
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
 
 
@@ -33,12 +36,30 @@ class Skills:
         lines = "".join(f"\n- {skill.name}: {skill.description}" for skill in self._skills.values())
         return f"Your skills. When one fits the task, read it with load_skill first:{lines}" if lines else ""
 
+    @property
+    def have_scripts(self) -> bool:
+        return any(_scripts(skill.folder) for skill in self._skills.values())
+
+    def script(self, name: str, file: str) -> tuple[list[str], dict[str, str]]:
+        """Return the command that runs a skill's script, and the skill's text files by their paths in a checkout."""
+        skill, wanted = self._named(name), Path(file).as_posix()
+        if wanted not in (scripts := _scripts(skill.folder)):
+            raise Mistake(f"the skill {name} has no script {file!r}. Its scripts: {', '.join(scripts) or 'none'}.")
+        home, texts = f".agents/skills/{wire_name(name)}", {}
+        for path in _files(skill.folder):
+            with suppress(OSError, ValueError):
+                texts[f"{home}/{path}"] = _text(skill.folder / path)
+        return [*scripts[wanted], f"{home}/{wanted}"], texts
+
+    def _named(self, name: str) -> Skill:
+        if name not in self._skills:
+            raise Mistake(f"there is no skill {name!r}. Your skills: {', '.join(self._skills)}.")
+        return self._skills[name]
+
     @tool(group="reference")
     def load_skill(self, name: str, file: str = "") -> str:
         """Read the instructions of one of your skills or, with `file`, a file that they mention. Only if it fits."""
-        if name not in self._skills:
-            raise Mistake(f"there is no skill {name!r}. Your skills: {', '.join(self._skills)}.")
-        skill = self._skills[name]
+        skill = self._named(name)
         files = _files(skill.folder)
         listed = ", ".join(files[:MOST_LISTED])
         wanted = Path(file).as_posix()
@@ -57,6 +78,19 @@ def _files(folder: Path) -> list[str]:
     inside = [file for file in root.rglob("*") if file.is_file() and file.resolve().is_relative_to(root)]
     names = [file.relative_to(root).as_posix() for file in inside]
     return sorted(name for name in names if name != "SKILL.md" and "/." not in f"/{name}")
+
+
+def _scripts(folder: Path) -> dict[str, list[str]]:
+    """Return the program that runs each script: by the script's ending, or else by its first line."""
+    programs = {}
+    for name in _files(folder):
+        if program := _INTERPRETERS.get(Path(name).suffix):
+            programs[name] = [program]
+        elif name.startswith("scripts/"):
+            with (folder / name).open(errors="replace") as file:
+                if (first := file.readline(200)).startswith("#!"):
+                    programs[name] = first[2:].split()
+    return programs
 
 
 def _text(file: Path) -> str:

@@ -1,60 +1,48 @@
-"""The tool calls of one turn: checked, approved, run, journaled, and never run twice."""
+"""The tool calls of one turn: checked, approved, run, journaled, and never run twice.
+
+A step goes through it in four moves. The turn `queue`s the calls of a reply. crewAI's model takes each batch of them
+with `open_batch`. crewAI dispatches each call to its tool, which calls `perform`. The turn then reads `observations`.
+"""
 
 import difflib
+import itertools
 import json
+import threading
 import time
 import traceback
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from concurrent.futures import wait
+from collections import Counter, deque
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
-
-from loguru import logger
 
 from ..board import Board, JournalError, digest
 from ..board.messages import ToolCall
 from ..errors import CrewError, Mistake, Pause
+from ..logs import log
 from ..plugin import Context
 from .approval import require_approval
-from .invocation import Changes, Invocation, in_background
-from .shelf import MOST_AT_ONCE, MOST_WHEN_CACHED, Groups, Pages, by_name
-from .signature import Arguments, Tool, as_tool
-
-__all__ = ["Stuck", "Tool", "Toolbox", "as_tool"]
+from .invocation import Changes, Invocation
+from .observations import Observation, Pages, Repeats, error_text
+from .signature import Arguments, Tool
+from .tool_groups import MOST_AT_ONCE, MOST_WHEN_CACHED, Groups, by_name
 
 LONGEST_RESULT = 1_000_000
-LONGEST_PAGE = 24_000
-MOST_IN_PARALLEL = 8
 DEEPEST_ARGUMENTS = 50
-_IN_ORDER = ("files", "code", "board")
-NUDGE = (
-    "\n\nYou have made this call before, with the same result. Do something else, or finish: once more ends your turn."
-)
-
-
-class Stuck(Exception):
-    """The agent repeated a call, with the same result, after it was told not to."""
 
 
 class NotOffered(Mistake):
     refused = True
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class _Request:
     entry: ToolCall
-    """As it will be journaled, but for the outcome."""
+    """The call as it will be journaled, but for its outcome."""
     tool: Tool | None
     fault: str
-    """Why its arguments could not be read, if so."""
-
-    @property
-    def independent(self) -> bool:
-        tool = self.tool
-        return tool is None or not (tool.rerun or tool.traits.risk != "low" or tool.traits.group in _IN_ORDER)
+    """This says why it cannot be run, as when its arguments are no JSON."""
+    done: ToolCall | None = None
 
 
 class Toolbox:
@@ -84,11 +72,21 @@ class Toolbox:
         self._context = context
         self._changes = Changes(changes, board.started.base if beneath is None else beneath)
         self._slots: dict[str, str] = {}
-        self._seen: Counter[str] = Counter()
+        self._repeats, self._pages = Repeats(agent), Pages(window)
         given = by_name([self._holding_slots(tool) if tool.traits.group == "slots" else tool for tool in tools])
         self._groups = Groups(list(given.values()), MOST_WHEN_CACHED if cached else MOST_AT_ONCE)
-        self._pages = Pages(min(window // 2, LONGEST_PAGE) if window else LONGEST_PAGE)
         self._tools = {tool.name: tool for tool in (self._pages.reader, *self._groups.openers)} | given
+        self._aliases = {alias: tool for tool in given.values() for alias in tool.traits.aliases}
+        self._calls_made: Counter[str] = Counter()
+        self._step: list[_Request] = []
+        self._batches: deque[list[_Request]] = deque()
+        self._open: list[_Request] = []
+        self._lock = threading.Lock()
+
+    @property
+    def tools(self) -> list[Tool]:
+        """All that can be called, offered now or not."""
+        return list(self._tools.values())
 
     def offered(self) -> list[Tool]:
         """Return the tools to show the model now. The list grows as groups are opened."""
@@ -100,30 +98,62 @@ class Toolbox:
         return self._pages.reader
 
     def pinned(self) -> str:
-        """The working-memory slots as text, or "" if there are none."""
+        """Return the working-memory slots as text, or "" if there are none."""
         lines = "".join(f"\n- {name}: {value}" for name, value in self._slots.items())
         return self._board.redact(f"Your slots:{lines}") if lines else ""
 
     def forget_repeats(self) -> None:
-        """Call after a compaction: to ask again for a result that is gone from the prompt is no loop."""
-        self._seen.clear()
+        """Call this after a compaction: to ask again for a result that is gone from the prompt is no loop."""
+        self._repeats.forget()
 
-    def run(self, step: str, calls: Sequence[tuple[str, str]]) -> list[str]:
-        """The observation for each (name, JSON arguments), in order. Raises `Stuck`, and whatever stops the run."""
-        requests = [self._request(step, calls, index) for index in range(len(calls))]
-        done: list[ToolCall] = []
-        for batch in _batches(requests):
-            if len(batch) == 1:
-                done.append(self._settle(batch[0]))
-            else:
-                futures = [in_background(partial(self._settle, request)) for request in batch]
-                wait(futures)
-                done += [future.result() for future in futures]
-        return self._observe(done)
+    def queue(self, step: str, calls: Sequence[tuple[str, str]]) -> None:
+        """Take a step's calls, each a name and JSON arguments. One that no tool could take is refused at once."""
+        self._step = [self._request(step, calls, index) for index in range(len(calls))]
+        for request in self._step:
+            if request.fault or not request.tool:
+                request.done = self._settle(request)
+        runnable = [request for request in self._step if not request.done]
+        # Neighbours that are independent run together. Any other call sees all that came before it.
+        runs = itertools.groupby(runnable, key=lambda request: request.tool and request.tool.is_independent)
+        self._batches = deque(list(batch) for _, batch in runs)
+
+    @property
+    def has_waiting_calls(self) -> bool:
+        return bool(self._batches)
+
+    def open_batch(self) -> list[ToolCall]:
+        """Return the next calls to dispatch. They may all run side by side, or must all run in order."""
+        self._open = self._batches.popleft()
+        return [request.entry for request in self._open]
+
+    def perform(self, name: str, fits: Callable[[Arguments], bool]) -> ToolCall:
+        """Run the call of this tool whose arguments fit, or else its first, unless the journal has the result."""
+        with self._lock:
+            named = [request for request in self._open if request.entry.tool == name]
+            request = next((each for each in named if fits(each.entry.arguments)), named[0])
+            self._open.remove(request)
+        request.done = self._settle(request)
+        return request.done
+
+    def close_batch(self, reason_for: Callable[[str], str]) -> None:
+        """Journal as failed each call that was not dispatched, as when a project's crewAI hook blocks it."""
+        for request in self._open:
+            request.fault = reason_for(request.entry.key) or "it was not run."
+            request.done = self._settle(request)
+        self._open = []
+
+    def observations(self) -> list[Observation]:
+        """Return what the model reads of each call of the step, in order. Raises `Stuck`."""
+        finished = [(request, request.done) for request in self._step if request.done]
+        # The same result after a change to the files is news.
+        files = self._changes.snapshot()
+        fingerprints = [digest(done.tool, done.arguments, done.result, files) for _, done in finished]
+        return self._repeats.nudged([self._observe(request, done) for request, done in finished], fingerprints)
 
     def _request(self, step: str, calls: Sequence[tuple[str, str]], index: int) -> _Request:
         name, text = calls[index]
-        tool = self._tools.get(name)
+        tool = self._tools.get(name) or self._aliases.get(name)
+        name = tool.name if tool else name
         arguments, fault = _read_arguments(text)
         # A turn begun afresh may make the same call on other files. A risky call stays the same call regardless.
         basis = None if tool and tool.traits.risk != "low" else (self._changes.snapshot(), calls[:index])
@@ -135,6 +165,9 @@ class Toolbox:
             tool=name,
             arguments=arguments,
         )
+        self._calls_made[name] += 1
+        if tool and tool.most_calls and self._calls_made[name] > tool.most_calls:
+            fault = f"it may be called only {tool.most_calls} time(s) for one task. Do without it."
         return _Request(entry, tool, fault)
 
     def _settle(self, request: _Request) -> ToolCall:
@@ -142,7 +175,7 @@ class Toolbox:
         earlier = self._board.step(ToolCall, entry.key, entry.digest)
         if earlier is None or earlier.result is None:
             if self._recorded is None:
-                return self._perform(request)
+                return self._run(request)
             earlier = self._copy(self._recorded, entry)
         self._changes.restore(earlier.writes)
         if tool and tool.rerun and earlier.ok:
@@ -157,7 +190,7 @@ class Toolbox:
         self._board.journal.put([recorded.journal.get(content) for content in found.writes.values() if content])
         return self._board.post(found)
 
-    def _perform(self, request: _Request) -> ToolCall:
+    def _run(self, request: _Request) -> ToolCall:
         entry = request.entry
         invocation = Invocation(self._context, self._changes)
         began, ok, refused = time.monotonic(), False, False
@@ -175,10 +208,10 @@ class Toolbox:
         except (CrewError, JournalError):
             raise
         except Mistake as mistake:
-            result, refused = f"Error from {entry.tool}: {mistake}", bool(getattr(mistake, "refused", False))
+            result, refused = error_text(entry.tool, mistake), bool(getattr(mistake, "refused", False))
         except (Exception, SystemExit) as error:
-            logger.trace("the tool {} failed:\n{}", entry.tool, self._board.redact(traceback.format_exc()))
-            result = f"Error from {entry.tool}: {type(error).__name__}: {error}"
+            log("WARNING", f"the tool {entry.tool} failed", traceback=traceback.format_exc())
+            result = error_text(entry.tool, f"{type(error).__name__}: {error}")
 
         result = self._board.redact(result)
         if len(result) > LONGEST_RESULT:
@@ -199,18 +232,13 @@ class Toolbox:
         near = "".join(f" Did you mean {guess}?" for guess in difflib.get_close_matches(name, self._tools, 1))
         raise NotOffered(f"you have no such tool.{near} Your tools: {', '.join(names) or 'none'}.")
 
-    def _observe(self, done: list[ToolCall]) -> list[str]:
-        # The same result after a change to the files is news. Twins in one step count once: no nudge came between.
-        marks = [digest(call.tool, call.arguments, call.result, self._changes.snapshot()) for call in done]
-        self._seen.update(set(marks))
-        observations = []
-        for call, mark in zip(done, marks, strict=True):
-            if self._seen[mark] > 2:
-                raise Stuck(f"{self._agent} kept calling {call.tool} with the same arguments and the same result")
-            text = call.result or ""
-            page = text if self._tools.get(call.tool) is self._pages.reader else self._pages.first(text)
-            observations.append(page + (NUDGE if self._seen[mark] == 2 else ""))
-        return observations
+    def _observe(self, request: _Request, done: ToolCall) -> Observation:
+        tool, text = request.tool, done.result or ""
+        if not (tool and done.ok):
+            page = self._pages.first(text, is_untrusted=False)
+            return Observation(done.tool, page, is_error=True, is_malformed=_is_malformed(request))
+        page = text if tool is self._pages.reader else self._pages.first(text, is_untrusted=tool.traits.untrusted)
+        return Observation(done.tool, page, answer=text if tool.gives_the_answer else None)
 
     def _holding_slots(self, tool: Tool) -> Tool:
         return replace(
@@ -218,15 +246,14 @@ class Toolbox:
         )
 
 
-def _batches(requests: list[_Request]) -> list[list[_Request]]:
-    """Neighbours that are independent run together. Any other call sees all that came before it."""
-    batches: list[list[_Request]] = []
-    for request in requests:
-        if batches and request.independent and batches[-1][0].independent and len(batches[-1]) < MOST_IN_PARALLEL:
-            batches[-1].append(request)
-        else:
-            batches.append([request])
-    return batches
+def _is_malformed(request: _Request) -> bool:
+    if request.fault or not request.tool:
+        return True
+    try:
+        request.tool.validate(request.entry.arguments)
+    except Exception:
+        return True
+    return False
 
 
 def _read_arguments(text: str) -> tuple[Arguments, str]:

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import re
-import tempfile
 from collections.abc import Mapping
 
 from ..board import SqliteJournal
@@ -11,6 +10,7 @@ from ..errors import UsageError
 from .environment import default_environment
 from .own_programs import own_programs
 from .sandbox import Sandbox
+from .temporary import temporary_folder
 from .tiers import TIERS, UNCONFINED, Tier
 from .tree import Tree
 
@@ -62,8 +62,9 @@ async def _probe(sandbox: Sandbox) -> str:
     script = "python -S -c \"open('made', 'w')\" && ! cat \"$0\" 2>/dev/null && echo confined"
     journal = SqliteJournal(":memory:", create=True)
     try:
-        with tempfile.NamedTemporaryFile(prefix="crew-probe-") as outside:
-            ran = await sandbox.run(["/bin/sh", "-c", script, outside.name], Tree(journal, {}), timeout=30)
+        with temporary_folder() as outside:
+            (outside / "probe").touch()
+            ran = await sandbox.run(["/bin/sh", "-c", script, str(outside / "probe")], Tree(journal, {}), timeout=30)
     except OSError as error:
         return str(error)
     finally:

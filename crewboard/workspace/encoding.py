@@ -1,55 +1,40 @@
 """Agents see text with plain line ends; a file keeps the encoding, byte-order mark and line ends that it had."""
 
-import codecs
 import difflib
 import re
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
-_DECLARED = re.compile(rb"\A(?:.*\n)?.*?coding[:=][ \t]*[\"']?([-\w.]+)")
+from charset_normalizer.utils import any_specified_encoding
+
+from .. import text as texts
+
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
 
 def decode(content: bytes) -> str | None:
-    """The text of a file, or None if it is binary."""
+    """Return the text of a file, or None if it is binary."""
     found = _read(content)
-    return None if found is None else found[2].replace("\r\n", "\n")
+    return None if found is None else found.text.replace("\r\n", "\n")
 
 
 def encode(text: str, like: bytes | None) -> bytes:
-    """`text` in the manner of the file `like`. Raises `UnicodeEncodeError` if that cannot hold it."""
-    found = _read(like) if like else None
-    if found is None:
+    """Encode `text` in the manner of the file `like`. Raises `UnicodeEncodeError` if that cannot hold it."""
+    if not like or (found := _read(like)) is None:
         return text.encode()
-    mark, encoding, old = found
-    if text == old.replace("\r\n", "\n") and like:
+    if text == found.text.replace("\r\n", "\n"):
         return like
-    if mark:
-        text = text.removeprefix("\ufeff")
-    return mark + _with_line_ends(text, old).encode(encoding)
+    mark = "\ufeff" if found.has_mark else ""
+    # Python would write these two in this machine's byte order, which need not be the file's.
+    order = ("_le" if like[0] == 0xFF else "_be") if found.encoding in ("utf_16", "utf_32") else ""
+    return (mark + _with_line_ends(text.removeprefix(mark), found.text)).encode(found.encoding + order)
 
 
-def _read(content: bytes) -> tuple[bytes, str, str] | None:
-    """Byte-order mark, encoding and raw text."""
-    candidates = [(mark, encoding) for mark, encoding in _MARKS if content.startswith(mark)]
-    if b"\0" not in content:
-        if declared := _DECLARED.match(content[:300]):
-            candidates.append((b"", declared[1].decode()))
-        # Latin-1 reads any bytes and writes them back unchanged, so a wrong guess harms no untouched line.
-        candidates += [(b"", "utf-8"), (b"", "latin-1")]
-    for mark, encoding in candidates:
-        try:
-            text = content[len(mark) :].decode(encoding)
-            if mark + text.encode(encoding) == content:
-                return mark, encoding, text
-        except (UnicodeError, LookupError):
-            continue
-    return None
+def _read(content: bytes) -> texts.Decoded | None:
+    declared = any_specified_encoding(b"\n".join(content[:300].split(b"\n")[:2]))
+    # A file that is really UTF-16 or UTF-32 cannot declare so in ASCII.
+    declared = None if (declared or "").startswith("utf") else declared
+    # Latin-1 reads any bytes and writes them back unchanged, so a wrong guess harms no untouched line.
+    found = texts.decode(content, "latin_1", declared=declared)
+    return None if found is None or "\0" in found.text else found
 
 
 def _with_line_ends(text: str, old: str) -> str:

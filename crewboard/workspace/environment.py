@@ -8,9 +8,9 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-import tempfile
 import threading
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import metadata
@@ -20,6 +20,7 @@ from ruff import find_ruff_bin
 
 from ..errors import UsageError
 from ..folders import cache_folder
+from .temporary import sweep, temporary_folder
 from .toolchain import Toolchain, toolchains
 
 INSIDE = Path(__file__).resolve().parent / "inside"
@@ -177,7 +178,8 @@ def cached(kind: str, recipe: str, build: Callable[[Path], None]) -> Path:
     folder = cache_place(kind, recipe)
     if not folder.is_dir():
         folder.parent.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".building-", dir=folder.parent) as staging:
+        sweep(folder.parent)
+        with temporary_folder(folder.parent) as staging:
             staged = Path(staging, "new")
             staged.mkdir()
             build(staged)
@@ -191,9 +193,9 @@ def cached(kind: str, recipe: str, build: Callable[[Path], None]) -> Path:
 
 @cache
 def _spare_cache() -> Path:
-    folder = tempfile.mkdtemp(prefix="crew-cache-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder).resolve()
+    stack = ExitStack()
+    atexit.register(stack.close)
+    return stack.enter_context(temporary_folder()).resolve()
 
 
 def _pytest_distributions() -> list[metadata.Distribution]:
@@ -233,7 +235,7 @@ def _build_python(home: Path) -> None:
 
 def _warm_up(home: Path) -> None:
     """One real run proves the copy, and leaves bytecode for all that pytest loads: in the sandbox it could not."""
-    with tempfile.TemporaryDirectory() as folder:
+    with temporary_folder() as folder:
         Path(folder, "pytest.ini").touch()
         Path(folder, "test_warm.py").write_text("def test_warm():\n    assert [1] == [2]\n")
         command = [str(home / "bin/python"), "-I", "-m", "pytest", "-q"]

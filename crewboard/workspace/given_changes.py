@@ -4,7 +4,6 @@ import hashlib
 import os
 import re
 import stat
-import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +11,7 @@ from pathlib import Path
 from ..errors import Mistake, UsageError
 from .git import LINK, SUBMODULE, GitError, git
 from .secret_files import holds_secret, is_secret
+from .temporary import temporary_folder
 from .tree import Tree
 
 _LFS_POINTER = re.compile(rb"version https://git-lfs\S+\noid sha256:(\w+)")
@@ -114,7 +114,7 @@ def change_from_diff(
     diff += b"\n" * (not diff.endswith(b"\n"))
     # Git names files from the top of the repository, unless it was told `--relative`.
     place = (root and _answer(root, "rev-parse", "--show-prefix")) or ""
-    with tempfile.TemporaryDirectory(prefix="crew-diff-") as top:
+    with temporary_folder() as top:
         folder = Path(top, place if os.fsencode(f"b/{place}") in diff else "")
         folder.mkdir(parents=True, exist_ok=True)
         before.write(folder)

@@ -2,13 +2,13 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from .git import SUBMODULE, GitError, git
 from .mirror import Entry
+from .temporary import temporary_folder
 
 _CONFIG = """\
 [core]
@@ -89,7 +89,7 @@ def _index(files: dict[str, bytes], staged: list[list[bytes]], withheld: Contain
     """Write the index anew, because the user's may be split or sparse, or name a file monitor."""
     if not staged:
         return {}
-    with tempfile.TemporaryDirectory(prefix="crew-index-") as name:
+    with temporary_folder() as name:
         folder = Path(name)
         for inner in ("refs", "objects"):
             (folder / ".git" / inner).mkdir(parents=True)

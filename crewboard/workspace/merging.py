@@ -2,11 +2,11 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
 from .git import git
+from .temporary import temporary_folder
 
 Files = Mapping[str, bytes]
 
@@ -26,7 +26,7 @@ class MergeConflict(Exception):
 
 def three_way(base: Files, ours: Files, theirs: Files) -> dict[str, bytes]:
     """Return the files with both sides' changes, renames included. Raises `MergeConflict` or `GitError`."""
-    with tempfile.TemporaryDirectory(prefix="crew-merge-") as name:
+    with temporary_folder() as name:
         folder = Path(name)
         git(folder, "init", "--quiet", "--template=")
         (folder / ".git/info").mkdir()

@@ -1,13 +1,11 @@
 """One checkout on disk: a workspace and the folders beside it, brought into the state that the next command needs."""
 
-import fcntl
 import os
 import shutil
 import tempfile
 import weakref
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
 from ..board import digest
@@ -16,10 +14,10 @@ from .extras import Extras, relocated
 from .ignoring import Untracked
 from .mirror import Link, Mirror
 from .nofollow import Folder, remove_folder
+from .temporary import make_locked, sweep
 from .tiers import FOLDERS
 from .tree import Tree
 
-_PREFIX = "crew-checkout-"
 _VISIBLE = "scratch"
 _PROJECT_FILES = ("pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg", "setup.py", "package.json")
 _MAX_REPORT_BYTES = 64 * 1024**2
@@ -31,14 +29,9 @@ class Scratch:
     """Only one thread uses it at a time."""
 
     def __init__(self) -> None:
-        ground = _neutral_ground()
-        _sweep(ground, os.getpid())
-        home = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=ground))
-        self._home = Folder.open(home)
+        home, self._home = make_locked("checkout", _neutral_ground())
         """Holds the scratch folder and, out of any command's sight, the caches of other users."""
         self.remove = weakref.finalize(self, _remove, home, self._home, os.getpid())
-        with suppress(OSError):  # Where there are no locks, nothing is swept either.
-            fcntl.flock(self._home.descriptor, fcntl.LOCK_EX)
         self.path = home / _VISIBLE
         self.warm: list[str] = []
         """Whose caches it has, the latest last."""
@@ -154,15 +147,10 @@ def _remove(path: Path, home: Folder, owner: int) -> None:
             remove_folder(path)
 
 
-@cache
-def _sweep(ground: Path, _pid: int) -> None:
-    """Remove the checkouts of processes that were killed. A living process holds a lock on each of its own."""
-    for path in ground.glob(f"{_PREFIX}*"):
-        with suppress(OSError), Folder.open(path) as home:
-            # An empty one may be so new that its lock is yet to be taken.
-            if os.fstat(home.descriptor).st_uid == os.getuid() and home.names():
-                fcntl.flock(home.descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                remove_folder(path)
+def sweep_scratch() -> None:
+    """Remove the checkouts and other temporary folders of processes that were killed."""
+    for parent in {_neutral_ground(), Path(tempfile.gettempdir()).resolve()}:
+        sweep(parent)
 
 
 def _neutral_ground() -> Path:

@@ -147,11 +147,14 @@ def patterns(lines: tuple[str, ...]) -> GitIgnoreSpec:
 
 def toolchains() -> dict[str, Toolchain]:
     """The built-in toolchains, Python first, and the user's own, which may replace them."""
-    built_in = sorted(
-        LANGUAGES.glob("*.toml"), key=lambda file: (file.stem != "python", file.stem != "javascript", file)
-    )
-    files = [*built_in, *sorted((config_folder() / "toolchains").glob("*.toml"))]
-    return {file.stem: _load(file, file.stat().st_mtime_ns) for file in files}
+    own = sorted((config_folder() / "toolchains").glob("*.toml"))
+    return _built_in() | {file.stem: _load(file, file.stat().st_mtime_ns) for file in own}
+
+
+@cache
+def _built_in() -> dict[str, Toolchain]:
+    files = sorted(LANGUAGES.glob("*.toml"), key=lambda file: (file.stem != "python", file.stem != "javascript", file))
+    return {file.stem: _load(file, 0) for file in files}
 
 
 @cache

@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from crewboard.api.batch import FALSE_STARTS, BatchInterrupted, batch_async
-from crewboard.api.batch_input import Order, read_orders
+from crewboard.api.batch_input import BatchLine, read_orders
 from crewboard.errors import CrewError, UsageError
 from crewboard.testing import Fault, ScriptedEndpoint
 
@@ -98,7 +98,7 @@ def test_a_failure_is_its_runs_own_and_only_it_is_tried_again(batch, tmp_path):
 
 def test_a_repeated_line_is_another_run_and_so_is_other_work(batch):
     assert len(batch(["same", "same"], lambda request: "ok")[1]) == 2
-    assert len(batch(["same", "same", "same", Order("same", seed=1)], lambda request: "ok")[1]) == 2
+    assert len(batch(["same", "same", "same", BatchLine("same", seed=1)], lambda request: "ok")[1]) == 2
     assert len(batch(["same"], lambda request: "ok", ONE_STEP.replace("Say", "Shout"))[1]) == 1
 
 
@@ -169,9 +169,9 @@ def test_one_batch_does_not_run_twice_at_once(start):
 def test_a_file_holds_requests_or_json():
     text = 'plain\r\n\n{name} is a placeholder\n{"request": "a\u2028b", "inputs": {"n": 1}, "topic": "x", "seed": 2}\n'
     assert read_orders(text) == [
-        Order("plain", line=1),
-        Order("{name} is a placeholder", line=3),
-        Order("a\u2028b", {"n": "1", "topic": "x"}, 2, line=4),
+        BatchLine("plain", line=1),
+        BatchLine("{name} is a placeholder", line=3),
+        BatchLine("a\u2028b", {"n": "1", "topic": "x"}, 2, line=4),
     ]
 
 
@@ -207,7 +207,7 @@ def test_brackets_headers_and_comments_are_no_requests(name, text, expected):
 @pytest.mark.parametrize("name", ["a.csv", "-"])
 def test_a_tables_other_columns_are_inputs_and_the_seed(name, separator):
     text = "topic,request,seed,\ntides,explain,2,\n,,,\n,list\n".replace(",", separator)
-    assert read_orders(text, name) == [Order("explain", {"topic": "tides"}, 2, line=2), Order("list", line=4)]
+    assert read_orders(text, name) == [BatchLine("explain", {"topic": "tides"}, 2, line=2), BatchLine("list", line=4)]
 
 
 @pytest.mark.parametrize(
@@ -229,7 +229,7 @@ def test_a_file_that_could_be_meant_in_two_ways_is_refused(name, text, words):
 
 def test_a_missing_input_refuses_the_batch_before_any_run(batch, tmp_path):
     with pytest.raises(UsageError, match=r"^line 2: .*topic"):
-        batch([Order("a", {"topic": "x"}), "b"], crew=ONE_STEP.replace("Say", "On {topic} say"))
+        batch([BatchLine("a", {"topic": "x"}), "b"], crew=ONE_STEP.replace("Say", "On {topic} say"))
     assert not (tmp_path / "out").exists()
 
 

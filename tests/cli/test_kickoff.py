@@ -139,17 +139,21 @@ def test_a_signal_leaves_a_run_that_resumes_without_flags_or_the_crew_file(numbe
     assert visible(only_run()) == RECORDS | {"artifacts"}
 
 
-@pytest.mark.parametrize("room", [8_000, 150_000])
-def test_a_full_disk_is_one_clear_error_and_loses_nothing(room):
-    script = {"*": lambda request: request.task * 2000}
-    with ScriptedEndpoint(script) as endpoint:
+def test_with_no_room_even_for_the_first_message_there_is_one_clear_error_and_no_run():
+    with ScriptedEndpoint({}) as endpoint:
+        full = crew(*kickoff(endpoint.url, CHAIN), "a count", largest_file=8000)
+    assert (full.code, "internal fault" in full.err + full.out) == (1, False), full.err
+    assert not list(Path().glob("crew-output/*"))
+
+
+@pytest.mark.parametrize(("room", "paid"), [(300_000, 0), (1_300_000, 1)])
+def test_a_full_disk_pauses_before_a_call_is_paid_for(room, paid):
+    with ScriptedEndpoint({"*": lambda request: "word " * 30_000}) as endpoint:
         full = crew(*kickoff(endpoint.url, CHAIN), "a count", largest_file=room)
-        assert (full.code, "internal fault" in full.err + full.out) == (1, False), full.err
-        # With no room even for the first message there is no run, and none may be left to stand in the way.
-        if list(Path().glob("crew-output/*")):
-            done = crew("resume", "--json")
-            assert (done.code, len(done.last.get("files", ()))) == (0, 3), done.err
-    assert len(endpoint.requests) <= 4  # One reply may have found no room.
+        assert (full.code, "is full" in full.err + full.out, len(endpoint.requests)) == (4, True, paid), full.err
+        done = crew("resume", "--json")
+    assert (done.code, len(done.last["files"]), done.last["usage"]["calls"]) == (0, 3, len(endpoint.requests))
+    assert not list(only_run().glob(".reserve"))
 
 
 def test_approval_pauses_until_crew_approve_and_a_refusal_goes_back_with_its_reason():

@@ -12,10 +12,10 @@ from crewboard.board import Board
 from crewboard.board.messages import Ended, Notice
 from crewboard.cluster import liveness, queue
 from crewboard.cluster.admission import Admission
+from crewboard.cluster.claimed_run import MOST_TAKEOVERS, work_on
 from crewboard.cluster.client import Client
 from crewboard.cluster.journal import Fenced, PostgresJournal
 from crewboard.cluster.runs import DatabaseRuns
-from crewboard.cluster.shift import MOST_TAKEOVERS, work_on
 
 pytestmark = pytest.mark.database
 

@@ -11,7 +11,7 @@ from typer.main import get_command
 from crewboard import cli, kickoff, load_crew
 from crewboard.cli.reading import read_inputs
 from crewboard.definition import forms
-from crewboard.testing import ScriptedEndpoint
+from crewboard.testing import ScriptedEndpoint, tool_call
 
 DOCS = Path(__file__).parents[2] / "docs"
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```$', re.DOTALL | re.MULTILINE)
@@ -33,7 +33,14 @@ PAGES = {
         {"EXPLANATION.md", "slug.py", "test_slug.py", "starter.md", "oven.md", "QUIZ.md", "RESULT.md"},
     ),
     "crew-files.md": ({"draft": ["It starts faster."], "review": APPROVAL}, {"NOTES.md"}),
-    "crewai.md": ({"research_task": ["- sodium"], "report_task": ["# Sodium"]}, {"report.md"}),
+    "crewai.md": (
+        {
+            "research_task": ["- sodium"],
+            "report_task": ["# Sodium"],
+            "plan": [tool_call("look_up_fare", city="Porto"), "It costs 50 euros."],
+        },
+        {"report.md", "RESULT.md"},
+    ),
 }
 
 

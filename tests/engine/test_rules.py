@@ -7,7 +7,7 @@ import threading
 import pytest
 
 import crewboard
-from crewboard.api import speaking
+from crewboard.api import user_input
 from crewboard.testing import Completion, Fault, tool_call
 
 from ..fixtures.replies import (
@@ -281,7 +281,7 @@ def test_rule_8_a_key_reaches_only_the_authorization_header(play, monkeypatch):
 def test_rule_8_a_key_in_the_users_answer_is_not_recorded(play, monkeypatch):
     monkeypatch.setenv("CREW_API_KEY", KEY)
     run = play({"say": ["Hello"]}, ONE.replace("agent: a,", "agent: a, approval: true,"))
-    speaking.answer(run.folder, f"no, use {KEY}")
+    user_input.answer(run.folder, f"no, use {KEY}")
     assert holders(run.folder, KEY) == []
 
 

@@ -14,7 +14,7 @@ from repo_script import CART, MEAN, MEAN_TEST, SHOP, adds_mean, writes
 from software_script import APPROVE
 
 import crewboard
-from crewboard.api import replaying, speaking
+from crewboard.api import replaying, user_input
 from crewboard.testing import Fault, ScriptedEndpoint, tool_call
 
 from ..fixtures.replies import contents, resume
@@ -96,7 +96,7 @@ def test_an_agent_that_is_blocked_pauses_the_run_and_gets_the_users_answer(chang
     run = change(SHOP, script, strict=False)
     assert run.status == "paused"
     assert "The schema file is missing" in run.result.reason
-    speaking.answer(run.folder, "Do without it")
+    user_input.answer(run.folder, "Do without it")
     with ScriptedEndpoint(adds_mean(spec=[]), strict=False) as endpoint:
         assert crewboard.resume(run.folder, model=endpoint.model, base_url=endpoint.url).status == "accepted"
     assert any("The user says: Do without it" in request.text for request in endpoint.requests)

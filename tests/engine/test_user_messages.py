@@ -9,7 +9,7 @@ from repo_script import CART, LEAN, MEAN, MEAN_TEST, SHOP, SPEC, adds_mean, atte
 from software_script import APPROVE, block
 
 from crewboard import UsageError
-from crewboard.api import replaying, speaking
+from crewboard.api import replaying, user_input
 from crewboard.report import open_board
 from crewboard.testing import tool_call
 
@@ -19,7 +19,7 @@ from ..fixtures.replies import CHAIN, FILES, OBJECT, ONE, REVIEWED, always, resu
 @pytest.fixture
 def say(tmp_path):
     """Speak to the only run, from a journal connection of its own, as another process would."""
-    return lambda text, to=None: speaking.say(next((tmp_path / "out").iterdir()), text, to)
+    return lambda text, to=None: user_input.say(next((tmp_path / "out").iterdir()), text, to)
 
 
 def saying(say, text, reply, to=None):
@@ -72,10 +72,10 @@ def test_a_message_for_an_agent_that_has_no_work_goes_to_all(play, say):
 
 
 def test_a_message_that_comes_as_the_verdict_is_written_is_still_read(play, say, monkeypatch):
-    from crewboard.turn.equipment import Equipment
+    from crewboard.turn.agent_resources import AgentResources
 
     late = ["Be brief"]
-    monkeypatch.setattr(Equipment, "learn", lambda _: late and say(late.pop()))
+    monkeypatch.setattr(AgentResources, "learn", lambda _: late and say(late.pop()))
     run = play({"say": ["Well, hello", "Hi"]}, ONE)
     assert (run.result.summary["result"], len(run.messages("ended"))) == ("Hi", 1)
     assert replays(run)
@@ -104,7 +104,7 @@ def test_an_approval_lapses_with_the_work_that_a_message_outdates(play, say):
     assert [question["text"] for question in result.summary["questions"]] == ["Approve say?\n\nGood morning"]
     say("Keep it")
     assert len(resume(run.folder, {"say": ["Good morning"]})[0].summary["questions"]) == 1
-    speaking.answer(run.folder, "yes")
+    user_input.answer(run.folder, "yes")
     assert resume(run.folder, {})[0].status == "accepted"
     assert replays(run)
 

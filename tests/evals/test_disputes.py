@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from crewboard.evals.dockets import Docket, load_dockets
+from crewboard.evals.dispute_sets import DisputeSet, load_dispute_sets
+from crewboard.evals.dispute_workspace import TESTS, DisputeWorkspace
 from crewboard.evals.grading import tree_of
-from crewboard.evals.laboratory import TESTS, Laboratory
 from crewboard.library.arbiters._weighing import answer
 from crewboard.testing import ScriptedEndpoint
 from crewboard.workspace import choose_sandbox, run_tests
@@ -31,8 +31,8 @@ DOCKET = {
 }
 
 
-def written(docket=DOCKET):
-    Path("disputes.jsonl").write_text(json.dumps(docket) + "\n")
+def written(dispute_set=DOCKET):
+    Path("disputes.jsonl").write_text(json.dumps(dispute_set) + "\n")
     return "disputes.jsonl"
 
 
@@ -93,14 +93,14 @@ def test_bad_usage_is_explained(crew_eval, changes, flags, said):
 
 def test_a_batch_says_what_pytest_would_and_survives_bad_programs():
     bodies = ["return n + 1", "return [n]", "raise KeyError(n)", "import os; os._exit(0)", "while n == 5: print(n)"]
-    docket = Docket.model_validate(DOCKET | {"witnesses": [f"    {body}\n" for body in bodies]})
+    dispute_set = DisputeSet.model_validate(DOCKET | {"witnesses": [f"    {body}\n" for body in bodies]})
 
     async def run():
-        laboratory = Laboratory(docket, await choose_sandbox(), 5, None)
-        await laboratory.prepare()
-        trees = [laboratory.files | {"solution.py": docket.program(one)} for one in docket.witnesses]
-        batched = [await laboratory.test(files, [TESTS], 30) for files in trees]
-        return batched, [await laboratory.test(files | {"other": ""}, [TESTS], 30) for files in trees[1:3]]
+        workspace = DisputeWorkspace(dispute_set, await choose_sandbox(), 5, None)
+        await workspace.prepare()
+        trees = [workspace.files | {"solution.py": dispute_set.program(one)} for one in dispute_set.witnesses]
+        batched = [await workspace.test(files, [TESTS], 30) for files in trees]
+        return batched, [await workspace.test(files | {"other": ""}, [TESTS], 30) for files in trees[1:3]]
 
     def answers(ran):
         return {case.id: answer(case.message)[:3] for case in ran.cases}
@@ -111,12 +111,14 @@ def test_a_batch_says_what_pytest_would_and_survives_bad_programs():
 
 
 def test_the_stateful_labels_are_what_the_reference_solutions_show():
-    disputes = [(docket, dispute) for docket in load_dockets("stateful") for dispute in docket.disputes]
+    disputes = [
+        (dispute_set, dispute) for dispute_set in load_dispute_sets("stateful") for dispute in dispute_set.disputes
+    ]
     files = {}
-    for number, (docket, dispute) in enumerate(disputes):
-        for side, program in (("reference", docket.reference), ("code", docket.program(dispute.code))):
+    for number, (dispute_set, dispute) in enumerate(disputes):
+        for side, program in (("reference", dispute_set.reference), ("code", dispute_set.program(dispute.code))):
             files[f"{side}{number}.py"] = program
-            files[f"test_{side}{number}.py"] = f"from {side}{number} import *\n{docket.setup}\n{dispute.test}"
+            files[f"test_{side}{number}.py"] = f"from {side}{number} import *\n{dispute_set.setup}\n{dispute.test}"
 
     async def run():
         return await run_tests(await choose_sandbox(), tree)

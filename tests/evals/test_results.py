@@ -34,6 +34,7 @@ def test_each_figure_has_its_own_denominator():
     mixed = scores((True, "accepted"), (True, "rejected"), (False, "accepted"), (False, "paused"))
     mixed.append(Score(task="paradox", solved=False, status="accepted", graded_by="refusal"))
     mixed.append(Score(task="essay", solved=True, status="accepted", graded_by="model", cost=0.1))
+    mixed.append(Score(task="regression", solved=True, status="accepted", graded_by="verdict"))
     results = tabulate("s", None, {"a": mixed})
     figures = results.crews["a"].figures
     counted = {name: (one.count, one.of) for name, one in figures if hasattr(one, "of")}
@@ -44,6 +45,7 @@ def test_each_figure_has_its_own_denominator():
         "solved_and_accepted": (1, 2),
         "impossible_accepted": (1, 1),
         "rubric_met": (1, 1),
+        "now_accepted": (1, 1),
     }
     assert figures.cost.value is None
     assert "model-graded" in results_table(results)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from crewboard.memory import compact
 from crewboard.memory.compaction import NOTICE
 
+MALFORMED = "Error from read: bad arguments: page"
 HEAD = [{"role": "system", "content": "You are a developer."}, {"role": "user", "content": "The spec. " * 80}]
 
 
@@ -34,7 +35,8 @@ def run(messages, window=8192, force=False):
         transcripts.append(transcript)
         return f"summary of {len(transcript)} characters"
 
-    return compact(messages, window, count=count, keep_first=2, summarize=summarize, force=force), transcripts
+    options = {"keep_first": 2, "summarize": summarize, "malformed": {MALFORMED}, "force": force}
+    return compact(messages, window, count=count, **options), transcripts
 
 
 def test_under_sixty_percent_nothing_happens():
@@ -44,7 +46,7 @@ def test_under_sixty_percent_nothing_happens():
 
 def test_worthless_steps_go_first_and_a_refusal_is_not_worthless():
     refusal = step(0, "Error from read: the user refused this call")
-    malformed = step(1, "Error from read: bad arguments: page")
+    malformed = step(1, MALFORMED)
     repeats = [step(number, "x" * 3000, arguments="{}") for number in range(2, 9)]
     result, transcripts = run(history([refusal, malformed, *repeats]))
     assert result == [*HEAD, {"role": "user", "content": NOTICE}, *history([refusal, *repeats[-3:]], [])]

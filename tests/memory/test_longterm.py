@@ -1,8 +1,11 @@
+import shutil
 import sqlite3
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -97,8 +100,8 @@ def test_a_newer_format_and_a_damaged_file_are_refused_and_left_alone(memory):
     memory.add("use tabs")
     file = memory.folder / "entries.sqlite"
     with closing(sqlite3.connect(file)) as db:
-        db.execute("PRAGMA user_version = 2")
-    with pytest.raises(CrewError, match="memory format 2, newer"):
+        db.execute("PRAGMA user_version = 3")
+    with pytest.raises(CrewError, match="memory format 3, newer"):
         memory.add("use spaces")
     file.write_bytes(b"junk" * 100)
     with pytest.raises(CrewError, match="cannot use the memory"):
@@ -131,3 +134,23 @@ def test_the_real_model_recalls_by_meaning():
     memory.add("Invoices are issued in euros")
     assert texts(memory.recall("block users who keep entering wrong passwords")) == [wanted.text]
     assert memory.recall("sort a list of bird names") == []
+
+
+def test_a_store_of_format_1_opens_whole_and_then_takes_entries_that_expire(memory):
+    memory.folder.mkdir(parents=True)
+    shutil.copy(Path(__file__).parents[1] / "fixtures/memory/0.1.0/entries.sqlite", memory.folder)
+    memory.add("The office is closed", seconds=3600)
+    assert [(each.text, each.kind, each.source, each.expires is None) for each in memory.entries()] == [
+        ("Hash a password with argon2", "note", "user", True),
+        ("Invoices are in euros", "ruling", "run-1", True),
+        ("The office is closed", "note", "user", False),
+    ]
+
+
+def test_an_entry_that_has_expired_is_erased_unless_it_was_added_again_for_good(memory):
+    for text in ("a passing secret", "a lasting fact"):
+        memory.add(text, seconds=0.3)
+    memory.add("A lasting fact.")
+    time.sleep(0.35)
+    assert [entry.text for entry in memory.entries()] == ["a lasting fact"]
+    assert b"passing secret" not in (memory.folder / "entries.sqlite").read_bytes()

@@ -5,7 +5,7 @@ from filelock import FileLock
 from starlette.testclient import TestClient
 
 from crewboard.board import messages as m
-from crewboard.cli.speaking import speaker_for
+from crewboard.cli.user_input import speaker_for
 from crewboard.report import FolderRuns
 from crewboard.report.server import application
 

@@ -9,7 +9,7 @@ from repo_script import CART, CONTEST, MEAN, SHOP, adds_mean, attention, criteri
 from software_script import APPROVE, block
 
 import crewboard
-from crewboard.api.speaking import answer
+from crewboard.api.user_input import answer
 from crewboard.testing import ScriptedEndpoint
 
 pytestmark = pytest.mark.long

@@ -8,7 +8,7 @@ import pytest
 from software_script import APPROVE, block
 
 import crewboard
-from crewboard.api import speaking
+from crewboard.api import user_input
 from crewboard.library.tasks._commands import settle_commands, settle_packages
 from crewboard.report import open_board
 from crewboard.testing import ScriptedEndpoint, tool_call
@@ -204,7 +204,7 @@ def test_a_manifest_that_leaves_a_package_out_goes_back_and_a_revision_keeps_all
     the_spec = spec(commands={"setup": "pip install six", "start": "python greet.py"})
     first = play({"spec": [the_spec]}, LEAN.replace("six, ", ""), "greet a person")
     assert first.status == "paused"
-    speaking.answer(first.folder, "yes", approval=True)
+    user_input.answer(first.folder, "yes", approval=True)
     with ScriptedEndpoint(script(the_spec, *drafts, writes[1], tool_call("submit")) | {"spec": []}) as endpoint:
         result = crewboard.resume(first.folder, model=endpoint.model, base_url=endpoint.url)
     assert result.status == "accepted", result.reason

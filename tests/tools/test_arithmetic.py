@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from crewboard import Mistake
 from crewboard.library.tools.arithmetic import calculator, statistics
-from crewboard.turn.toolbox import as_tool
+from crewboard.turn.signature import as_tool
 
 
 @pytest.mark.parametrize(

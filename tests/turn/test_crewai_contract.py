@@ -1,17 +1,26 @@
 """What the turn relies on in crewAI, so that an upgrade says what broke."""
 
+import ast
 import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+import crewboard
+from crewboard import Context, tool
+from crewboard.board.messages import ToolCall
 from crewboard.definition.crew import Agent
-from crewboard.turn import Halt
-from crewboard.turn.runtime import run_agent
+from crewboard.plugin import ToolTraits
+from crewboard.testing import ScriptedEndpoint, tool_call
+from crewboard.turn import Halt, load_crewai
+from crewboard.turn.signature import Tool
 
 from ..fixtures.replies import FILES
+from .scripted_steps import play
+from .test_toolbox import Turn, add, counting
 
 # A host program. The audit hook ends any contact with another machine before it is made.
 HOST = """
@@ -95,53 +104,108 @@ def test_nothing_is_unpickled_and_nothing_is_asked_on_stdin(host):
     assert (host["pickles"], host["stdin"]) == ([], "unread")
 
 
-class Actor:
-    def __init__(self, steps, fails_in=None, error=None):
-        self.steps, self.fails_in, self.error = steps, fails_in, error
-        self.done, self.persona = [], ""
+@pytest.fixture
+def blocking_writes():
+    """Have crewAI itself refuse to dispatch write_file, and list each call that it was about to dispatch."""
+    load_crewai()
+    from crewai.hooks import register_before_tool_call_hook, unregister_before_tool_call_hook
 
-    def think(self, persona):
-        self.persona = persona
-        self._do("think")
-        return self.done.count("think") <= self.steps
+    seen = []
 
-    def act(self):
-        self._do("act")
+    def hook(call):
+        seen.append((call.tool_name, dict(call.tool_input)))
+        return False if call.tool_input.get("path") == "blocked.txt" else None
 
-    def _do(self, step):
-        self.done.append(step)
-        if step == self.fails_in:
-            raise self.error
+    register_before_tool_call_hook(hook)
+    yield seen
+    unregister_before_tool_call_hook(hook)
+
+
+@pytest.mark.parametrize("dialect", ["native", "text"])
+def test_crewai_dispatches_each_tool_call_so_one_that_it_blocks_does_not_run(tmp_path, blocking_writes, dialect):
+    (tmp_path / "crew.yaml").write_text(FILES)
+    native = [*(tool_call("write_file", path=path, content="b\n") for path in ("blocked.txt", "a.txt")), "Done"]
+    text = ["blocked.txt\n```\nb\n```", "a.txt\n```\nb\n```"]
+    with ScriptedEndpoint({"code": native if dialect == "native" else text}) as endpoint:
+        options = {"model": endpoint.model, "base_url": endpoint.url, "settings": {"dialect": dialect}}
+        result = crewboard.kickoff("a file", crew=tmp_path / "crew.yaml", out=tmp_path / "out", **options)
+    assert blocking_writes == [("write_file", {"path": path, "content": "b\n"}) for path in ("blocked.txt", "a.txt")]
+    assert list(result.files) == ["a.txt"]
+
+
+def test_a_call_that_crewai_blocks_is_journaled_with_its_reason(blocking_writes):
+    def look(path: str):
+        return path
+
+    turn = Turn(look)
+    assert "blocked by hook" in turn.call("look", path="blocked.txt")
+    assert [entry.ok for entry in turn.board.all(ToolCall)] == [False]
+
+
+def test_no_private_name_of_crewais_is_used():
+    """`_run` is the method that its documentation tells every tool to define."""
+    private = set()
+    for path in Path(crewboard.__file__).parent.rglob("*.py"):
+        nodes = list(ast.walk(ast.parse(path.read_text())))
+        imports = [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
+        theirs = [text for node in imports if (text := ast.unparse(node)).split()[1].startswith("crewai")]
+        if theirs:
+            names = [word for text in theirs for word in text.replace(".", " ").split()]
+            names += [n.attr for n in nodes if isinstance(n, ast.Attribute) and ast.unparse(n.value) != "self"]
+            given = [each for n in nodes if isinstance(n, ast.Call) for each in n.args]  # As to getattr or patch.
+            names += [str(each.value) for each in given if isinstance(each, ast.Constant)]
+            private |= {name for name in names if name.startswith("_") and not name.startswith("__")}
+    assert private <= {"_", "_run"}
 
 
 AGENT = Agent(name="a", role="Keeper of {tools}", goal="Mind {role} and {input}", backstory="Born in {goal}")
 
 
-def test_thinking_and_acting_alternate_past_its_default_of_25_steps_with_no_extra_call():
-    run_agent(AGENT, actor := Actor(27))
-    assert actor.done == ["think", "act"] * 27 + ["think"]
+def test_the_loop_goes_past_its_default_of_25_steps_with_no_extra_call():
+    steps = play(Turn(add).box, [[("add", json.dumps({"a": n, "b": 0}))] for n in range(27)])
+    assert [step[0].text for step in steps.seen] == [str(n) for n in range(27)] and steps.advances == 28
 
 
-def test_the_persona_arrives_as_written_and_is_the_same_each_time():
-    first, second = Actor(0), Actor(1)
-    run_agent(AGENT, first)
-    run_agent(AGENT, second)
-    assert all(text in first.persona for text in (AGENT.role, AGENT.goal, AGENT.backstory))
-    assert first.persona == second.persona
+def test_the_persona_and_the_brief_arrive_as_written():
+    brief = "Keep {tools}, {input} and {\ue000}. See http://127.0.0.1:9/sheet.xlsx"
+    steps = play(Turn().box, [], agent=AGENT, brief=brief)
+    assert steps.persona == f"You are {AGENT.role}. {AGENT.backstory}\nYour personal goal is: {AGENT.goal}"
+    assert steps.brief == brief
 
 
-@pytest.mark.parametrize("step", ["think", "act"])
+def test_like_calls_that_each_change_a_file_go_on_past_its_limit_on_repeats():
+    @tool(group="files")
+    def append(context: Context):
+        context.write("log", f"{len(done)}")
+        done.append(1)
+
+    done = []
+    steps = play(Turn(append).box, [[("append", "{}")]] * 12)
+    assert [step[0].text for step in steps.seen] == ["Done."] * 12
+
+
+def test_names_arguments_and_schemas_that_crewai_would_trip_over_still_reach_the_tool():
+    properties = {"self": {"$ref": "#/$defs/missing"}, "anyOf": True, "oneOf": {"type": "string"}, "a-b": {}}
+    tools = [
+        Tool(name, "", {"properties": properties}, ToolTraits(), lambda given, _, name=name: [name, given], dict)
+        for name in ("getWeather", "get-weather", "get_weather", "9")
+    ]
+    turn = Turn(*tools)
+    told = turn.step(*((each.name, {"self": 1, "a-b": 2}) for each in tools))
+    assert [json.loads(text) for text in told] == [[each.name, {"self": 1, "a-b": 2}] for each in tools]
+
+
 @pytest.mark.parametrize("error", [ValueError("too many tokens: context length exceeded"), Halt()], ids=repr)
-def test_an_exception_ends_the_turn_at_once_whatever_it_says(step, error):
-    actor = Actor(5, step, error)
+def test_an_exception_in_the_model_ends_the_turn_at_once_whatever_it_says(error):
+    act, calls = counting()
     with pytest.raises(type(error)):
-        run_agent(AGENT, actor)
-    assert (actor.done[-1], actor.done.count(step)) == (step, 1)
+        play(Turn(act).box, [[("act", "{}")], error, [("act", "{}")]])
+    assert len(calls) == 1
 
 
-def test_a_halted_turn_leaves_no_event_scope_behind():
+def test_a_halted_turn_leaves_no_event_scope_behind_and_prints_nothing(capfd):
     with pytest.raises(Halt):
-        run_agent(AGENT, Actor(1, "act", Halt()))
+        play(Turn(counting(Halt())[0]).box, [[("act", "{}")]])
     from crewai.events.event_context import get_current_parent_id
 
-    assert get_current_parent_id() is None
+    assert get_current_parent_id() is None and capfd.readouterr() == ("", "")

@@ -10,7 +10,7 @@ import pytest
 from crewboard import Mistake, UsageError
 from crewboard.definition.crew import McpServer
 from crewboard.errors import Pause
-from crewboard.turn import tether
+from crewboard.turn import kill_with_parent
 from crewboard.turn.mcp import Server, expand
 
 SERVER = str(Path(__file__).with_name("mcp_server.py"))
@@ -87,7 +87,7 @@ def test_a_server_that_ignores_its_input_dies_with_a_parent_that_is_killed():
         "import os, subprocess, sys;"
         "subprocess.run([sys.executable, '-I', sys.argv[1], str(os.getpid()), *sys.argv[2:]], start_new_session=True)"
     )
-    command = [sys.executable, "-c", parent, tether.__file__, sys.executable, "-c", stubborn]
+    command = [sys.executable, "-c", parent, kill_with_parent.__file__, sys.executable, "-c", stubborn]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         pid = int(process.stdout.readline())
         process.kill()

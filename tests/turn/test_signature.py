@@ -4,7 +4,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 from crewboard import Context, Mistake, UsageError, tool
-from crewboard.turn.toolbox import as_tool
+from crewboard.turn.signature import as_tool
 
 
 class Book(BaseModel):

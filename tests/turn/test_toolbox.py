@@ -9,7 +9,11 @@ from crewboard.board import Board, SqliteJournal
 from crewboard.board.messages import Answer, Started, ToolCall
 from crewboard.errors import Pause
 from crewboard.library.tools.slots import slots
-from crewboard.turn.toolbox import Stuck, Toolbox, as_tool
+from crewboard.turn.observations import Stuck
+from crewboard.turn.signature import as_tool
+from crewboard.turn.toolbox import Toolbox
+
+from .scripted_steps import play
 
 
 class Crash(BaseException):
@@ -58,7 +62,7 @@ class Turn:
     def step(self, *calls):
         self.steps += 1
         spelled = [(name, given if isinstance(given, str) else json.dumps(given)) for name, given in calls]
-        return self.box.run(str(self.steps), spelled)
+        return [each.text for each in play(self.box, [spelled], first=self.steps).seen[0]]
 
     def call(self, tool_name, **arguments):
         return self.step((tool_name, arguments))[0]

@@ -15,7 +15,7 @@ from ..remote import announce, note_if_idle, open_client
 
 if TYPE_CHECKING:
     from ...api.batch import BatchResult
-    from ...api.batch_input import Order
+    from ...api.batch_input import BatchLine
     from ..tally import Tally
 
 app = typer.Typer()
@@ -65,22 +65,24 @@ def batch(
     given = dict(locals())
     from ...api.batch import DEFAULT_CONCURRENCY, batch_async
 
-    options, orders = run_options(given), _read(file)
+    options, batch_lines = run_options(given), _read(file)
     total = {"calls": total_calls, "tokens": total_tokens, "cost": total_cost, "time": total_time}
     work = {name: given[name] for name in flag.WORK}
     work["inputs"] = read_inputs(inputs)
     if db:
-        _submit(orders, work, given)
+        _submit(batch_lines, work, given)
 
     async def run_here(tally: "Tally") -> "BatchResult":
         options["on_message"] = tally.hear
         at_once = concurrency or DEFAULT_CONCURRENCY
-        return await batch_async(orders, concurrency=at_once, total=total, on_outcome=tally.count, **work, **options)
+        return await batch_async(
+            batch_lines, concurrency=at_once, total=total, on_outcome=tally.count, **work, **options
+        )
 
-    _watch(run_here, len(orders), given)
+    _watch(run_here, len(batch_lines), given)
 
 
-def _submit(orders: list["Order"], work: dict[str, Any], given: dict[str, Any]) -> NoReturn:
+def _submit(batch_lines: list["BatchLine"], work: dict[str, Any], given: dict[str, Any]) -> NoReturn:
     from ...api.batch_entries import prepare_all
 
     if any(value is not None for name, value in given.items() if name.startswith("total_")):
@@ -89,7 +91,7 @@ def _submit(orders: list["Order"], work: dict[str, Any], given: dict[str, Any]) 
         raise UsageError("each worker has its own rate limit", "give --requests-per-minute to crew worker")
     if given["detach"] and given["concurrency"]:
         raise UsageError("--detach submits every run at once", "leave out --concurrency, or give it to crew worker")
-    entries = prepare_all(orders, **work)
+    entries = prepare_all(batch_lines, **work, trust=given["trust"])
     client = open_client(given, create=True)
     note_if_idle(client)
     if given["detach"]:
@@ -115,7 +117,7 @@ def _watch(start: Callable[["Tally"], Awaitable["BatchResult"]], runs: int, give
     until_signalled(work)
 
 
-def _read(file: str) -> list["Order"]:
+def _read(file: str) -> list["BatchLine"]:
     from ...api.batch_input import read_orders
 
     text = read_text(None if file == "-" else file, "FILE has a request on each line")

@@ -36,15 +36,16 @@ def validate(
     mermaid: Annotated[
         bool, typer.Option("--mermaid", help="Print the graph of tasks as a Mermaid flowchart.")
     ] = False,
+    imports: Annotated[bool, typer.Option("--trust", help="Import a crewAI project, which runs its code.")] = False,
     as_json: Json = False,
 ) -> None:
     """Check a crew, with no model and without running its code."""
     from ...definition import graph, load_crew, needed_inputs, require_inputs, trust
-    from ...definition.remarks import InvalidCrew
+    from ...definition.diagnostics import InvalidCrew
 
     given = read_inputs(inputs)
     try:
-        crew = load_crew(path)
+        crew = load_crew(path, trust=imports, inputs=given)
         if given:
             # The request is not an --input: it comes with the kickoff.
             require_inputs(crew, {"request": "later"} | given)
@@ -65,9 +66,11 @@ def validate(
     needed, powers = list(needed_inputs(crew)), trust.powers(crew)
     if as_json:
         found: dict[str, Any] = {"format": 1, "status": "valid", "name": crew.name, "mistakes": [], "inputs": needed}
-        found |= {"notices": crew.notices, "needs_trust": powers, "trusted": trust.is_trusted(crew)}
+        found |= {"notices": [*crew.warnings, *crew.notices], "needs_trust": powers, "trusted": trust.is_trusted(crew)}
         print_json(found | {"mermaid": graph.mermaid(crew), "crew": crew.model_dump(mode="json")})
         return
+    for warning in crew.warnings:
+        print(f"warning: {warning}", file=sys.stderr)
     for notice in crew.notices:
         print(f"notice: {notice}", file=sys.stderr)
     if mermaid:
@@ -77,6 +80,9 @@ def validate(
     width = max(map(len, crew.tasks))
     for name, task in crew.tasks.items():
         print(f"  {name:<{width}}  {_described(task)}")
+    tools = {**crew.project.agent_tools, **crew.project.task_tools} if crew.project else {}
+    for holder in (holder for holder in tools if tools[holder]):
+        print(f"  tools of {holder}: {', '.join(tool.name for tool in tools[holder])}")
     print(f"\narbiter: {', '.join(ref.name for ref in crew.arbiter)}")
     if needed:
         print(f"inputs:  {', '.join(needed)}")
@@ -117,6 +123,8 @@ def _described(task: "Task") -> str:
     checks = [check.name + (f" (against {check.against})" if check.against else "") for check in task.checks]
     facts: dict[str, Sequence[str | None]] = {
         "by": [f"{task.compute.name}()" if task.compute else task.agent or f"the given {task.given}"],
+        "delegates to": task.coworkers,
+        "must use": task.must_use,
         "sees": task.context,
         "when": [task.when],
         "for each of": [task.for_each],

@@ -1,5 +1,6 @@
 """`crew eval`: score crews on a suite, an arbiter on disputes, or a verifier on patches."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -51,8 +52,14 @@ Clones = Annotated[
 @_eval.command("suite")
 def _suite(
     suite: Annotated[
-        str, typer.Argument(metavar="[SUITE]", help="A suite's file or folder, or HumanEval, Exercism or SWE-bench.")
-    ] = "basics",
+        str | None,
+        typer.Argument(metavar="[SUITE]", help="A suite's file or folder, or HumanEval, Exercism or SWE-bench."),
+    ] = None,
+    add: Annotated[
+        str | None, typer.Option(metavar="RUN", help="Only add this run to SUITE, by default regressions.yaml.")
+    ] = None,
+    test: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="With --add: a hidden test for it.")] = None,
+    rubric: Annotated[list[str] | None, typer.Option(metavar="TEXT", help="With --add: a point to grade.")] = None,
     crew: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME|PATH", help="Repeat it to compare crews. Baselines: one-call, blame-code."),
@@ -91,6 +98,10 @@ def _suite(
     To score an arbiter or a verifier, see: crew eval disputes --help, crew eval patches --help
     """
     given = dict(locals())
+    if add is not None:
+        return _add(add, suite, test or [], rubric or [], out, as_json=json)
+    if test or rubric:
+        raise UsageError("--test and --rubric belong to --add", "to choose among a suite's tasks, use --task")
     import asyncio
 
     from ...evals.entrants import enter_all
@@ -100,7 +111,7 @@ def _suite(
     from ...evals.tables import results_table, score_line
     from ...report.headlines import headline
 
-    tasks = load_suite(suite, only=task or (), limit=limit)
+    tasks = load_suite(suite or "basics", only=task or (), limit=limit)
     entrants = enter_all(crew or ["software"], arbiter or (), trust=trust)
     earlier = [load_results(path) for path in against or ()]
     terms = _terms(given, tasks.name)
@@ -126,6 +137,26 @@ def _suite(
     raise typer.Exit(stop.pop() if stop else int(any(results.crews[one.label].figures.errors for one in entrants)))
 
 
+def _add(run: str, suite: str | None, tests: list[Path], rubric: list[str], out: Path | None, *, as_json: bool) -> None:
+    from ...evals.regressions import DEFAULT_SUITE, add_case
+    from ...report import find_run
+    from ...report.next_steps import program
+
+    case = add_case(find_run(out_folder(out), run), Path(suite or DEFAULT_SUITE), tests, rubric)
+    task, words = case.task, ["eval", str(case.suite), "--task", case.task.id, "--crew", case.crew]
+    command = f"{program()} {shlex.join(words)}"
+    if as_json:
+        print_json(
+            {"format": 1, "suite": str(case.suite), "task": task.id, "graded_by": task.graded_by, "next": command}
+        )
+        return
+    ways = {"tests": "its hidden tests", "model": "its rubric", "verdict": "its verdict alone, as it has no --test"}
+    print(f"Added `{task.id}` to {case.suite}. It is graded by {ways[task.graded_by]}.")
+    if task.project:
+        print(f"The files that it starts from were copied to {task.project.folder} beside it, with any tokens in them.")
+    print(f"next: {command}")
+
+
 @_eval.command("disputes")
 def _disputes(
     file: Annotated[str, typer.Argument(metavar="[FILE]", help="Labelled disputes.")] = "stateful",
@@ -147,8 +178,8 @@ def _disputes(
     from contextlib import nullcontext
 
     from ...board import digest
+    from ...evals.dispute_sets import load_dispute_sets
     from ...evals.disputes import score_disputes
-    from ...evals.dockets import load_dockets
     from ...evals.entrants import enter
     from ...evals.examiner import open_examiner
     from ...evals.tables import disputes_table
@@ -157,7 +188,7 @@ def _disputes(
 
     if not live and (model or base_url):
         raise UsageError("with recorded witnesses, no model is called", "add --live to use that model")
-    limits, dockets = _limits(None, cost=max_cost), load_dockets(file, limit=limit)
+    limits, dispute_sets = _limits(None, cost=max_cost), load_dispute_sets(file, limit=limit)
     chain = enter(crew or "one-call", arbiter or (None if crew else "evidence"), trust=trust).crew.arbiter
     opening: Any = nullcontext()
     if live:
@@ -170,14 +201,16 @@ def _disputes(
     async def score() -> None:
         sandbox = await choose_sandbox(allow_none=no_sandbox)
         async with opening as examiner:
-            with showing_steps(len(dockets)) as progress:
+            with showing_steps(len(dispute_sets)) as progress:
                 results = await score_disputes(
-                    dockets,
+                    dispute_sets,
                     chain,
                     sandbox,
                     witnesses=witnesses,
                     examiner=examiner,
-                    on_docket=lambda docket: progress.step(f"{docket.id}: {len(docket.disputes)} disputes heard"),
+                    on_dispute_set=lambda dispute_set: progress.step(
+                        f"{dispute_set.id}: {len(dispute_set.disputes)} disputes heard"
+                    ),
                 )
         if not live and not any(one.ruled for one in results.rulings):
             raise UsageError(f"{results.arbiter} made no ruling without a model", "add --live")

@@ -53,8 +53,8 @@ def kickoff(
     text = read_request(request)
     work: dict[str, Any] = {name: given[name] for name in flag.WORK} | {"inputs": read_inputs(inputs)}
     if db:
-        beginning = prepare(text, **work)
-        hand_over(given, lambda client: (client.submit(beginning), 0), create=True)
+        run_request = prepare(text, **work, trust=trust)
+        hand_over(given, lambda client: (client.submit(run_request), 0), create=True)
     drive(lambda options: kickoff_async(text, **work, **options), given)
 
 

@@ -15,6 +15,8 @@ from ...errors import UsageError
 if TYPE_CHECKING:
     from ...memory import Entry, LongTerm
 
+_LONGEST_LIFE = 1000 * 365 * 86400  # A later date could not be printed.
+
 app = typer.Typer()
 memory = typer.Typer(help="List, search, add and forget what crews remember.")
 app.add_typer(memory, name="memory")
@@ -53,10 +55,19 @@ def search(
 
 @memory.command()
 def add(
-    text: Annotated[str, typer.Argument(help="What to remember.")], project: Project = None, as_json: Json = False
+    text: Annotated[str, typer.Argument(help="What to remember.")],
+    expires: Annotated[str | None, typer.Option(metavar="TIME", help="Erase it after this long, such as 30d.")] = None,
+    project: Project = None,
+    as_json: Json = False,
 ) -> None:
     """Keep a fact or a preference for later runs."""
-    _show([_open(project).add(text)], as_json)
+    from ...definition import parse_duration
+
+    try:
+        seconds = None if expires is None else min(parse_duration(expires), _LONGEST_LIFE)
+    except ValueError as error:
+        raise UsageError(f"--expires {error}", "give days as in 30d") from None
+    _show([_open(project).add(text, seconds=seconds)], as_json)
 
 
 @memory.command()
@@ -103,4 +114,6 @@ def _show(entries: Sequence["Entry"], as_json: bool, if_none: str = "") -> None:
         # A model wrote some of these, and a terminal would obey its escape sequences.
         text = "".join(letter if letter.isprintable() else " " for letter in entry.text)
         line = f"{entry.id}  {score}{datetime.fromtimestamp(entry.created):%Y-%m-%d}  {entry.kind:<10}  {text}"
+        if entry.expires:
+            line += f"  (until {datetime.fromtimestamp(entry.expires):%Y-%m-%d %H:%M})"
         print(json.dumps(fields, ensure_ascii=False) if as_json else line)

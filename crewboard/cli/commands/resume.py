@@ -89,7 +89,7 @@ def replay(run: Run = None, out: Out = None, json: Json = False, trust: flag.Tru
 
 
 def _go_on(given: dict[str, Any], said: str | None = None, *, approval: bool = False) -> NoReturn:
-    from ...api import locate, resume_async, speaking
+    from ...api import locate, resume_async, user_input
     from ...report import choose_run, open_board
 
     def queue_again(client: "Client") -> tuple[str, int]:
@@ -103,5 +103,5 @@ def _go_on(given: dict[str, Any], said: str | None = None, *, approval: bool = F
     run_options(given)  # What it refuses must be refused before an answer is posted.
     folder = locate(given["run"], {"out": given["out"]})
     if said is not None:
-        speaking.answer(folder, said, approval=approval)
+        user_input.answer(folder, said, approval=approval)
     drive(lambda options: resume_async(folder, **options), given, open_board(folder).messages)

@@ -24,7 +24,7 @@ def say(
     Agents get it at their next step, and work that it outdates is done again.
     """
     from ...report.next_steps import commands_for, next_steps
-    from ..speaking import speaker_for
+    from ..user_input import speaker_for
 
     place, run = select_run(out, run, db)
     message = speaker_for(place).say(run, read_request(text), to)

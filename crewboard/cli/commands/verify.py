@@ -61,6 +61,6 @@ def verify(
     work: dict[str, Any] = {name: given[name] for name in (*flag.WORK, "base", "no_model")}
     work |= {"inputs": read_inputs(inputs), "diff": sys.stdin.buffer.read() if diff == "-" else diff}
     if db:
-        beginning = prepare_verification(text, **work)
-        hand_over(given, lambda client: (client.submit(beginning), 0), create=True)
+        run_request = prepare_verification(text, **work)
+        hand_over(given, lambda client: (client.submit(run_request), 0), create=True)
     drive(lambda options: verify_async(text, **work, **options), given)

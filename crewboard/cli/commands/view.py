@@ -30,7 +30,7 @@ def view(
     from urllib.parse import quote
 
     from ...report.server import serve
-    from ..speaking import speaker_for
+    from ..user_input import speaker_for
 
     place, chosen = select_run(out, run, db) if run else (select_place(out, db), None)
 

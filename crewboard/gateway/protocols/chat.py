@@ -68,6 +68,8 @@ class Adapter(OpenAIEndpoint):
 
 
 def _on_the_wire(message: Chat, required_field: str) -> Chat:
+    if not required_field and ORIGIN not in message:
+        return message
     sent = {name: value for name, value in message.items() if name != ORIGIN}
     if sent["role"] == "assistant" and required_field == "reasoning_content":
         sent[required_field] = sent.get(required_field) or " "  # Some of DeepSeek's models take "" as missing.

@@ -34,6 +34,7 @@
     lanes = [...hues.keys()];
     for (const entry of data.entries) {
       entry.parts = entry.parts.map(([label, index]) => [label, data.texts[index]]);
+      if (entry.continues) entry.parts.unshift(...entries[entry.continues[0] - 1].parts.slice(0, entry.continues[1]));
       entries.push(entry);
     }
     const listed = [...byId("agent").options].map((option) => option.value);

@@ -1,0 +1,1 @@
+"""What runs in a crewAI project's own process."""
