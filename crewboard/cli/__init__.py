@@ -29,7 +29,10 @@ def _root(
 
 
 def build() -> typer.Typer:
-    """Each module in `commands` has an `app`, and imports what is heavy only inside its commands."""
+    """Assemble the `crew` command from the `app` of each module in `commands`.
+
+    Those modules import what is heavy only inside their commands, so that start-up stays fast.
+    """
     app = typer.Typer(
         name="crew",
         callback=_root,
@@ -44,7 +47,7 @@ def build() -> typer.Typer:
 
 
 def main() -> None:
-    # Most objects here are imported modules': searching them for garbage is a sixth of a short command.
+    # Most objects belong to imported modules, and searching them for garbage takes a sixth of a short command's time.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):

@@ -1,4 +1,4 @@
-"""Driving a run from a terminal: its progress, its questions, signals, and the exit."""
+"""Drives a run from a terminal: shows its progress, asks its questions, handles signals, and exits."""
 
 import os
 import signal
@@ -87,7 +87,7 @@ def _ask(question: "Question", progress: "Progress") -> str:
 
     choices = f" [{'/'.join(question.choices)}, then any reason]" if question.choices else ""
     choices += " [or Enter, to leave it to the crew]" * question.optional
-    # A prompt on the event loop's own thread would never hear of a Ctrl-C.
+    # A prompt on the main thread blocks the event loop, whose handler for Ctrl-C would then never run.
     on_loop = threading.current_thread() is threading.main_thread()
     before = signal.signal(signal.SIGINT, lambda *_: os._exit(130)) if on_loop else None
     try:

@@ -13,7 +13,7 @@ from ..report.words import FAULTS, counted, duration, grounds, money, one_line, 
 from .terminal import STATUSES, Terminal
 
 SHOWN = 5
-"""Of each list, at the end of a run."""
+"""The end of a run shows this many items of a long list."""
 
 
 def print_ending(

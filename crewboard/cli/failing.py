@@ -1,4 +1,4 @@
-"""How a command that fails says so."""
+"""Reports a command's failure as an error line, a hint and an exit code."""
 
 import json
 import os

@@ -54,7 +54,7 @@ SetupCommand = Annotated[
 ]
 LintCommand = Annotated[str | None, option("--lint-command", "CMD", "Lints that project. A change may add no finding.")]
 WORK = ("crew", "arbiter", "seed", "repo", "test_command", "setup_command", "lint_command")
-"""The flags that say what a run works on, by the names that the Python API has for them."""
+"""These flags say what a run works on. The Python API has parameters of the same names."""
 RequestsPerMinute = Annotated[
     float | None, option("--requests-per-minute", "N", "To each endpoint, from all of this process's runs.")
 ]
@@ -64,7 +64,7 @@ NoSandbox = Annotated[bool, typer.Option("--no-sandbox", help="Go on even if thi
 
 
 def run_options(given: dict[str, Any]) -> "Options":
-    """From a command's parameters, by their names."""
+    """Build the API's options from a command's parameters, which `given` holds by name."""
     if given.get("detach") and not given.get("db"):
         raise UsageError("--detach leaves a run to a cluster's workers", "give their database with --db URL")
     names = ("calls", "tokens", "cost", "time", "rounds")

@@ -13,11 +13,11 @@ from ..report.runs import DEFAULT_OUT, FolderRuns, Runs, choose_run, find_run
 
 
 def out_folder(out: Path | None) -> Path:
-    """`--out`, or else what the settings say."""
+    """Return the folder that holds the runs: `--out` if it is given, or else the one in the settings."""
     if out:
         return out
     files = (Path(".env"), Path("crewboard.toml"), config_folder() / "settings.toml")
-    # Loading the settings takes longer than a listing does, so it waits for a sign that they name a folder.
+    # Loading the settings takes longer than listing the runs, so skip it unless they may name a folder.
     if "CREW_OUT" not in os.environ and not any(map(_may_set_out, files)):
         return DEFAULT_OUT
     from ..settings import load_settings
@@ -41,7 +41,7 @@ def select_place(out: Path | None, db: str | None) -> Runs:
 
 
 def select_run(out: Path | None, run: str | None, db: str | None = None) -> tuple[Runs, str]:
-    """The place that holds the run which the user means, and its id there."""
+    """Return the folder or database that holds the run which the user means, and that run's id."""
     if db:
         place = select_place(out, db)
         return place, choose_run(place, run)
@@ -50,7 +50,7 @@ def select_run(out: Path | None, run: str | None, db: str | None = None) -> tupl
 
 
 def print_json(value: Any) -> None:
-    """One line of ASCII, so that no terminal takes any of it for a control sequence."""
+    """Print a value as one line of ASCII JSON, so that no terminal takes any of it for a control sequence."""
     print(json.dumps(value).replace("\x7f", "\\u007f"), flush=True)
 
 

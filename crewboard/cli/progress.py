@@ -1,4 +1,4 @@
-"""A run as it works: a live view on a terminal, plain lines elsewhere, or JSON Lines."""
+"""Shows a run's progress: as a live view on a terminal, as plain lines elsewhere, or as JSON Lines."""
 
 import math
 import threading
@@ -27,7 +27,7 @@ FRAMES_PER_SECOND = 5
 
 
 class Progress:
-    """Call it with each message, from any thread, inside its `with` block.
+    """Shows each message that it is called with. Call it inside its `with` block, from any thread.
 
     `history` is what a resumed run posted before: it is counted and not shown.
     """
@@ -88,7 +88,7 @@ class Progress:
             case m.Working() | m.ModelCall():
                 return not self._animated and message.author != m.RUNNER
             case m.CheckResult():
-                # A crew may have a dozen quick checks, whose every pass would bury the story.
+                # A crew may have a dozen quick checks, and a line for each pass would bury what matters.
                 told = message.summary and not message.not_run
                 return bool(not message.passed or message.findings or told or message.tests)
             case m.Submission():
@@ -101,7 +101,7 @@ class Progress:
                 self._introduced |= news
                 return news
             case m.Read():
-                # Each turn is told anew, and it is news only the first time.
+                # Every turn posts that it has read a message, and only an agent's first reading is worth showing.
                 read = {(message.author, key) for key in message.news}
                 is_new, self._read = not read <= self._read, self._read | read
                 return is_new
@@ -115,7 +115,7 @@ class Progress:
         lines, self._held = self._held, []
         if lines:
             self._terminal.say(*lines)
-        # Not before someone works: until then, a model's download may be drawing its own bar.
+        # The live view waits until an agent is at work, because a model's download may be drawing its own bar.
         if self._animated and not self._live and any(lane.jobs for lane in self._activity.lanes.values()):
             self._live = Live(
                 console=self._terminal,
@@ -175,7 +175,7 @@ class Progress:
 
 
 def _gauge(name: str, used: float, limit: float | None) -> tuple[Text, Text]:
-    """The figures, and a bar as wide to stand under them."""
+    """Return the text "used/limit" for one limit, and a progress bar of the same width to go under it."""
 
     def figure(amount: float) -> str:
         return clock(amount) if name == "time" else money(amount) if name == "cost" else rounded(int(amount))

@@ -28,7 +28,7 @@ def read_text(file: str | None, hint: str, *, most: int = -1) -> str:
 
 
 def read_request(request: str | None) -> str:
-    """The argument itself, or standard input for `-`, or a file for `@FILE`."""
+    """Return a request's text: standard input for `-`, a file's content for `@FILE`, or else the argument."""
     from ..api.starting import LONGEST_REQUEST
 
     if request is None or (request != "-" and not request.startswith("@")):

@@ -1,4 +1,4 @@
-"""What the commands that drive a run do instead with `--db`: hand it to the workers, and watch."""
+"""With `--db`, a command submits its run to a cluster's workers and watches, instead of driving the run itself."""
 
 import shlex
 from collections.abc import Callable
@@ -35,12 +35,15 @@ def note_if_idle(client: "Client") -> None:
 
 
 def announce(client: "Client", run: str, as_json: bool) -> None:
-    """All that `--detach` prints."""
+    """Print a submitted run's id, or its summary as JSON. This is the whole output of `--detach`."""
     print_json(client.runs.summary(run)) if as_json else print(run, flush=True)
 
 
 def hand_over(given: dict[str, Any], submit: Callable[["Client"], tuple[str, int]], *, create: bool) -> NoReturn:
-    """`submit` queues a run, and returns its id and how many of its messages are old."""
+    """Queue a run by calling `submit`, follow it unless `--detach` is given, and exit.
+
+    `submit` returns the run's id and the number of its earlier messages, which are not shown again.
+    """
     client = open_client(given, create=create)
     run, old = submit(client)
     if client.runs.running(run):

@@ -1,4 +1,4 @@
-"""An evaluation as it works, and how it stopped early."""
+"""Shows an evaluation's progress, and handles its early stop."""
 
 import signal
 import sys
@@ -10,7 +10,10 @@ from ..errors import Pause
 
 @contextmanager
 def stopping() -> Iterator[list[int]]:
-    """Turns a pause or an interruption into an exit code in the list, so that what was done can still be shown."""
+    """Catch a pause or an interruption, so that the results so far can still be shown.
+
+    The exit code for it is added to the list that this yields.
+    """
     from loguru import logger
 
     logger.remove()  # Each run has its own log.
@@ -30,7 +33,7 @@ def stopping() -> Iterator[list[int]]:
 
 
 class Steps:
-    """A line for each step done and, on a terminal, what is going on now."""
+    """Prints a line for each finished step and, on a terminal, shows what is going on now."""
 
     def __init__(self, total: int) -> None:
         from .terminal import Terminal

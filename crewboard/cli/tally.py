@@ -1,4 +1,4 @@
-"""A batch as it works, and how it ended."""
+"""Shows a batch's progress and its final summary."""
 
 import threading
 import time
@@ -23,7 +23,7 @@ _ANNOUNCED = ("model", "download", "advice", "crew")
 
 
 class Tally:
-    """A line for each run that ends and, on a terminal, the count so far. Use it in a `with` block."""
+    """Prints a line for each run that ends and, on a terminal, the count so far. Use it in a `with` block."""
 
     def __init__(self, runs: int, json_lines: bool) -> None:
         self._runs, self._json_lines = runs, json_lines
@@ -44,14 +44,14 @@ class Tally:
             self._live.stop()
 
     def hear(self, message: Message) -> None:
-        """Take any run's message, from any thread."""
+        """Add up the usage in a message of any run, and show a notice once. Any thread may call this."""
         with self._lock:
             if isinstance(message, ModelCall):
                 self._usage = [total([*self._usage, message.usage])]
             elif isinstance(message, Notice) and message.topic in _ANNOUNCED and message.text not in self._announced:
                 self._announced.add(message.text)
                 self._say(Text(one_line(message.text, 600), "dim"))
-            # Not before someone works: until then, a model's download may be drawing its own bar.
+            # The live view waits until an agent is at work, because a model's download may be drawing its own bar.
             if message.kind == "working":
                 self._animate()
 
@@ -75,7 +75,7 @@ class Tally:
         self._animate()
 
     def close(self, result: "BatchResult", where: str) -> None:
-        """Print the sum, after the `with` block."""
+        """Print the batch's summary. Call this after the `with` block."""
         outcomes = result.outcomes
         statuses = Counter(outcome.status for outcome in outcomes)
         usages = (Usage(**outcome.summary["usage"]) for outcome in outcomes if "usage" in outcome.summary)

@@ -26,7 +26,7 @@ class Terminal(Console):
         super().__init__(stderr=stderr, markup=False, emoji=False, highlight=False)
 
     def on_broken_pipe(self) -> None:
-        """Rich would exit the process, which a run must outlive."""
+        """Stop printing and raise. Rich's default is to exit the process, which would end the run."""
         self.quiet = True
         raise BrokenPipeError
 
@@ -38,7 +38,7 @@ class Terminal(Console):
             print(*lines, sep="\n", file=self.file, flush=True)
 
     def hang(self, lead: Text, body: Text, *, lines: int | None = None) -> Text:
-        """On a terminal, `body` folded to stand beside `lead`, and cut after so many lines."""
+        """Join `lead` and `body`. On a terminal, wrap `body` with a hanging indent, and cut it after `lines`."""
         room = self.width - lead.cell_len
         if not self.is_terminal or room < 20 or body.cell_len <= room:
             return lead + body

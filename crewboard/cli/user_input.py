@@ -1,4 +1,4 @@
-"""Carrying the user's words to a run, on this machine or on a cluster."""
+"""Delivers the user's messages and answers to a run, on this machine or on a cluster."""
 
 import subprocess
 import sys

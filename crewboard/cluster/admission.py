@@ -1,4 +1,4 @@
-"""What a submitted run may use of a worker's machine: its code, its files and its keys are the worker's to give."""
+"""Decides which of a worker's code, files and keys a submitted run may use."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -17,7 +17,10 @@ from ..settings import Settings, load_settings
 
 
 class Admission:
-    """`options` are the worker's own. The `trusted` crews are loaded from this machine, and trusted as they are now."""
+    """Admits runs to one worker, whose own options are `options`.
+
+    The `trusted` crews are loaded from this machine, and trusted as they are now.
+    """
 
     def __init__(self, options: Options, trusted: Sequence[str] = ()) -> None:
         self._options = options
@@ -28,7 +31,10 @@ class Admission:
             self._readable |= _documents(crew)
 
     async def driver(self, board: Board, asked: Mapping[str, Any]) -> Driver:
-        """Raises `Pause` if this worker may not run it, or another `CrewError`."""
+        """Return the driver for a run, with the model and limits that its submitter `asked` for.
+
+        Raises `Pause` if this worker does not trust the crew, and `CrewError` for any other obstacle.
+        """
         self._require_trusted(Crew.model_validate(board.started.crew))
         recorded = last_settings(board)
         own = self.settings
@@ -49,7 +55,7 @@ class Admission:
         return replace(driver, settings=self._with_due_keys(driver.settings))
 
     def _with_due_keys(self, run: Settings) -> Settings:
-        """A submitter's choice of address or provider must not send a key anywhere that it was not meant for."""
+        """Remove from a run's settings each key that is not meant for the address or provider that it names."""
         own = self.settings
         if run.base_url and run.base_url != own.base_url:
             provider = provider_at(run.base_url)

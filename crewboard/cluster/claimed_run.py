@@ -1,4 +1,4 @@
-"""One worker's time with one run, from its claim until it stops or is taken away."""
+"""Drives a run that a worker has claimed, until it stops or passes to another worker."""
 
 import asyncio
 from pathlib import Path
@@ -25,7 +25,10 @@ async def work_on(claim: Claim, worker: str, database: Database, admission: Admi
     board.hide([*database.address.secrets, *admission.settings.secrets()])
 
     def stopped(status: Status, reason: str, hint: str = "", *, interrupted: bool = False) -> dict[str, Any]:
-        """Unless it has an ending from this time in the queue: its worker may have died just after posting that."""
+        """Post an ending, and return the summary.
+
+        An ending that the run got since it was queued stays: its worker may have died just after posting that.
+        """
         if not (ended := ending(board)) or ended.id <= claim.queued_after:
             draft = summary(board)
             kept = {name: draft[name] for name in ("files", "deleted", "result", "checked")}

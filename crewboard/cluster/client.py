@@ -25,11 +25,14 @@ from .runs import DatabaseRuns
 
 POLL_SECONDS = 0.25
 PAUSING_SECONDS = 10.0
-"""How long an interrupted submitter waits for the workers to pause its runs."""
+"""An interrupted submitter waits this long for the workers to pause its runs."""
 
 
 class Client:
-    """Of the options, the model, its address, the effort and the limits go with a run. It is fetched to `out`."""
+    """Submits runs to a cluster, and fetches each into the folder `out` when it stops.
+
+    Of the `options`, only the model, its address, the effort and the limits are sent with a run.
+    """
 
     def __init__(self, runs: DatabaseRuns, options: Options) -> None:
         settings = load_settings(flags(options))
@@ -73,7 +76,7 @@ class Client:
                 raise CrewError(f"{run} is under way, so the answer was not taken", "answer once it has paused")
 
     async def follow(self, run: str, after: int = 0, watcher: Callable[[Message], None] | None = None) -> Result:
-        """Pass on its messages from `after` until it stops, then fetch its folder. Cancelling pauses it."""
+        """Give `watcher` a run's messages past `after` until it stops, then fetch it. Cancelling pauses the run."""
         board = self.runs.board(run)
         if watcher:
             for message in board.messages[after:]:
@@ -90,7 +93,7 @@ class Client:
         return fetch(self.runs, run, self.out)
 
     def enter(self, entry: Entry) -> tuple[str, bool]:
-        """Have a batch's line run or resumed. Returns its run, and whether that had finished already."""
+        """Submit or resume the run for a batch's line. Return its id, and whether it had finished already."""
         if (run := self.runs.with_key(entry.key)) is None:
             return self.submit(entry.run_request, entry.new_id(), entry.key), False
         status = self.runs.summary(run)["status"]
@@ -101,7 +104,7 @@ class Client:
     async def batch(
         self, entries: Sequence[Entry], concurrency: int | None, on_outcome: Callable[[Outcome], None]
     ) -> BatchResult:
-        """Keep so many of the runs with the workers, or all, and fetch each as it stops. Cancelling pauses them."""
+        """Keep `concurrency` runs submitted, or else all, and fetch each as it stops. Cancelling pauses them."""
         waiting, under_way = list(reversed(entries)), dict[str, Entry]()
         outcomes: dict[str, Outcome] = {}
 

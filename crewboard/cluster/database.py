@@ -59,7 +59,7 @@ class Address:
         return psycopg.connect(**self.parameters, **more)  # type: ignore[arg-type]
 
     def describe(self, error: Exception) -> str:
-        """An error's first line, safe to show."""
+        """Return the first line of an error, with the passwords redacted."""
         text = str(error).strip().partition("\n")[0]
         for secret in self.secrets:
             text = text.replace(secret, REDACTED)
@@ -67,7 +67,7 @@ class Address:
 
 
 class Database:
-    """Safe to use from any thread.
+    """Runs statements on one connection, which it reopens if need be. It is safe to use from any thread.
 
     Each statement is a transaction of its own, so that a frozen process holds no lock. One whose connection breaks
     is sent again for up to `patience` seconds, and so must be harmless if it had been carried out after all.
@@ -85,7 +85,7 @@ class Database:
             ) from None
 
     def execute(self, statement: LiteralString, **values: Any) -> list[tuple[Any, ...]]:
-        """The rows, if there are any. Raises `JournalError`."""
+        """Run a statement, and return its rows, if any. Raises `JournalError`."""
         with self._lock:
             failing_since = None
             while True:

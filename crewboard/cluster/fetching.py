@@ -1,4 +1,4 @@
-"""A run's usual folder, made on any machine from the database."""
+"""Copies a run from the database into an ordinary run folder, on any machine."""
 
 from contextlib import closing
 from pathlib import Path
@@ -13,7 +13,7 @@ from .runs import DatabaseRuns
 
 
 def fetch(runs: DatabaseRuns, run: str, out: Path) -> Result:
-    """Make the folder under `out`, or bring it up to date. What the user has changed there is never overwritten."""
+    """Create or update a run's folder under `out`. What the user has changed there is never overwritten."""
     folder, source = out / run, PostgresJournal(runs.database, run)
     if folder.name != run or run.startswith("."):
         raise CrewError(f"{run!r} is not a run's id")
@@ -21,7 +21,7 @@ def fetch(runs: DatabaseRuns, run: str, out: Path) -> Result:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise UsageError(f"cannot write in {out}: {error.strerror}", "choose another folder with --out") from None
-    # In this order, as a content is put before any entry names it.
+    # Entries are read before hashes: a content is stored before any entry names it, so none can be missed.
     record, entries, hashes = runs.summary(run), source.entries(), source.hashes()
     with hold(folder), closing(SqliteJournal(folder / FILE_NAME, create=True)) as copy:
         had = copy.entries()

@@ -17,7 +17,7 @@ class Fenced(JournalError):
 
 
 class PostgresJournal:
-    """Without a `holder`, it can only be read."""
+    """Keeps one run's journal in the database. Without the token `holder`, it can only be read."""
 
     def __init__(self, database: Database, run: str, holder: str | None = None) -> None:
         self._database, self._run, self._holder = database, run, holder
@@ -69,18 +69,18 @@ class PostgresJournal:
         return bytes(rows[0][0])
 
     def hashes(self) -> list[str]:
-        """Of all the contents that were put."""
+        """Return the hashes of all the file contents that are stored for this run."""
         rows = self._database.execute("SELECT hash FROM crewboard.holdings WHERE run = %(run)s", run=self._run)
         return [hashed for (hashed,) in rows]
 
     def require_room(self) -> None:
-        """The server's disk cannot be seen from here."""
+        """Check nothing, because the server's disk cannot be seen from here."""
 
     def close(self) -> None:
-        """The connection is shared, and its owner's to close."""
+        """Close nothing, because the connection is shared, and its owner closes it."""
 
     def _require_committed(self, first_id: int, entries: list[str]) -> None:
-        """A conflict is none if these very entries were committed, and only the server's answer was lost."""
+        """Raise `Conflict`, unless these very entries were committed and only the server's answer was lost."""
         if self.entries(first_id - 1)[: len(entries)] != entries:
             raise Conflict(f"the run {self._run} has another entry {first_id}")
 
@@ -90,7 +90,7 @@ class PostgresJournal:
 
 
 class UserJournal(PostgresJournal):
-    """The journal as the user adds a message to it, whoever holds the run."""
+    """Appends the user's messages to a run's journal, whichever worker holds the run."""
 
     def append(self, first_id: int, entries: list[str]) -> None:
         try:
@@ -107,7 +107,10 @@ class UserJournal(PostgresJournal):
 
 
 def store(database: Database, contents: Iterable[bytes]) -> list[str]:
-    """Upload those that the database lacks, as runs on one repository share nearly all. Returns every hash."""
+    """Store file contents, and return all their hashes.
+
+    Only those that the database lacks are uploaded, as runs on one repository share nearly all.
+    """
     hashes: list[str] = []
     for portion in _portions(contents):
         hashes += (named := [content_hash(content) for content in portion])

@@ -1,4 +1,7 @@
-"""Who is alive, by the database's clock. DBOS by itself recovers a run only when its own worker starts again."""
+"""Tracks which workers are alive, by leases on the database's clock, and requeues the runs of dead ones.
+
+DBOS by itself recovers a run only when its own worker starts again.
+"""
 
 import time
 from collections.abc import Callable
@@ -10,14 +13,14 @@ BEATS_PER_LEASE = 5
 
 
 class Pulse:
-    """A worker's lease. It needs a connection that nothing else keeps busy."""
+    """Renews a worker's lease. It needs a connection that nothing else keeps busy."""
 
     def __init__(self, database: Database, worker: str, lease: float) -> None:
         self._database, self._worker, self._lease = database, worker, lease
         self._last = self._steady_since = float("-inf")
 
     def beat(self, *, draining: bool = False) -> dict[str, bool]:
-        """Renew the lease. Returns the holder of each run that is still this worker's, and whether it is to pause."""
+        """Renew the lease. Return the holder token of each run that this worker still has, with whether to pause."""
         rows = self._database.execute(
             """WITH renewed AS (
                 INSERT INTO crewboard.workers VALUES (%(worker)s, now() + %(lease)s * interval '1 second', %(draining)s)
@@ -34,13 +37,16 @@ class Pulse:
         return dict(rows)
 
     def steady(self) -> bool:
-        """Whether the database has been in reach for a whole lease. After an outage, every worker looks dead."""
+        """Tell whether the database has been reachable for a whole lease. After an outage, all workers look dead."""
         now = time.monotonic()
         return now - self._last < self._lease / 2 and now - self._steady_since > self._lease
 
 
 def reap(database: Database, worker: str, recover: Callable[[list[str]], object]) -> list[str]:
-    """If it is this worker's duty, queue the runs of the dead again, and return them. `recover` is DBOS's."""
+    """Requeue the runs of dead workers and return their ids, if this is the first live worker that is not draining.
+
+    `recover` is `DBOS.recover_workflows`.
+    """
     # One worker looks for all, or the cost would grow with the square of their number.
     if database.execute(f"{queue.ALIVE} AND NOT draining ORDER BY id LIMIT 1") != [(worker,)]:
         return []

@@ -15,7 +15,10 @@ APPLICATION = "crewboard"
 QUEUE = "runs"
 WORKFLOW = "take_run"
 PROTOCOL = "1"
-"""DBOS's application version. Its default is a hash of the source, so that any upgrade would strand what is queued."""
+"""This is given to DBOS as the application version.
+
+The default is a hash of the source, with which any upgrade would strand what is queued.
+"""
 
 _ENQUEUE = f"""
 SELECT id, dbos.enqueue_workflow(
@@ -67,7 +70,7 @@ def submit(
 
 
 def resume(database: Database, run: str, asked: Mapping[str, Any], after: int, entries: Sequence[str] = ()) -> bool:
-    """Queue a run again, with further entries. False unless it was stopped, with `after` entries."""
+    """Queue a run again, with further entries. Return False unless it was stopped with exactly `after` entries."""
     rows = database.execute(
         f"""WITH queued AS (
             UPDATE crewboard.runs SET state = 'queued', asked = asked || %(asked)s::jsonb, queued_after = %(count)s,
@@ -86,7 +89,7 @@ def resume(database: Database, run: str, asked: Mapping[str, Any], after: int, e
 
 
 def pause(database: Database, runs: Collection[str]) -> None:
-    """A queued run stops at once, and a running one when its worker next looks."""
+    """Ask these runs to pause. A queued one stops at once, and a running one at its worker's next heartbeat."""
     database.execute(
         """UPDATE crewboard.runs SET pausing = true, state = CASE state WHEN 'queued' THEN 'stopped' ELSE state END
         WHERE id = ANY(%(runs)s) AND state <> 'stopped'""",
@@ -107,7 +110,7 @@ def claim(database: Database, run: str, worker: str, holder: str) -> Claim | Non
 
 
 def settle(database: Database, claimed: Claim, summary: Mapping[str, Any] | None, log: bytes) -> bool:
-    """Mark a run as stopped. False if it is another's by now."""
+    """Mark a claimed run as stopped. Return False if the claim has been lost meanwhile."""
     rows = database.execute(
         """UPDATE crewboard.runs SET state = 'stopped', holder = NULL, summary = %(summary)s, log = log || %(log)b
         WHERE id = %(run)s AND holder = %(holder)s RETURNING id""",
@@ -120,7 +123,7 @@ def settle(database: Database, claimed: Claim, summary: Mapping[str, Any] | None
 
 
 def release(database: Database, worker: str | None = None) -> list[str]:
-    """Take the runs of one worker, or else of all the dead, and put them at the front of the queue."""
+    """Move the runs of `worker`, or else of all dead workers, to the front of the queue, and return their ids."""
     rows = database.execute(
         f"""WITH queued AS (
             UPDATE crewboard.runs SET state = 'queued', worker = NULL, holder = NULL,

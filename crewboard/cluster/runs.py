@@ -16,7 +16,7 @@ class DatabaseRuns:
 
     @classmethod
     def at(cls, url: str, *, create: bool = False) -> Self:
-        """`create` makes the tables if there are none."""
+        """Connect to the database at `url`. With `create`, make the tables if there are none."""
         database = Database(Address(url))
         require_schema(database, create=create)
         return cls(database)
@@ -31,7 +31,7 @@ class DatabaseRuns:
         return Board(PostgresJournal(self.database, run))
 
     def running(self, run: str) -> bool:
-        """A run that waits for a worker counts as running."""
+        """Tell whether a run is under way. One that waits for a worker counts as running."""
         return bool(self.unstopped([run]))
 
     def unstopped(self, runs: Collection[str]) -> set[str]:
@@ -39,7 +39,7 @@ class DatabaseRuns:
         return {run for (run,) in self.database.execute(query, runs=list(runs))}
 
     def with_key(self, key: str) -> str | None:
-        """The run of a batch's line."""
+        """Return the id of the run that was submitted for the batch's line with this key, if any."""
         rows = self.database.execute("SELECT id FROM crewboard.runs WHERE key = %(key)s", key=key)
         return rows[0][0] if rows else None
 
@@ -59,9 +59,9 @@ class DatabaseRuns:
         return record | {"status": "running", "reason": reason, "hint": ""}
 
     def log(self, run: str) -> bytes:
-        """run.log, from each worker that brought the run to a stop."""
+        """Return a run's run.log, joined from the logs of the workers that brought it to a stop."""
         rows = self.database.execute("SELECT log FROM crewboard.runs WHERE id = %(run)s", run=run)
         return b"".join(log for (log,) in rows)
 
     def folder(self, run: str) -> None:
-        """A run has no folder until it is fetched."""
+        """Return None, because a run has no folder until it is fetched."""

@@ -1,4 +1,4 @@
-"""A worker: takes runs from the queue, keeps its lease, and takes over from the dead.
+"""A worker takes runs from the queue, keeps its lease, and takes over the runs of dead workers.
 
 DBOS calls `_take` on a thread for each workflow. The runs themselves share one event loop, on a thread of its own, so
 that neither a busy loop nor a database that is down keeps the worker from its heartbeat or from a signal.
@@ -35,7 +35,7 @@ from .schema import require_schema
 
 T = TypeVar("T")
 Tell = Callable[[str, str, str], None]
-"""Gets an event's name, its run or "", and a line about it, on any thread."""
+"""This callback gets an event's name, its run's id or "", and a line about it, on any thread."""
 
 DEFAULT_CONCURRENCY = 4
 POLL_SECONDS = 0.5
@@ -43,12 +43,15 @@ _PARTING_SECONDS = 5.0
 
 
 class Worker:
-    """One to a process, as DBOS is. Making it raises `CrewError` for whatever would keep it from working."""
+    """Works on a cluster's runs. A process can have only one, as DBOS is a singleton.
+
+    The constructor raises `CrewError` for whatever would keep it from working.
+    """
 
     def __init__(self, url: str, options: Options, tell: Tell, *, lease: float, trusted: Sequence[str] = ()) -> None:
         if not 1 <= lease < math.inf:
             raise UsageError("the lease must be at least 1 second")
-        # Never the same twice: DBOS would take two processes with one id for a restart.
+        # The id is never the same twice, as DBOS would take a second process with one id for a restart.
         self.id = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}"
         self._address, self._lease, self._tell = Address(url), lease, tell
         self._pool = Pool()
@@ -73,7 +76,7 @@ class Worker:
         load_crewai()  # Now, as it would starve the heartbeat for seconds.
         self._pulse.beat()
         self._every_beat(self._renew)
-        # An engine of our own, so that DBOS holds no URL that it might log.
+        # DBOS gets a ready engine, so that it holds no URL with a password that it might log.
         engine = sqlalchemy.create_engine(
             "postgresql+psycopg://", creator=self._connect_for_dbos, pool_size=2, max_overflow=0
         )
@@ -107,7 +110,7 @@ class Worker:
         self._tell("ready", "", f"{self.id} takes up to {at_once} runs at once from {self._address}")
 
     def drain(self, seconds: float, hurry: threading.Event) -> None:
-        """Take no more runs, give those under way so long to finish, or until `hurry`, and hand back the rest."""
+        """Take no more runs, wait for those under way for `seconds` or until `hurry` is set, and requeue the rest."""
         self._draining.set()
         self._tell("draining", "", f"taking no more runs; waiting up to {seconds:g} s for {len(self._shifts)}")
         waiting = _in_background(lambda: DBOS.destroy(workflow_completion_timeout_sec=math.ceil(seconds) + 60))
@@ -163,7 +166,7 @@ class Worker:
             del self._shifts[claim.holder]
 
     def _renew(self) -> None:
-        # Listed before asking, or a run claimed in between would seem lost.
+        # The tasks are listed before the database is asked, or a run claimed in between would seem lost.
         shifts = self._shifts.copy()
         held = self._pulse.beat(draining=self._draining.is_set())
         for holder, task in shifts.items():
@@ -198,7 +201,10 @@ class Worker:
         _in_background(repeat)
 
     def _insisting(self, move: Callable[[], T]) -> T:
-        """To give up would leave the run with a living worker that does not drive it."""
+        """Retry a change to the queue until it succeeds.
+
+        Giving up would leave the run with a live worker that does not drive it.
+        """
         while True:
             try:
                 return move()
@@ -211,7 +217,7 @@ class Worker:
 
 
 def _cancel_once(task: asyncio.Task[Any]) -> None:
-    """A second cancellation would cut short the saving that the first began."""
+    """Cancel a task unless it is being cancelled: a second time would cut short the saving that the first began."""
     if not task.cancelling():
         task.cancel()
 

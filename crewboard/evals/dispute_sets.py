@@ -27,7 +27,9 @@ class Dispute(BaseModel):
 
 
 class DisputeSet(BaseModel):
-    """With `entry_point`, the spec is a function's head, code is its body, and a test is one assertion.
+    """Holds one spec with its witnesses, tests and disputes.
+
+    With `entry_point`, the spec is a function's head, code is its body, and a test is one assertion.
 
     Without it, the spec is prose, code is the whole of `module`, and a test is a test function's source.
     """
@@ -37,7 +39,7 @@ class DisputeSet(BaseModel):
     entry_point: str = ""
     module: str = Field("solution.py", pattern=r"^[A-Za-z_]\w*\.py$")
     setup: str = ""
-    """The imports and fixtures at the top of the test file."""
+    """These imports and fixtures go at the top of the test file."""
     reference: str = ""
     witnesses: list[str | Variant] = []
     tests: list[str] = []
@@ -59,7 +61,7 @@ class DisputeSet(BaseModel):
         return self.spec + text if self.entry_point else text
 
     def test_function(self, test: str, number: int) -> tuple[str, str] | None:
-        """The name and source of a test as a function, or None if it is not valid."""
+        """Return the name and source of a test as a function, or None if it is not valid."""
         source = f"def test_{number}():\n{textwrap.indent(test, '    ')}\n" if self.entry_point else test
         try:
             body = ast.parse(source).body

@@ -21,7 +21,10 @@ _BATCH_RUNNER = Path(__file__).with_name("sandboxed_assertions.py")
 
 
 class DisputeWorkspace:
-    """With an `examiner`, witnesses are written by its model; without one, they are the set's own."""
+    """Holds the files of a set of disputes, and runs its tests.
+
+    With an `examiner`, witnesses are written by its model; without one, they are the set's own.
+    """
 
     def __init__(self, dispute_set: DisputeSet, sandbox: Sandbox, witnesses: int, examiner: Examiner | None) -> None:
         self.dispute_set, self.sandbox, self.examiner = dispute_set, sandbox, examiner
@@ -31,7 +34,7 @@ class DisputeWorkspace:
         written = [*dispute_set.tests, *(dispute.test for dispute in dispute_set.disputes)]
         self.files: dict[str, str] = {}
         self._tests: dict[str, str] = {}
-        """Id to the test as the set gives it."""
+        """This maps each test's id to its source, as the set gives it."""
         self._add(TESTS, written)
         self._add(EXAMPLES, examples if dispute_set.entry_point else [])
         self._rows: dict[str, TestRun] = {}
@@ -41,7 +44,7 @@ class DisputeWorkspace:
         return next(name for name, source in self._tests.items() if source == test and name.startswith(TESTS))
 
     async def prepare(self) -> None:
-        """Run at one go all that is known to be needed."""
+        """Run the assertions on every program that is known in advance, in one batch."""
         recorded = [] if self.examiner else self.dispute_set.witnesses[: self._witnesses]
         if self.dispute_set.entry_point:
             codes = [*recorded, *(dispute.code for dispute in self.dispute_set.disputes)]

@@ -28,7 +28,7 @@ class Heard(BaseModel):
     at_fault: str
     ruled: str | None
     forced: str | None
-    """The ruling, had the arbiter been told that only one side is wrong."""
+    """This is what the ruling would be if the arbiter had been told that only one side is wrong."""
     confidence: float
     witnesses: int
     reason: str
@@ -40,12 +40,15 @@ class DisputeResults(BaseModel):
     witnesses: int
     model: str | None
     two_way: Rate
-    """Where just one side is wrong, and that is known."""
+    """This is the accuracy of `forced`, on the disputes in which just one side is wrong."""
     two_way_strict: Rate
-    """On the same disputes, with a ruling of `both` counted as wrong."""
+    """This is the accuracy on the same disputes, with a ruling of `both` counted as wrong."""
     three_way: Rate
     abstentions: Rate
-    """No ruling, or one so weak that a run would hand it on. A weak one still counts in the figures above."""
+    """These disputes got no ruling, or one so weak that a run would pass it to the next arbiter.
+
+    A weak ruling still counts in the figures above.
+    """
     three_way_when_confident: Rate
     right_tests_overruled: Rate
     always_blame_code: Rate
@@ -63,7 +66,10 @@ async def score_disputes(
     examiner: Examiner | None = None,
     on_dispute_set: Callable[[DisputeSet], None] = lambda _: None,
 ) -> DisputeResults:
-    """Without an `examiner`, the recorded witnesses are used and no model is called."""
+    """Have a chain of arbiters rule on each dispute, and score the rulings against the labels.
+
+    Without an `examiner`, the recorded witnesses are used and no model is called.
+    """
     groups, loop = [], asyncio.get_running_loop()
     for workspace in [DisputeWorkspace(dispute_set, sandbox, witnesses, examiner) for dispute_set in dispute_sets]:
         await workspace.prepare()
@@ -103,7 +109,7 @@ async def score_disputes(
 
 
 def _rule(chain: Sequence[Ref], room: RecordedContext, test: str, witnesses: int) -> Verdict | None:
-    """The first confident verdict of the chain, or else the most confident one."""
+    """Return the first confident verdict of the chain, or else the most confident one."""
     case, verdicts = room.open_case(test), []
     for ref in chain:
         arbiter = resolve(ref)

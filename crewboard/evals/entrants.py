@@ -25,7 +25,7 @@ def enter(name: str, arbiter: str | None = None, *, trust: bool = False) -> Entr
 
 
 def enter_all(crews: Sequence[str], arbiters: Sequence[str] = (), *, trust: bool = False) -> list[Entrant]:
-    """Each crew with each arbiter, or with its own. Crews of the same name are numbered."""
+    """Load each crew with each arbiter, or with its own if none is given. Crews of the same name are numbered."""
     entrants: list[Entrant] = []
     chains: Sequence[str | None] = list(dict.fromkeys(arbiters)) or [None]
     for name in dict.fromkeys(crews):

@@ -1,4 +1,4 @@
-"""Runs each crew on each task and grades what it delivers. All is kept on disk, so the same command goes on."""
+"""Runs each crew on each task and grades what it delivers. All is kept on disk, so the same command resumes."""
 
 import asyncio
 import re
@@ -50,7 +50,7 @@ class Evaluation:
         self._scores: dict[tuple[str, str], Score] = {}
 
     def results(self) -> Results:
-        """Of the tasks scored so far."""
+        """Return the results of the tasks that have been scored so far."""
         scores = {
             entrant.label: [score for task in self.suite.tasks if (score := self._scores.get((entrant.label, task.id)))]
             for entrant in self.entrants
@@ -59,7 +59,10 @@ class Evaluation:
         return results.model_copy(update={"complete": len(self._scores) == len(self.entrants) * len(self.suite.tasks)})
 
     async def run(self) -> Results:
-        """Raises `Pause` if the provider fails: that says nothing about a crew, so it is not scored."""
+        """Score each crew on each task.
+
+        Raises `Pause` if the provider fails: that says nothing about a crew, so it is not scored.
+        """
         sandbox = await choose_sandbox(allow_none=not self.terms.sandbox)
 
         async def settle(pair: tuple[Entrant, Task], pool: Pool) -> None:

@@ -20,12 +20,12 @@ from ..settings import Settings
 T = TypeVar("T", bound=BaseModel)
 
 _TRIES = 2
-# A run's default limits on calls and tokens would not see a file of disputes through. The one on cost still holds.
+# A file of disputes needs more calls and tokens than a run's default limits allow. The one on cost still holds.
 _ROOMY = Limits(calls=10**6, tokens=10**10)
 
 
 class Examiner:
-    """Its calls are journaled, so that none is paid for again when an evaluation resumes."""
+    """Calls a model for the evaluation itself. The calls are journaled, so that a resume pays for none again."""
 
     def __init__(self, gateway: Gateway, board: Board) -> None:
         self._gateway, self._board = gateway, board
@@ -40,7 +40,7 @@ class Examiner:
         return total(call.usage for call in self._board.all(ModelCall) if call.id in self._used)
 
     async def say(self, messages: list[Mapping[str, Any]], *, header: str, **options: Any) -> str:
-        """`options` are those of a `Call`."""
+        """Send the messages, and return the reply's text. `options` are fields of a `Call`."""
         key = f"{header}/{digest(options.get('model'))}"
         try:
             reply = await self._gateway.complete(Call(key, header, header, messages, **options))
@@ -52,7 +52,7 @@ class Examiner:
     async def ask(
         self, prompt: str, answer: type[T], *, header: str, model: str | None = None, temperature: float | None = None
     ) -> T:
-        """Raises `Mistake` if no answer is usable."""
+        """Ask for JSON that fits the type `answer`, and return it parsed. Raises `Mistake` if no answer is usable."""
         schema = answer.model_json_schema()
         shape = f"Answer with one JSON object of this schema: {json.dumps(schema)}"
         messages: list[Mapping[str, Any]] = [{"role": "user", "content": f"{prompt}\n\n{shape}"}]

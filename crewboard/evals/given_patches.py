@@ -42,15 +42,15 @@ class _Task(Instance):
 @dataclass(frozen=True)
 class Patch:
     id: str
-    """It tells nothing of the label."""
+    """The id does not reveal whether the patch is resolved."""
     group: str
     instance: Instance
     model: str
     diff: str
     resolved: bool | None
-    """Whether the task's hidden tests pass with it. None leaves that to be found by running them."""
+    """This says whether the task's hidden tests pass with the patch. With None, they are run to find out."""
     others: tuple[str, ...]
-    """The other patches for its task. The task's own fix is never among them."""
+    """These are the other patches for the same task. The task's own fix is never among them."""
     blind_tests: tuple[str, ...]
 
 
@@ -82,7 +82,10 @@ def load_patches(file: Path, predictions: Path | None = None) -> list[Patch]:
 
 
 def choose(patches: Sequence[Patch], groups: Sequence[str], only: Sequence[str], right: int | None) -> list[Patch]:
-    """Keep these groups and these tasks or patches, and of the resolved ones `right`, which their hashes pick."""
+    """Select the patches in `groups` whose id or task is in `only`. An empty filter selects all.
+
+    At most `right` resolved patches stay. They are picked by hash, so the sample is the same each time.
+    """
     for names, known, what in (
         (groups, {each.group for each in patches}, "group"),
         (only, {name for each in patches for name in (each.id, each.instance.instance_id)}, "task or patch"),

@@ -1,4 +1,4 @@
-"""Whether what a crew delivered is right: by hidden tests, or by a model with a rubric."""
+"""Grades what a crew delivered, by hidden tests or by a model with a rubric."""
 
 import posixpath
 import re
@@ -25,7 +25,7 @@ _RUNNER_FILES = {
     *("pyproject.toml", "sitecustomize.py", "usercustomize.py", "pytest.py"),
 }
 RESULT = "RESULT.md"
-"""What a crew delivers if no task writes a file."""
+"""A crew delivers its answer in this file if no task writes one."""
 _DEFINITION = re.compile(r"(?m)^(?:(?:async )?def (?!test_)|class (?!Test)|function |export |const )")
 _TIMEOUT = 120
 _SHOWN = 12_000
@@ -51,13 +51,13 @@ def tree_of(files: Mapping[str, str | bytes]) -> Iterator[Tree]:
 
 
 def delivered(run: Path) -> dict[str, bytes]:
-    """A run's artifacts or, if it was not accepted, its best draft."""
+    """Read a run's artifacts or, if it was not accepted, its best draft."""
     folder = run / "artifacts" if (run / "artifacts").is_dir() else run / "draft"
     return {file.relative_to(folder).as_posix(): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
 def files_in(reply: str, task: Task) -> dict[str, str]:
-    """The code in an answer given as text. The first unnamed block that is no test stands for the file asked for."""
+    """Extract the files from a text answer. The first unnamed block that is no test becomes the file asked for."""
     found, files = parse_files(reply), {}
     for path, text in found.named.items():
         with suppress(Mistake):
@@ -89,12 +89,15 @@ def graded(run: TestRun) -> Grade:
 
 
 def _clash(path: str, other: str) -> bool:
-    """Whether one would have to be a folder for the other to exist."""
+    """Tell whether one path would have to be a folder for the other to exist."""
     return path.startswith(f"{other}/") or other.startswith(f"{path}/")
 
 
 async def by_rubric(task: Task, files: Mapping[str, bytes], examiner: "Examiner") -> Grade:
-    """Solved if every point is met. Raises `Mistake` if the grader gives no usable answer."""
+    """Have a model grade the files, which pass if they meet every point of the task's rubric.
+
+    Raises `Mistake` if the grader gives no usable answer.
+    """
     if not files:
         return Grade(False, "nothing was delivered")
     work = "\n\n".join(f"{path}\n````\n{text.decode(errors='replace')}\n````" for path, text in sorted(files.items()))

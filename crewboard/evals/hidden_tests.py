@@ -11,11 +11,14 @@ from ..plugin import TestRun
 from ..workspace import Sandbox, run_tests, snapshot
 
 Files = Mapping[str, str | bytes | None]
-"""Path to content, or None for a file that is deleted."""
+"""This maps a path to its content, or to None for a file that is deleted."""
 
 
 async def run_in_project(commands: Mapping[str, Any], changed: Files, hidden: Files, sandbox: Sandbox) -> TestRun:
-    """`commands` has the project's folder as `repo`, with its `test_command` and `setup_command`."""
+    """Run the `hidden` tests on a copy of a project that has the `changed` files.
+
+    `commands` has the project's folder as `repo`, with its `test_command` and `setup_command`.
+    """
     with closing(SqliteJournal(":memory:", create=True)) as journal:
         base, board = snapshot(commands["repo"], journal), Board(journal)
         given = {name: commands[name] for name in ("test_command", "setup_command")}

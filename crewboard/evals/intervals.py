@@ -12,7 +12,7 @@ _RESAMPLES = 2000
 
 
 class Estimate(BaseModel):
-    """With nothing to go on, `value` is None."""
+    """Holds a value with its 95% confidence interval. Without any data, `value` is None."""
 
     value: float | None = None
     low: float | None = None
@@ -25,7 +25,7 @@ class Rate(Estimate):
 
 
 def rate(outcomes: Iterable[bool]) -> Rate:
-    """A proportion with Wilson's interval, which holds up for few trials and for rates near 0 or 1."""
+    """Return the share of true outcomes, with Wilson's interval, which suits few trials and rates near 0 or 1."""
     seen = list(outcomes)
     if not (trials := len(seen)):
         return Rate()
@@ -37,7 +37,10 @@ def rate(outcomes: Iterable[bool]) -> Rate:
 
 
 def clustered_rate(groups: Iterable[Sequence[bool]]) -> Rate:
-    """A proportion whose trials go together in groups. Whole groups are resampled, if that gives a wider interval."""
+    """Return the share of true outcomes, where those of one group are correlated.
+
+    Whole groups are resampled, if that gives a wider interval than Wilson's.
+    """
     kept = [group for group in groups if group]
     plain = rate(outcome for group in kept for outcome in group)
     if plain.low is None or plain.high is None:
@@ -47,7 +50,7 @@ def clustered_rate(groups: Iterable[Sequence[bool]]) -> Rate:
 
 
 def mean(values: Sequence[float]) -> Estimate:
-    """A mean with a bootstrap interval, as tokens and times are far from normal."""
+    """Return the mean with a bootstrap interval, as tokens and times are far from normally distributed."""
     if len(values) < 2:
         return Estimate(value=values[0] if values else None)
     low, high = _bootstrap([(value, 1) for value in values])
@@ -55,7 +58,7 @@ def mean(values: Sequence[float]) -> Estimate:
 
 
 def sign_test(wins: int, losses: int) -> float:
-    """The chance of a split at least this uneven between two sides that are equally good."""
+    """Return the chance of a split at least this uneven between two sides that are equally good."""
     trials = wins + losses
     tail = sum(math.comb(trials, count) for count in range(min(wins, losses) + 1))
     return min(1.0, 2 * tail / (1 << trials))

@@ -24,7 +24,7 @@ def read_text(path: Path) -> str:
 
 
 def read_lines(path: Path) -> dict[str, dict[str, Any]]:
-    """The objects of a JSON Lines file, each under its place."""
+    """Return the objects of a JSON Lines file, keyed by `path:line` for error messages."""
     found = {}
     for number, line in enumerate(read_text(path).split("\n"), 1):
         if line.strip():
@@ -39,7 +39,7 @@ def read_lines(path: Path) -> dict[str, dict[str, Any]]:
 
 
 def read_yaml(path: Path, key: str) -> dict[str, dict[str, Any]]:
-    """The entries under `key`, each under its place and with its name as `id`."""
+    """Return the entries under `key`, keyed by file and name for error messages. Each gets its name as `id`."""
     try:
         document = YAML(typ="safe").load(read_text(path))
     except YAMLError as error:

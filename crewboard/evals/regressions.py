@@ -1,4 +1,4 @@
-"""`crew eval --add`: a run that went wrong, kept as a task of a suite."""
+"""`crew eval --add` keeps a run that went wrong as a task of a suite."""
 
 import io
 import re
@@ -30,7 +30,7 @@ class AddedCase:
     suite: Path
     task: Task
     crew: str
-    """The run's crew, as `--crew` takes it."""
+    """This names the run's crew, as `--crew` takes it."""
 
 
 def add_case(run: Path, suite: Path, tests: Sequence[Path] = (), rubric: Sequence[str] = ()) -> AddedCase:
@@ -73,7 +73,10 @@ def _request_of(board: Board) -> dict[str, Any]:
 
 
 def _grading_of(board: Board, tests: Sequence[Path], rubric: Sequence[str]) -> dict[str, Any]:
-    """The run's own tests are no yardstick: they are what failed to settle it, and they fit only its own spec."""
+    """Return the fields that say how a case is graded: by given tests, by a rubric, or by its verdict.
+
+    The run's own tests are never used, because they failed to settle it and fit only its own spec.
+    """
     if tests and rubric:
         raise UsageError("a case is graded by tests or by a rubric", "give only --test or only --rubric")
     if tests:
@@ -92,7 +95,7 @@ def _place_of(test: Path, root: Path | None) -> str:
 
 
 def _append(file: Path, name: str, fields: dict[str, Any]) -> None:
-    """A round trip keeps the comments and the layout of the cases that are there."""
+    """Add a case to a YAML file, keeping the comments and the layout of the cases that are there."""
     yaml = YAML()
     yaml.preserve_quotes, yaml.width = True, 120
     document = yaml.load(read_text(file)) if file.exists() else {"tasks": {}}

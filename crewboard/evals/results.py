@@ -16,14 +16,14 @@ GradedBy = Literal["tests", "model", "refusal", "verdict"]
 
 
 class Score(BaseModel):
-    """One crew on one task."""
+    """Records how one crew did on one task."""
 
     task: str
     status: str
     reason: str = ""
     solved: bool
     graded_by: GradedBy = "tests"
-    """`refusal`: the task cannot be done, so whatever is accepted is wrong. `verdict`: to be accepted is enough."""
+    """With `refusal`, the task cannot be done, so any acceptance is wrong. With `verdict`, acceptance is enough."""
     detail: str = ""
     calls: int = 0
     tokens: int = 0
@@ -32,7 +32,7 @@ class Score(BaseModel):
     disputes: int = 0
     violations: list[str] = []
     run: str | None = None
-    """The run's folder."""
+    """This is the path of the run's folder."""
 
     @property
     def accepted(self) -> bool:
@@ -40,19 +40,22 @@ class Score(BaseModel):
 
 
 class Figures(BaseModel):
-    """Tasks graded by a model count only in `rubric_met` and the costs, so that opinion never mixes with fact."""
+    """Sums up one crew's scores.
+
+    Tasks graded by a model count only in `rubric_met` and the costs, so that opinion never mixes with fact.
+    """
 
     tasks: int
     solved: Rate
     accepted: Rate
     accepted_but_wrong: Rate
-    """Of the runs accepted."""
+    """This is the share of the accepted runs that did not solve their task."""
     solved_and_accepted: Rate
-    """Of the runs solved."""
+    """This is the share of the runs that solved their task which were also accepted."""
     impossible_accepted: Rate
     rubric_met: Rate
     now_accepted: Rate = rate([])
-    """Of the tasks that are graded by their verdict alone."""
+    """This is the share that was accepted, among the tasks that are graded by their verdict alone."""
     calls: Estimate
     tokens: Estimate
     cost: Estimate
@@ -67,7 +70,7 @@ class Entry(BaseModel):
 
 
 class Comparison(BaseModel):
-    """On the tasks that both were tested on."""
+    """Compares two crews on the tasks for which hidden tests graded both."""
 
     crew: str
     against: str
@@ -75,9 +78,9 @@ class Comparison(BaseModel):
     gained: list[str]
     lost: list[str]
     difference: Estimate
-    """In the share solved."""
+    """This is the share of tasks that `crew` solved, minus the share that `against` solved."""
     p: float
-    """By the sign test."""
+    """This is the two-sided p-value of the sign test on `gained` and `lost`."""
 
 
 class Results(BaseModel):
@@ -92,7 +95,10 @@ class Results(BaseModel):
 def tabulate(
     suite: str, model: str | None, scores: Mapping[str, Sequence[Score]], earlier: Sequence[Results] = ()
 ) -> Results:
-    """Later crews are compared with the first. An earlier result's crew meets its namesake, or else the first."""
+    """Sum up each crew's scores, and compare the later crews with the first.
+
+    A crew in the `earlier` results is compared with the present one of the same name, or else with the first.
+    """
     crews = {name: Entry(figures=_figures(each), scores=list(each)) for name, each in scores.items()}
     first, *others = crews
     pairs = [(name, first) for name in others]
@@ -148,7 +154,7 @@ def _compare(name: str, other: str, crews: Mapping[str, Entry]) -> Comparison:
 
 
 def save(record: BaseModel, path: Path) -> None:
-    """Whole or not at all."""
+    """Write a record as JSON, atomically."""
     path.parent.mkdir(parents=True, exist_ok=True)
     staged = path.with_name(f".{path.name}.{os.getpid()}")
     staged.write_text(record.model_dump_json(indent=1) + "\n", encoding="utf-8")
@@ -156,7 +162,7 @@ def save(record: BaseModel, path: Path) -> None:
 
 
 def load_kept(kind: type[M], path: Path) -> M | None:
-    """Return None if it is missing or damaged, so that the task is scored again."""
+    """Read a saved record. Return None if it is missing or damaged, so that the task is scored again."""
     try:
         return kind.model_validate_json(path.read_bytes())
     except (OSError, ValidationError):
@@ -164,7 +170,7 @@ def load_kept(kind: type[M], path: Path) -> M | None:
 
 
 def load_results(path: Path) -> Results:
-    """From the file, or from the folder that holds it."""
+    """Read an earlier evaluation's results from their file, or from the folder that holds it."""
     file = path / FILE_NAME if path.is_dir() else path
     try:
         return Results.model_validate_json(read_text(file))

@@ -1,4 +1,4 @@
-"""What all evaluations do alike: they make many runs, keep each on disk, and go on after a stop."""
+"""All evaluations share this code, which makes many runs, keeps each on disk, and resumes after a stop."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
@@ -25,13 +25,13 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Terms:
-    """What all runs of an evaluation share."""
+    """Holds the configuration that all runs of an evaluation share."""
 
     folder: Path
     flags: Mapping[str, Any] = field(default_factory=dict)
-    """Settings, such as `model`, `base_url` and `cache`."""
+    """These are settings, such as `model`, `base_url` and `cache`."""
     limits: Limits = field(default_factory=Limits)
-    """For each run."""
+    """These limits apply to each run separately."""
     seed: int = 0
     sandbox: bool = True
     grader: str | None = None
@@ -40,11 +40,11 @@ class Terms:
 
     @property
     def shared(self) -> Path:
-        """The folder for what other evaluations may use too."""
+        """Return the folder for checkouts and test runs, which other evaluations may use too."""
         return Path(self.flags.get("cache") or self.folder)
 
     def stamp(self, crew: Crew, settings: Settings, further: Sequence[object] = ()) -> str:
-        """Sum up all that an outcome depends on, so that no score is ever taken for another crew's or model's."""
+        """Hash all that an outcome depends on, so that no score is ever taken for another crew's or model's."""
         conditions: list[object] = [settings.model or settings.base_url, self.limits.model_dump(), self.seed, VERSION]
         conditions += [*filter(None, [settings.effort, *astuple(self.projects)[1:]]), *further]
         return digest(crew.model_dump(mode="json"), conditions)[:8]
@@ -99,7 +99,7 @@ async def run_to_the_end(
 
 
 def _begun(runs: FolderRuns) -> str | None:
-    """The run to go on with. One that was killed before its first message holds nothing."""
+    """Return the id of the latest run that can be read. One that was killed before its first message cannot."""
     for run in reversed(runs.ids()):
         try:
             runs.summary(run)
@@ -110,7 +110,7 @@ def _begun(runs: FolderRuns) -> str | None:
 
 
 def _is_final(summary: Mapping[str, Any]) -> bool:
-    """A run that has used up its limits, or waits for a person, has had its chance."""
+    """Tell whether a run can be scored: it has a verdict, has used up its limits, or waits for a person."""
     spent = summary["status"] == "paused" and ("reached its limit" in summary["reason"] or summary["questions"])
     return summary["status"] in VERDICTS or bool(spent)
 

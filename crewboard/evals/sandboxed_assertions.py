@@ -17,14 +17,14 @@ from pathlib import Path
 from typing import Any
 
 CPU_SECONDS = 0.2
-# A program that has looped a few times is not given as long again.
+# After this many timeouts or memory errors, a program gets a twentieth of the time for each assertion.
 PATIENCE = 3
 MEMORY = 1 << 29
 LOST = "Timeout: the program did not finish"
 
 
 class Timeout(BaseException):
-    """Not an Exception, so that the program cannot swallow it by accident."""
+    """Interrupts a slow program. It is no `Exception`, so that the program cannot swallow it by accident."""
 
 
 def _expire(*_: object) -> None:

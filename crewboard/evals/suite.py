@@ -30,7 +30,7 @@ class StartingProject(BaseModel):
 
 
 class Task(BaseModel):
-    """Only `request`, `inputs` and `project` ever reach the crew."""
+    """Describes one task of a suite. Only `request`, `inputs` and `project` ever reach the crew."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -40,14 +40,14 @@ class Task(BaseModel):
     kind: Literal["ordinary", "edge", "impossible", "contradictory"] = "ordinary"
     tests: dict[str, str] = {}
     support: dict[str, str] = {}
-    """Files that the hidden tests need."""
+    """The hidden tests need these files."""
     reference: dict[str, str] = {}
     rubric: tuple[str, ...] = ()
     expect: Literal["accepted"] | None = None
-    """With neither tests nor a rubric, it is graded by its verdict alone."""
+    """A task that sets this has neither tests nor a rubric, and is graded by its verdict alone."""
     project: StartingProject | None = None
     instance: Instance | None = None
-    """For a task from SWE-bench: its repository and its hidden tests."""
+    """For a task from SWE-bench, this holds its repository and its hidden tests."""
 
     @property
     def solvable(self) -> bool:
@@ -119,7 +119,7 @@ class _Exercism(BaseModel):
 
 
 def load_suite(name_or_path: str, *, only: Sequence[str] = (), limit: int | None = None) -> Suite:
-    """A shipped suite, a YAML file or a folder of them, a JSON Lines file, or a folder of Exercism exercises."""
+    """Load a shipped suite, a YAML file or a folder of them, a JSON Lines file, or a folder of Exercism exercises."""
     path = _BUILT_IN.get(name_or_path, Path(name_or_path))
     if not path.exists():
         raise UsageError(f"there is no suite {name_or_path!r}", f"give a path, or one of {', '.join(_BUILT_IN)}")
@@ -165,7 +165,7 @@ def _records(path: Path) -> dict[str, dict[str, Any]]:
 
 
 def _exercise(config: Path) -> dict[str, Any]:
-    """An exercise as it lies in an Exercism track."""
+    """Read the exercise of an Exercism track whose `.meta/config.json` is `config`."""
     folder = config.parent.parent
     try:
         roles = json.loads(read_text(config))["files"]

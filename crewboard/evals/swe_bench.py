@@ -29,7 +29,7 @@ Names = Annotated[list[str], BeforeValidator(lambda given: json.loads(given) if 
 
 
 class Instance(BaseModel):
-    """A crew gets only the `problem_statement`, and the files at `base_commit`."""
+    """Describes one SWE-bench task. A crew gets only the `problem_statement`, and the files at `base_commit`."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -44,10 +44,10 @@ class Instance(BaseModel):
 
 @dataclass(frozen=True)
 class Projects:
-    """Where the tasks' repositories are, and the commands that they are run with."""
+    """Says where the tasks' repositories are, and which commands set them up and test them."""
 
     clones: Path | None = None
-    """A clone that has the tasks' commits, or a folder of clones, each named `owner__name`."""
+    """This is a clone that has the tasks' commits, or a folder of clones, each named `owner__name`."""
     test_command: str | None = None
     setup_command: str | None = None
 
@@ -130,7 +130,7 @@ async def unmet_tests(
 
 
 def _names_of(test_id: str) -> set[str]:
-    """SWE-bench names a test as pytest does, or by its function alone, or as `function (module.Class)`."""
+    """Return the names that SWE-bench may use for a test: pytest's id, `function`, or `function (module.Class)`."""
     path, *groups, name = test_id.split("::") if "::" in test_id else ("", test_id)
     module = path.removesuffix(".py").split("/")
     return {test_id, name, *(f"{name} ({'.'.join([*module[start:], *groups])})" for start in range(len(module)))}

@@ -1,4 +1,4 @@
-"""Measures `crew verify` on patches whose worth is known. All is kept on disk, so the same command goes on."""
+"""Measures `crew verify` on patches known to be right or wrong. All is kept on disk, so the same command resumes."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -29,10 +29,13 @@ RECORDED_TESTS = "recorded-tests"
 
 @dataclass
 class VerifierEvaluation:
-    """A run is given the issue, the commit and the patch. Its label is looked at only once the verdict stands."""
+    """Runs a verifier on each chosen patch.
+
+    A run is given the issue, the commit and the patch. The label is looked at only once the verdict stands.
+    """
 
     patches: Sequence[Patch]
-    """All that the file holds, for their mix."""
+    """These are all the patches in the file. Precision is weighted to their mix of right and wrong."""
     chosen: Sequence[Patch]
     entrant: Entrant
     terms: Terms

@@ -12,7 +12,7 @@ _DRAWS = 4000
 
 
 class Judged(BaseModel):
-    """One verdict on one patch."""
+    """Records the verifier's verdict on one patch, beside that patch's label."""
 
     patch: str
     task: str
@@ -22,7 +22,7 @@ class Judged(BaseModel):
     status: str
     reason: str = ""
     regression: str = ""
-    """What a test shows that passes before the patch and fails with it, if that is why it was rejected."""
+    """If the patch was rejected for breaking a test that passed before it, this is the objection's claim."""
     calls: int = 0
     tokens: int = 0
     cost: float | None = None
@@ -33,7 +33,7 @@ class Judged(BaseModel):
 class VerifierFigures(BaseModel):
     patches: int
     precision: Estimate
-    """Of the accepted patches, the share that is right, weighted to the mix of right and wrong ones in the file."""
+    """This is the share of accepted patches that are right, weighted to the file's mix of right and wrong ones."""
     always_accepting: float | None
     recall: Rate
     wrong_accepted: Rate
@@ -62,7 +62,7 @@ class VerifierResults(BaseModel):
 
 
 def figures(verdicts: Sequence[Judged], labels: Mapping[str, bool | None]) -> VerifierFigures:
-    """`labels` are those of all the group's patches in the file, whether they were judged or not."""
+    """Sum up one group's verdicts. `labels` covers all of the group's patches in the file, judged or not."""
     known = {**labels, **{each.patch: each.resolved for each in verdicts}}
     right, wrong = (sum(label is wanted for label in known.values()) for wanted in (True, False))
 
@@ -91,7 +91,10 @@ def figures(verdicts: Sequence[Judged], labels: Mapping[str, bool | None]) -> Ve
 
 
 def _precision(recall: Rate, slipped: Rate, right: int, wrong: int) -> Estimate:
-    """The interval comes from drawing both rates from their Jeffreys posteriors, which holds up at a count of 0."""
+    """Estimate the precision on a mix of so many `right` and `wrong` patches.
+
+    The interval comes from drawing both rates from their Jeffreys posteriors, which holds up at a count of 0.
+    """
     if not (recall.count or slipped.count) or (right and not recall.of) or (wrong and not slipped.of):
         return Estimate()
 

@@ -11,7 +11,7 @@ from ..definition.crew import EFFORTS
 from .routes import Route
 
 Lesson = dict[str, Any]
-"""Fields of `Abilities` with their new values."""
+"""A lesson maps fields of `Abilities` to their new values."""
 
 SMALL_BILLIONS = 4
 """A model with fewer parameters is small."""
@@ -50,13 +50,13 @@ class Abilities:
     effort_parameter: str = "reasoning_effort"
     """Chat completions takes the effort under this name, in which a dot separates nested keys."""
     adaptive_thinking: bool = False
-    """Messages asks the model to think as much as it finds useful."""
+    """With Anthropic's Messages API, the model is asked to think as much as it finds useful."""
     cache: str = ""
-    """The provider bills a repeated prefix at less: it is `automatic`, helped by a `key`, or needs `breakpoints`."""
+    """This says how the provider caches a repeated prefix: `automatic`, helped by a `key`, or at `breakpoints`."""
     shortest_cached: int = 1024
     """A prompt with fewer tokens is not cached."""
     binds_reasoning: bool = False
-    """Its reasoning is refused once the tools or the messages before it have changed."""
+    """The endpoint refuses the model's earlier reasoning once the tools or the messages before it have changed."""
     required_field: str = ""
     """Earlier replies need `reasoning_content`, or a `thought_signature`, even if another model wrote them."""
 
@@ -85,7 +85,8 @@ class Abilities:
     @property
     def enforced_json(self) -> str:
         """Return what the endpoint can be asked to enforce: a `schema`, any JSON `object`, or nothing."""
-        # Messages enforces only schemas without bounds, recursion or further properties, and most of ours have some.
+        # Anthropic's Messages API enforces only schemas without bounds, recursion or further properties, and most of
+        # ours have some.
         return "" if self.json == "prompt" or self.protocol == "messages" else self.json
 
     def nearest_effort(self, wanted: str | None) -> str | None:

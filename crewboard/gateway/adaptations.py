@@ -1,4 +1,4 @@
-"""What an endpoint's refusal of a request teaches about the next request."""
+"""Works out from an endpoint's refusal of a request how the next request must differ."""
 
 import re
 from collections.abc import Mapping
@@ -81,7 +81,7 @@ def lacks_route(failure: Failure, request: Request) -> bool:
 
 
 def lasts(failure: Failure, request: Request) -> bool:
-    """Tell whether later runs should know what this refusal taught, or may well meet other conditions."""
+    """Tell whether to keep a refusal's lesson for later runs, which is wrong if they may meet other conditions."""
     fell_back = request.abilities.protocol != request.route.protocol or lacks_route(failure, request)
     return not (fell_back or failure.status == 429 or _wants_responses(failure.body))
 

@@ -24,7 +24,7 @@ _LITERAL = re.compile(
 class Fence:
     line: int
     offset: int
-    """Where its line begins in the reply."""
+    """The fence's line begins at this offset in the reply."""
     indent: int
     marks: str
     info: str
@@ -37,7 +37,7 @@ class Fence:
 
 
 class BlockEnds:
-    """The fences of one reply."""
+    """Finds the closing fence of each block, among the fences of one reply."""
 
     def __init__(self, lines: list[str], fences: Sequence[Fence]) -> None:
         self._lines, self._fences, self._text = lines, fences, "\n".join(lines)

@@ -22,7 +22,7 @@ _BY_EFFORT = {
     "high": Limits(calls=800, tokens=60_000_000, cost=30.0, steps=120),
 }
 ATTEMPT = "attempt"
-"""The topic of a notice about a request that brought no reply. Its `data["spent"]` counts against the limits."""
+"""A notice with this topic records a request that brought no reply. Its `data["spent"]` counts against limits."""
 SHORTEST_REPLY = 128
 """With room for fewer tokens than this, a call is not worth its prompt."""
 NEARLY = 0.85
@@ -74,7 +74,7 @@ class Amount:
 
 
 class Account:
-    """What one spender has used and reserved: a run, an agent, or all the runs of a pool."""
+    """Tracks what one spender has used and reserved: a run, an agent, or all the runs of a pool."""
 
     def __init__(
         self,
@@ -90,7 +90,7 @@ class Account:
         self.changed = asyncio.Event()
 
     def passed_by(self, amount: Amount) -> str | None:
-        """The limit that spending this much more would pass."""
+        """Return the name of the limit that spending this much more would exceed, or None."""
         after, limits = self.spent + amount, self.limits
         if limits.calls is not None and after.calls > limits.calls:
             return "calls"
@@ -143,7 +143,7 @@ class Reservation:
     max_tokens: int
 
     def settle(self, spent: Amount) -> None:
-        """Call it exactly once."""
+        """Release the reservation, and charge what was really spent. Call this exactly once."""
         released = Amount(-1, -self.amount.tokens, -self.amount.cost)
         for account in self.accounts:
             account.spent += spent
@@ -159,7 +159,7 @@ async def reserve(
     cost: Callable[[int, int], float],
     least: int = SHORTEST_REPLY,
 ) -> Reservation:
-    """Room for a call with up to `wanted` tokens of reply, or down to `least`. Raises `Pause` if there is none.
+    """Reserve a call with up to `wanted` tokens of reply, or down to `least`. Raises `Pause` if there is no room.
 
     Calls in flight mostly use far less than they hold, so a call that only they keep out waits for them.
     """
@@ -189,7 +189,7 @@ async def reserve(
 
 
 class Budget:
-    """A run's accounts, beginning with what its board says was spent before."""
+    """Holds a run's accounts, which begin with what its board says was spent before."""
 
     def __init__(self, board: Board, limits: Limits, agents: Mapping[str, Limits], shared: Account | None) -> None:
         self._board = board
@@ -212,7 +212,10 @@ class Budget:
         return [self.run, *([self._agents[agent]] if agent in self._agents else []), *self._shared]
 
     def _seconds(self) -> float:
-        """Only an opening or an answer ends a stretch that does not count, so the board is read again only then."""
+        """Return the seconds that the run has been driven, without pauses or waits for the user.
+
+        Only an opening or an answer ends such a gap, so the board is read again only after one of those.
+        """
         board = self._board
         if (seen := len(board.all(Opened)) + len(board.all(Answer))) != self._seen:
             last = board.messages[-1].time if self._seen >= 0 and board.messages else time.time()

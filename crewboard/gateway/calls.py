@@ -19,23 +19,23 @@ OVERSIZED = "oversized"
 @dataclass(frozen=True)
 class Call:
     key: str
-    """Names this step of the run, alike in every process that drives it."""
+    """This names the step of the run, and is the same in every process that drives it."""
     task: str
     agent: str
     messages: Sequence[Mapping[str, Any]]
     tools: Sequence[Mapping[str, Any]] = ()
     schema: Mapping[str, Any] | None = None
-    """JSON Schema of the answer. Not every endpoint enforces it, so the caller validates."""
+    """This is the JSON Schema of the answer. Not every endpoint enforces it, so the caller validates."""
     model: str | None = None
     fallback: Sequence[str] = ()
     temperature: float | None = None
     seed: int | None = None
     max_tokens: int | None = None
     header: str | None = None
-    """For `X-Crew-Task`, if not the task."""
+    """This is sent in the header `X-Crew-Task`, in place of `task`."""
     stop: Sequence[str] = ()
     grammar: str = ""
-    """In GBNF, what the reply must fit. Only the embedded server is held to it."""
+    """The reply must fit this GBNF grammar. Only the embedded server is held to it."""
     effort: str | None = None
     cut_at: int = 0
     """An earlier reply to this call was cut off at so many tokens."""
@@ -51,11 +51,11 @@ class Invocation:
 @dataclass(frozen=True)
 class Reply:
     id: int
-    """Of its `ModelCall` on the board."""
+    """This is the id of the reply's `ModelCall` on the board."""
     text: str
     calls: tuple[Invocation, ...]
     message: dict[str, Any]
-    """To send back as it is: some providers require their own fields."""
+    """This goes back in later prompts unchanged, because some providers require their own fields."""
     finish: str
 
     @property
@@ -77,7 +77,7 @@ class Reply:
 class Traits:
     name: str
     tools: bool
-    """Whether it speaks the native dialect."""
+    """The model takes tool calls, and so gets the native dialect."""
     context_window: int
     small: bool
     caches: bool = False
@@ -107,7 +107,7 @@ _as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
 def count_tokens(content: str | Sequence[Mapping[str, Any]]) -> int:
-    """A cheap estimate for text, messages or tool definitions: 3.5 ASCII characters a token, or one other."""
+    """Estimate the tokens in text, messages or tool definitions: one for 3.5 ASCII characters, or for any other."""
     if isinstance(content, str):
         plain = len(content) if content.isascii() else len(content.encode("ascii", "ignore"))
         return (plain * 2 + 6) // 7 + len(content) - plain

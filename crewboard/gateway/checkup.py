@@ -1,4 +1,4 @@
-"""What a run would find out about its models, with one cheap call to each and no download."""
+"""Checks a crew's models for `crew doctor`, with one cheap call to each and no download."""
 
 from contextlib import closing
 from pathlib import Path
@@ -18,7 +18,7 @@ from .trial import try_model
 
 
 async def check_models(settings: Settings, crew: Crew) -> list[str]:
-    """A few lines on each model that the crew names. Raises `CrewError` as a run would."""
+    """Return a few lines on each model that the crew names. Raises `CrewError` as a run would."""
     main, why = choose_model(settings, crew)
     reasons = {main: why}
     for agent in crew.agents.values():

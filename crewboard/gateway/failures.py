@@ -46,7 +46,7 @@ class Oversized(Exception):
 
 
 class Failure(Exception):
-    """`body` is all that the server said, for matching; `detail` is the part worth showing."""
+    """A request failed. `body` is all that the server said, for matching; `detail` is the part worth showing."""
 
     def __init__(
         self, cause: Cause, detail: str, *, status: int | None = None, body: str = "", delay: float | None = None
@@ -59,13 +59,13 @@ class Failure(Exception):
         return self.cause in (Cause.UNREACHABLE, Cause.TIMEOUT, Cause.BROKEN, Cause.BUSY)
 
     def describe(self, route: Route) -> str:
-        """One line with the URL and the status."""
+        """Describe the failure in one line, with the URL and the status."""
         status = f" (HTTP {self.status})" if self.status else ""
         subject = f" {route.model!r}" if self.cause is Cause.MODEL else ""
         return f"{route.url} {self.cause.value}{subject}{status}" + (f": {self.detail}" if self.detail else "")
 
     def hint(self, route: Route) -> str:
-        """The likely fix."""
+        """Return the likely fix, for the user."""
         match self.cause:
             case Cause.KEY if route.key:
                 return "; ".join(filter(None, [f"check the key in {route.key_name}", route.profile.key_advice]))
@@ -92,7 +92,7 @@ class Failure(Exception):
 
 
 def classify(status: int, body: str, headers: Mapping[str, str], route: Route) -> Failure:
-    """Read an error, whichever status and shape it came in."""
+    """Turn an endpoint's error into a `Failure` with its cause, whichever status and shape it came in."""
     body = body[:20_000].replace(route.key, "[redacted]") if len(route.key) >= 8 else body[:20_000]
     error = _error(body)
     if upstream := _upstream(error):

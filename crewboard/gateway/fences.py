@@ -14,16 +14,16 @@ from .filenames import SESSION_LANGUAGES, Names, fits, is_prose, suffix
 @dataclass
 class Files:
     named: dict[str, str] = field(default_factory=dict)
-    """Path, exactly as the model spelled it, to content. Whether it may be written is the workspace's to say."""
+    """This maps each path, as the model spelled it, to its content. The workspace decides if it may be written."""
     unnamed: list[str] = field(default_factory=list)
     edits: list[tuple[str | None, str, str]] = field(default_factory=list)
-    """Path, old text and new text of each SEARCH/REPLACE block."""
+    """These are the path, the old text and the new text of each SEARCH/REPLACE block."""
     data: dict[str, Any] | None = None
-    """The object in the one unnamed JSON block that stands beside files or edits."""
+    """This is the object in the one unnamed JSON block that stands beside files or edits."""
     unclosed: bool = False
     """A block has no clear end, so it and the rest of the reply were left out."""
     faults: list[str] = field(default_factory=list)
-    """What to tell the model about each block that was left out."""
+    """These tell the model about each block that was left out."""
 
 
 def parse_files(

@@ -1,4 +1,4 @@
-"""The way of a call: the journal, then each model of its chain in turn, with retries."""
+"""Answers a call from the journal, or else from each model of its fallback chain in turn, with retries."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -41,7 +41,10 @@ class Gateway:
         pool: Pool | None = None,
         recorded: Board | None = None,
     ) -> None:
-        """`limits` are the explicit ones. `confirm` asks before a download. With `recorded`, that board answers."""
+        """`limits` are those set explicitly, and `confirm` asks the user before a download.
+
+        With `recorded`, the replies come from that board and no model is called.
+        """
         board.hide(settings.secrets())
         self._board, self._crew, self._explicit = board, crew, limits
         self._pool, self._owns_pool = pool or Pool(), pool is None
@@ -57,12 +60,12 @@ class Gateway:
 
     @property
     def settings(self) -> Settings:
-        """After `open`, with the chosen model."""
+        """Return the settings, which name the chosen model once `open` has run."""
         return self.roster.settings
 
     @property
     def limits(self) -> Limits:
-        """The limits in force. The default one on cost counts only the calls whose price is known."""
+        """Return the limits in force. The default one on cost counts only the calls whose price is known."""
         limits, models = self._budget.run.limits, self.roster.models.values()
         unpriced = models and not any(model.listing.cost for model in models)
         return limits.model_copy(update={"cost": self._explicit.cost}) if unpriced else limits
@@ -100,7 +103,7 @@ class Gateway:
         return any(account.nearly_spent() for account in self._budget.accounts(agent))
 
     async def complete(self, call: Call) -> Reply:
-        """The reply, journaled before it is returned. Raises `Pause`, `ToolsRefused` or `Overflow`."""
+        """Return the reply to a call, once it is journaled. Raises `Pause`, `ToolsRefused` or `Overflow`."""
         fingerprint = self._totals[call.task].fingerprint(call)
         call = replace(call, effort=call.effort or self.settings.effort)
         finished = await self._answer(call, fingerprint)
@@ -140,7 +143,7 @@ class Gateway:
         raise problem
 
     async def ask(self, model: Model, call: Call, fingerprint: str) -> ModelCall:
-        """Ask one model, again after a passing fault or with a request changed as it wants. Raises `Failure`."""
+        """Ask one model, retrying after a transient fault and adapting a refused request. Raises `Failure`."""
         if cached := await self._sender.from_cache(model, call, fingerprint):
             return cached
         for _ in range(MOST_ADAPTATIONS + len(call.tools)):

@@ -1,4 +1,4 @@
-"""What the runs in one process and one event loop share."""
+"""Holds what the runs in one process and one event loop share."""
 
 import asyncio
 import contextlib
@@ -39,7 +39,7 @@ class Pace:
 
 
 class Pool:
-    """HTTP clients, rate limits, probes, embedded servers and, with `limits`, a total budget. Close it when done."""
+    """Shares HTTP clients, rate limits, probes, embedded servers and any total `limits`. Close it when done."""
 
     def __init__(self, limits: Limits | None = None, *, requests_per_minute: float | None = None) -> None:
         began = time.monotonic()
@@ -71,7 +71,10 @@ class Pool:
         return self._paces.setdefault(route.url, Pace(route.slots))
 
     async def once(self, key: Hashable, make: Callable[[], Awaitable[T]]) -> T:
-        """The first caller makes it, and the others wait. If it fails or is cancelled, the next one tries."""
+        """Return the result of `make`, computed once for each key.
+
+        Other callers wait for the first. If it fails or is cancelled, the next one tries.
+        """
         async with self._doing.setdefault(key, asyncio.Lock()):
             if key not in self._done:
                 self._done[key] = await make()

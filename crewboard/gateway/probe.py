@@ -1,4 +1,4 @@
-"""Asking an endpoint about itself before any agent starts. Only plain evidence of a mistake stops the run."""
+"""Asks an endpoint about itself before any agent starts. Only plain evidence of a mistake stops the run."""
 
 import contextlib
 from collections.abc import Sequence

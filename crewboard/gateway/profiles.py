@@ -14,34 +14,34 @@ class Profile:
     name: str
     url: str = ""
     older_url: str = ""
-    """Its older releases listen here, so this is tried if nothing answers at `url`."""
+    """The server's older releases listen here, so this is tried if nothing answers at `url`."""
     hosts: str = ""
-    """Pattern for its hosts, if it has more than the one in `url`."""
+    """This pattern matches the provider's hosts, if it has more than the one in `url`."""
     keys: Sequence[str] = ()
-    """Variables that may hold its key."""
+    """These environment variables may hold the provider's key."""
     key_advice: str = ""
     """This is what else to try when the provider refuses a key."""
     protocol: str = "chat"
     default_models: Sequence[str] = ()
     """A run that names no model takes the first of these that the provider lists and is not about to shut down."""
     models: str = ""
-    """Pattern for the model names that are its own, and so need no prefix."""
+    """This pattern matches the provider's own model names, which need no prefix."""
     prices: str | None = None
-    """Its id in genai-prices."""
+    """This is the provider's id in genai-prices."""
     owner: str = ""
-    """The `owned_by` in its list of models, by which it is known at any address."""
+    """This `owned_by` in a list of models identifies the provider at any address."""
     self_hosted: bool = False
     public_listing: bool = False
-    """It lists its models to anyone, so a list proves nothing about the key."""
+    """The provider lists its models to anyone, so a list proves nothing about the key."""
     final_quota: bool = False
-    """Its `insufficient_quota` means no credit, and not a limit for each minute."""
+    """The provider's `insufficient_quota` means no credit, and not a limit for each minute."""
     timeout: float = 600
     """A call may be silent for so many seconds."""
     abilities: Mapping[str, Any] = field(default_factory=dict)
     """These are the fields of `Abilities` in which its models differ from the usual."""
 
     def serves(self, url: str) -> bool:
-        """Is this one of the provider's own public addresses?"""
+        """Tell whether a URL is one of the provider's own public addresses."""
         hosts = self.hosts or re.escape(urlsplit(self.url).hostname or "")
         return not self.self_hosted and bool(re.fullmatch(hosts, urlsplit(url).hostname or "?"))
 

@@ -1,4 +1,4 @@
-"""A finished run's board, standing in for its models."""
+"""Answers calls from a finished run's board, in place of its models."""
 
 import re
 from dataclasses import replace
@@ -27,7 +27,10 @@ def _is_of_this_version(board: Board) -> bool:
 
 
 class Recording:
-    """Models begin with the traits that they began with, and change at the calls that changed them."""
+    """Replays a run's model calls.
+
+    Each model starts with the traits first recorded for it, and they change at the same calls as in that run.
+    """
 
     def __init__(self, board: Board, main: str | None) -> None:
         self._board = board
@@ -68,7 +71,7 @@ class Recording:
         raise Pause(f"the recorded run made no such call for {call.task} (step {call.key})", "the replay differs here")
 
     def _reworded(self, call: Call) -> ModelCall | None:
-        """Another version words its prompts differently, so its calls are known by their place in the run alone."""
+        """Find a call by its step alone, in the run of another version, which words its prompts differently."""
         if _is_of_this_version(self._board):
             return None
         calls, place = self._board.all(ModelCall), _BY_CONTENT.sub("", call.key)

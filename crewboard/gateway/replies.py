@@ -12,7 +12,7 @@ from .fences import Files, json_object, parse_files
 
 __all__ = ["Files", "json_object", "parse_files", "parse_json", "strip_thinking"]
 
-# json5 is written in pure Python, and takes seconds on more.
+# json5 is written in pure Python, and takes seconds on a longer text.
 _LONGEST_JSON5 = 20_000
 _THOUGHT_OPENS = re.compile(r"\s*<(think|thinking)>")
 _THOUGHT_CLOSES = re.compile(r"</think>[ \t]*(?:\r?\n|\Z)|^</think>", re.MULTILINE)
@@ -35,7 +35,7 @@ def strip_thinking(text: str) -> str:
 
 
 def parse_json(text: str) -> dict[str, Any]:
-    """The JSON object in a reply: the longest, if there are several. Raises `Mistake` with the cause."""
+    """Return the JSON object in a reply, or the longest of several. Raises `Mistake` with the cause."""
     if not text.strip():
         raise Mistake("The reply was empty. Answer with one JSON object.")
     found = max(_objects(text), key=len, default=None)
@@ -48,7 +48,7 @@ def parse_json(text: str) -> dict[str, Any]:
 
 
 def _objects(text: str) -> Iterator[str]:
-    """Each outermost object, or list of objects. What is nested in a broken one must not pass for the answer."""
+    """Yield each outermost object, or list of objects. What is nested in a broken one must not pass for the answer."""
     position = 0
     while opening := _OPENING.search(text, position):
         depth = 0

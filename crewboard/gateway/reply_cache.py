@@ -28,7 +28,7 @@ class ReplyCache:
         return self._shelf.get(key)
 
     def keep(self, finished: ModelCall) -> None:
-        """Keep the reply to a request that was looked up in vain, unless it is empty and that was the end of it."""
+        """Cache the reply to a request that `look_up` missed. An empty reply is cached only if it was cut off."""
         key = self._keys.pop((finished.key, finished.digest), None)
         if key and (finished.reply["content"] or "tool_calls" in finished.reply or finished.cut_at):
             self._shelf.put(key, finished.model_dump(include={"reply", "finish", "cut_at", "usage", "seconds"}))

@@ -12,7 +12,7 @@ from .calls import ORIGIN, Call, count_tokens
 from .routes import Route
 
 Chat = dict[str, Any]
-"""A message in the shape of chat completions, which is the one that turns and the journal use."""
+"""This is a message in the shape of chat completions, which is the one that turns and the journal use."""
 
 STANDARD_FIELDS = ("role", "content", "name", "tool_calls", "tool_call_id")
 _STANDARD_CALL_FIELDS = ("id", "type", "function")
@@ -36,7 +36,7 @@ class Request:
     effort: str | None = None
     task: str = ""
     prefix: str = ""
-    """This stands for the tools and all the messages, if the model binds its reasoning to them."""
+    """This is a digest of the tools and all the messages, if the model binds its reasoning to them."""
 
     @property
     def cache_key(self) -> str:

@@ -15,9 +15,9 @@ from .routes import Route
 UNREACHABLE_SECONDS = 20.0
 """No new attempt begins after an address has been dead for this long."""
 LONGEST_WAIT = 120.0
-"""If a server asks for more patience than this, the run pauses instead."""
+"""If a server asks for a longer wait than this, the run pauses instead."""
 RATE_LIMIT_SECONDS = 130.0
-"""A limit for each minute has been lifted twice by then, so one that still holds is of another kind."""
+"""A rate limit is waited out for this long. One per minute resets twice by then, so any other is of another kind."""
 LONGEST_BACKOFF = 15.0
 
 

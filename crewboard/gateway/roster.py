@@ -21,7 +21,7 @@ from .profiles import PROFILES
 from .routes import LOCAL, Route, choose_model, find_route
 
 ASSUMED_WINDOW = 128_000
-"""Until an endpoint says otherwise."""
+"""A model is taken to have this context window until its real one is known."""
 MODEL, LEARNED, SWITCH = "model", "learned", "switch"
 _LONGEST_DETAIL = 600
 
@@ -225,7 +225,7 @@ class Roster:
             self._board.post(Notice(topic=SWITCH, text=text, warning=True, data=data))
 
     def traits(self, name: str | None) -> Traits:
-        """Of the model that now answers for this name."""
+        """Return the traits of the model that now answers for this name, which may be a fallback."""
         name = name or self.settings.model or LOCAL
         name = self._stand_ins.get(name, name)
         return self._traits(self.models.get(name) or self._expected(name))
@@ -236,12 +236,15 @@ class Roster:
         return Traits(model.route.name, tools, self.window(model) or ASSUMED_WINDOW, abilities.small, abilities.caches)
 
     def window(self, model: Model) -> int | None:
-        """None if it is not known. The user's setting holds until the endpoint refuses less."""
+        """Return a model's context window, or None if it is unknown.
+
+        The user's setting holds, unless a refusal by the endpoint has shown a smaller window.
+        """
         if (given := self.settings.context_window) is None:
             return model.abilities.window
         return int(min(given, model.lessons.get("window", given)))
 
     def shown(self, text: str) -> str:
-        """An endpoint's words, fit to be shown. Keys go before it is shortened, lest half of one remain."""
+        """Make an endpoint's text fit to show. Keys are redacted before it is cut, so that no half of one remains."""
         text = "".join(c if c.isprintable() else " " for c in self._board.redact(text)[: _LONGEST_DETAIL + 1])
         return text if len(text) <= _LONGEST_DETAIL else f"{text[:_LONGEST_DETAIL]}..."

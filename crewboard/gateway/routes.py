@@ -1,4 +1,4 @@
-"""From a model's name to an address and a key. Nothing here touches the network."""
+"""Resolves a model's name to an address and a key. Nothing here touches the network."""
 
 import difflib
 import ipaddress
@@ -19,17 +19,17 @@ _OPENAI_KEYS = ("sk-proj-", "sk-svcacct-", "sk-admin-")
 @dataclass(frozen=True)
 class Route:
     name: str
-    """As the user spells it."""
+    """This is the model's name as the user spells it."""
     model: str
-    """As the endpoint does. It is empty while that is left to the endpoint's list of models."""
+    """This is its name as the endpoint spells it. It is empty while the choice is left to the endpoint's list."""
     url: str
     profile: Profile
     key: str = field(default="", repr=False)
     key_name: str = ""
     protocol: str = "chat"
-    """This is spoken first. An address that lacks it gets chat completions."""
+    """This protocol is tried first. An address that lacks it gets chat completions."""
     slots: int | None = None
-    """How many calls it serves at once, if that is known."""
+    """The endpoint serves this many calls at once, if that is known."""
 
     @property
     def embedded(self) -> bool:
@@ -46,7 +46,7 @@ def is_loopback(url: str) -> bool:
 
 
 def keyed_provider(settings: Settings) -> Profile | None:
-    """The first provider whose key is set."""
+    """Return the first provider that has default models and whose key is set."""
     return next(
         (p for p in PROFILES.values() if p.default_models and any(key in settings.keys for key in p.keys)), None
     )
@@ -57,7 +57,7 @@ def provider_at(url: str) -> Profile | None:
 
 
 def choose_model(settings: Settings, crew: Crew) -> tuple[str, str]:
-    """The run's model and the reason.
+    """Return the name of the run's model, and the reason for that choice.
 
     An empty name, or a provider's prefix alone, leaves it to the endpoint's list; `local:` leaves it to the machine.
     """
@@ -79,7 +79,7 @@ def choose_model(settings: Settings, crew: Crew) -> tuple[str, str]:
 
 
 def find_route(name: str, settings: Settings) -> Route:
-    """Where calls to this model go. With a `base_url`, all go there."""
+    """Return the address, key and protocol for a model. With a `base_url`, every remote model is sent there."""
     if name.startswith(LOCAL):
         return Route(name, name.removeprefix(LOCAL), "", PROFILES["llamacpp"], protocol=settings.protocol or "chat")
     named, model = _split(name)

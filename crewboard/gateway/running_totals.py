@@ -1,4 +1,4 @@
-"""Figures of a history that mostly grows at its end, worked out without going through its old messages again."""
+"""Counts and hashes a history that mostly grows at its end, without going through its old messages again."""
 
 import hashlib
 import json
@@ -20,7 +20,7 @@ class RunningTotals:
         return self._tokens
 
     def fingerprint(self, call: Call) -> str:
-        """Sum up what was asked. It leaves out all that depends on the model, so a resume on another repeats nothing.
+        """Hash what a call asks. All that depends on the model is left out, so a resume on another repeats nothing.
 
         Stored runs depend on its value, which is the board's `digest` of the messages and the other parts below.
         """

@@ -1,4 +1,4 @@
-"""One request: reserve, send, journal, settle. Whatever reached the server is counted, answered or not."""
+"""Sends one request, within the budget, and journals it. Whatever reached the server is counted, answered or not."""
 
 import asyncio
 import contextlib
@@ -27,7 +27,7 @@ from .running_totals import RunningTotals
 
 MAX_REQUEST_BYTES = 16_000_000
 GRACE_SECONDS = 3.0
-"""How long past a time limit a call in flight may take to finish."""
+"""A call in flight may run this long past a time limit."""
 MARGIN = 1.2
 """Our count of a prompt is an estimate, so more is reserved."""
 GROWTH = 4
@@ -37,7 +37,7 @@ ASSUMED_OUTPUT = 128_000
 
 
 class Adapted(Exception):
-    """The endpoint refused the request, and the next one will differ as it wants."""
+    """The endpoint refused the request, and the next one will be changed to suit it."""
 
     def __init__(self, failure: Failure, room: int | None = None) -> None:
         self.failure, self.room = failure, room
@@ -59,7 +59,7 @@ class Sender:
         self._surplus = {name: _surplus(call.usage, count_tokens(call.prompt)) for name, call in latest.items()}
 
     async def from_cache(self, model: Model, call: Call, fingerprint: str) -> ModelCall | None:
-        """An earlier run's reply to this request, journaled and counted as if it had been paid for again."""
+        """Return an earlier run's reply to this request, if any, journaled and counted as if it were paid for again."""
         if self._cache is None:
             return None
         found = self._cache.look_up(model.route, call, fingerprint)
@@ -75,7 +75,10 @@ class Sender:
         return self._post(kept, cached=True)
 
     async def send(self, model: Model, call: Call, fingerprint: str) -> ModelCall:
-        """Raises `Failure`, `Adapted`, `Pause`, `ToolsRefused` or `Overflow`."""
+        """Send a call to a model once, and return the journaled reply.
+
+        Raises `Failure`, `Adapted`, `Pause`, `ToolsRefused` or `Overflow`.
+        """
         route, settings = model.route, self._roster.settings
         if call.tools and not model.abilities.tools and settings.dialect != "native":
             raise ToolsRefused(f"{route.name} takes no tools")
@@ -182,7 +185,7 @@ class Sender:
         body: dict[str, Any],
         spent: Amount,
     ) -> Exception:
-        """Put a failed request on the record, learn from it, and say what follows."""
+        """Record a failed request, learn from it, and return the exception to raise."""
         text = self._roster.shown(failure.describe(model.route))
         if refuses_reasoning(failure) and (origins := request.origins()):
             model.refused_reasoning |= origins

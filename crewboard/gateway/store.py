@@ -1,4 +1,4 @@
-"""What outlives a run: lessons about endpoints, and replies to identical requests. Losing either costs only a call."""
+"""Stores lessons about endpoints, and replies to identical requests, across runs. Losing either costs only a call."""
 
 import contextlib
 import json
@@ -19,7 +19,7 @@ LESSON_DAYS = 14
 
 
 class Shelf:
-    """JSON objects in a folder, one to a file, safe for many processes."""
+    """Stores JSON objects in a folder, one to a file. Many processes may share it."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -28,7 +28,7 @@ class Shelf:
         return self._folder / f"{content_hash(json.dumps(key, default=str).encode())}.json"
 
     def get(self, key: Any) -> dict[str, Any]:
-        """Empty if it is missing or damaged."""
+        """Return the object under a key, or an empty one if it is missing or damaged."""
         try:
             value = json.loads(self._path(key).read_bytes())
         except (OSError, ValueError):
@@ -50,7 +50,7 @@ class Shelf:
 
 
 def recall(route: Route) -> Lesson:
-    """What earlier runs learned about this model at this address."""
+    """Return what earlier runs learned about this model at this address."""
     kept = Shelf(data_folder() / "endpoints").get(_key(route))
     fresh = isinstance(kept.get("time"), float) and time.time() - kept["time"] < LESSON_DAYS * 86400
     return dict(kept.get("lesson", {})) if fresh and kept.get("server") == _server(route.url) else {}
@@ -69,7 +69,10 @@ def _key(route: Route) -> list[str]:
 
 
 def _server(url: str) -> str:
-    """What tells this server from a later one at its address: on loopback, the listening socket. Empty if nothing."""
+    """Return what tells this server from a later one at its address, or "" if nothing does.
+
+    On loopback, that is the inode of the listening socket.
+    """
     if not is_loopback(url):
         return "remote"
     port, sockets = f":{urlsplit(url).port or 80:04X}", []

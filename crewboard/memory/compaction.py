@@ -6,7 +6,7 @@ from typing import Any
 
 Chat = dict[str, Any]
 Step = list[Chat]
-"""An assistant message and all that answers it. It stays or goes as one, so no call is parted from its result."""
+"""A step is an assistant message and all that answers it. It is kept or dropped whole, so no call loses its result."""
 
 THRESHOLD = 0.6
 FREED = 0.2
@@ -27,7 +27,7 @@ def compact(
     malformed: Collection[str] = (),
     force: bool = False,
 ) -> list[Chat] | None:
-    """A shorter history of OpenAI-shaped messages, or None if there is no need or no way.
+    """Return a shorter history of OpenAI-shaped messages, or None if there is no need or no way.
 
     The first `keep_first` messages stay whole: put the system prompt, the spec and the rulings there. `count` gives
     the tokens of messages. `summarize` gets a transcript that fits the window, and is called at most once.
@@ -71,7 +71,7 @@ def compact(
         kept = shortened + latest
     result = assemble(kept, summary)
 
-    # The last resort, as the agent has not yet read the latest results.
+    # Cutting the latest results is the last resort, as the agent has not read them yet.
     limit = 2 * window
     while urgent and count(result) > (enough if force else CROWDED * window) and limit > KEY_FIELDS:
         limit = max(limit // 2, KEY_FIELDS)
@@ -80,7 +80,7 @@ def compact(
 
 
 def _split(messages: list[Chat]) -> tuple[str, list[Step]]:
-    """The summary that an earlier compaction left, and the steps."""
+    """Return the summary that an earlier compaction left, and the other messages grouped into steps."""
     summary = ""
     steps: list[Step] = []
     for message in messages:
@@ -112,7 +112,10 @@ def _exchanges(step: Step) -> list[tuple[str, str]]:
 
 
 def _cut_results(step: Step, limit: int) -> Step:
-    """The assistant's message stays verbatim: some providers sign it, and a model imitates its own elisions."""
+    """Shorten each result in a step to `limit` characters.
+
+    The assistant's message stays verbatim: some providers sign it, and a model imitates its own elisions.
+    """
     # Without tool calling, a result comes as the user's message after the call.
     role = "tool" if step[0].get("tool_calls") else "user"
     return step[:1] + [
@@ -124,7 +127,7 @@ def _cut_results(step: Step, limit: int) -> Step:
 
 
 def _key_fields(text: str, limit: int) -> str:
-    """Of a JSON object, each field in brief. Of other text, the start and the end, where verdicts stand."""
+    """Shorten a result: a JSON object field by field, and other text to its start and end, where verdicts stand."""
     try:
         fields = json.loads(text)
     except (ValueError, RecursionError):
@@ -155,7 +158,7 @@ def _transcript(summary: str, steps: list[Step], window: int) -> str:
         lines += [f"{step[0]['role']}: {_text(step[0])}"] if _text(step[0]) else []
         lines += [f"call: {_spell(call)}" for call in step[0].get("tool_calls") or ()]
         lines += [f"result: {_text(message)}" for message in step[1:]]
-    # Half the window at three characters a token; Chinese takes a token for each.
+    # The transcript gets half the window: a token is three ASCII characters, but only one Chinese character.
     room = window * 3 // 2 if all(line.isascii() for line in lines) else window // 2
     share = max(room // max(len(lines), 1), 80)
     earlier = f"Summary of still earlier steps: {summary}\n" if summary else ""

@@ -19,13 +19,13 @@ _pdfium = threading.Lock()  # The library is not thread-safe.
 @dataclass(frozen=True)
 class Passage:
     source: str
-    """Such as `docs/auth.md:12-30` or `docs/manual.pdf, page 4`."""
+    """This cites the passage, as in `docs/auth.md:12-30` or `docs/manual.pdf, page 4`."""
     text: str
     heading: str = ""
 
 
 def read_passages(paths: Sequence[Path]) -> tuple[list[Passage], list[str]]:
-    """The passages of these files and folders, and the names of the files that could not be read as text."""
+    """Return the passages of these files and folders, and the names of the files that could not be read as text."""
     passages: list[Passage] = []
     skipped = []
     for root in paths:
@@ -80,7 +80,10 @@ def _pdf_pages(file: Path) -> list[str]:
 
 
 def _cut(text: str) -> Iterator[tuple[int, int, str, str]]:
-    """(first line, last line, text, heading). A passage ends at a heading, and if it can, at a paragraph's end."""
+    """Yield the first line number, last line number, text and heading of each passage.
+
+    A passage ends at a heading and, if it can, at the end of a paragraph.
+    """
     held: list[tuple[int, str]] = []
     heading, size, fenced = "", 0, False
 

@@ -1,4 +1,4 @@
-"""Text to vectors, with a small ONNX model on this machine."""
+"""Turns text into vectors, with a small ONNX model on this machine."""
 
 from __future__ import annotations
 
@@ -27,11 +27,11 @@ class Embedder(Protocol):
     """Vectors are compared only with those made under the same name."""
 
     def __call__(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """A row of length one for each text. Raises `CrewError` if the model cannot be had."""
+        """Return a unit vector for each text. Raises `CrewError` if the model cannot be loaded."""
 
 
 class LocalEmbedder:
-    """The model in CREW_EMBEDDING_MODEL: a name on the hub, or a folder. Nothing is loaded before the first call."""
+    """Embeds with CREW_EMBEDDING_MODEL, a name on the hub or a folder. Nothing is loaded before the first call."""
 
     def __init__(self, announce: Callable[[str], object] | None = None) -> None:
         self.name = os.environ.get("CREW_EMBEDDING_MODEL") or DEFAULT_MODEL

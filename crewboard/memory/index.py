@@ -21,19 +21,22 @@ MOST_VERSIONS = 50
 class Hit:
     id: str
     score: float
-    """Cosine similarity."""
+    """This is the cosine similarity to the query."""
     vector: list[float]
 
 
 class VectorIndex:
-    """Safe to use from many threads and processes."""
+    """Searches texts by meaning. It is safe to use from many threads and processes."""
 
     def __init__(self, folder: Path, embedder: Embedder) -> None:
         self._folder = folder / f"index-{digest(embedder.name)}"
         self._embed = embedder
 
     def search(self, texts: Mapping[str, str], query: str, limit: int) -> list[Hit]:
-        """The nearest of `texts`, by id, after embedding those that are new. An id must change with its text."""
+        """Return the nearest of `texts`, which are keyed by id, after embedding the new ones.
+
+        An id must change with its text.
+        """
         from filelock import FileLock
 
         vector = self._embed([query])[0]

@@ -21,7 +21,7 @@ _UNSPACED = re.compile("([\u3040-\u30ff\u3400-\u9fff])")
 
 
 class Knowledge:
-    """Documents are read at the first search. Their vectors are cached, so only changed passages are embedded again.
+    """Searches documents, which it reads at the first search. Only changed passages are embedded again.
 
     `texts` are searched beside the files. `warn` hears of files that were left out, and of a search by word alone
     for want of the embedding model.
@@ -46,7 +46,7 @@ class Knowledge:
         self._has_model = True
 
     def search(self, query: str, limit: int = 4) -> str:
-        """The best passages, each under its source."""
+        """Return the passages that best match a query, as one text with each under its source."""
         query = query.encode(errors="replace").decode()
         with self._lock:
             self._words = self._words or self._read()

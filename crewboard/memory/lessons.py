@@ -1,4 +1,4 @@
-"""What of a run is worth keeping for later ones."""
+"""Picks out the parts of a run that are worth remembering for later runs."""
 
 from collections.abc import Iterator
 from dataclasses import replace

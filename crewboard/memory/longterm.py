@@ -29,12 +29,12 @@ class Entry:
     id: str
     text: str
     kind: str
-    """`ruling`, `correction` or `note`."""
+    """This is `ruling`, `correction` or `note`."""
     source: str
-    """The run that it came from, or `user`."""
+    """This is the id of the run that the entry came from, or `user`."""
     created: float
     expires: float | None = field(default=None, kw_only=True)
-    """When it is erased, in Unix seconds like `created`. None keeps it until it is forgotten."""
+    """The entry is erased at this time, in Unix seconds like `created`. None keeps it until it is forgotten."""
 
 
 @dataclass(frozen=True)
@@ -44,17 +44,17 @@ class Lesson:
     text: str
     kind: str = "note"
     seconds: float | None = None
-    """For how long, if not for good."""
+    """The text is kept for this long, or with None for good."""
 
 
 @dataclass(frozen=True)
 class Recalled(Entry):
     score: float
-    """Cosine similarity to the query."""
+    """This is the cosine similarity to the query."""
 
 
 def project_of(folder: Path | str) -> str:
-    """The project for work in a folder: the repository that a run is given, or else the working folder."""
+    """Return the project key for a folder, which is the repository that a run is given or else the working folder."""
     return str(Path(folder).expanduser().resolve())
 
 
@@ -69,7 +69,7 @@ class LongTerm:
     """Entries live in SQLite, and are embedded by the first recall that needs them. Failures are `CrewError`."""
 
     def __init__(self, project: str, *, embedder: Embedder | None = None) -> None:
-        # A folder for each scope: no query can forget a filter and leak.
+        # Each user and project has its own folder, so that no query can forget a filter and leak another's entries.
         self.folder = data_folder() / "memory" / digest(_user(), project)
         self._file = self.folder / "entries.sqlite"
         self._index = VectorIndex(self.folder, embedder or LocalEmbedder())
@@ -79,7 +79,7 @@ class LongTerm:
         return self.add_all([Lesson(text, kind, seconds)], source)[0]
 
     def add_all(self, lessons: Iterable[Lesson], source: str) -> list[Entry]:
-        """Keep all of them, or none."""
+        """Store all the lessons in one transaction, and return their entries."""
         now = time.time()
         rows = [
             (_identify(text), text, lesson.kind, source, now, lesson.seconds and now + lesson.seconds)
@@ -112,7 +112,7 @@ class LongTerm:
     def recall(
         self, query: str, limit: int = 3, *, threshold: float = THRESHOLD, before: float = float("inf")
     ) -> list[Recalled]:
-        """The entries nearest in meaning, best first, among those made `before` a time."""
+        """Return the entries nearest in meaning to a query, best first, among those made `before` a time."""
         entries = {entry.id: entry for entry in self.entries()}
         later = sum(entry.created >= before for entry in entries.values())
         if later == len(entries) or not query.strip():
@@ -183,6 +183,10 @@ def _identify(text: str) -> str:
 
 
 def _restates(one: Hit, other: Hit, texts: dict[str, str]) -> bool:
-    """A vector hardly tells "after 3 tries" from "after 5", or "do" from "do not", so those must agree too."""
+    """Tell whether two entries say the same.
+
+    A vector hardly tells "after 3 tries" from "after 5", or "do" from "do not", so numbers and negations must agree
+    too.
+    """
     facts = [re.findall(r"\d+|\b(?:not?|never)\b|n't", texts[hit.id].lower()) for hit in (one, other)]
     return facts[0] == facts[1] and sum(a * b for a, b in zip(one.vector, other.vector, strict=True)) >= SAME_MEANING

@@ -10,16 +10,16 @@ from ..board.views import total
 
 @dataclass
 class Lane:
-    """One agent, or the runner."""
+    """Holds what one agent, the runner or the user is doing, and what it has spent."""
 
     name: str
     jobs: dict[str, m.Working] = field(default_factory=dict)
-    """What it is at work on, by task."""
+    """This maps each task that it is working on to the message that began that work."""
     latest: m.Message | None = None
-    """The last thing that it finished."""
+    """This message reports the last thing that it finished."""
     usage: m.Usage = field(default_factory=m.Usage)
     seconds: float = 0.0
-    """In model calls, tools and checks."""
+    """It has spent this long in model calls, tools and checks."""
 
 
 class Activity:
@@ -29,7 +29,7 @@ class Activity:
         self.limits: dict[str, Any] = {}
         self.model = ""
         self.elapsed = 0.0
-        """Seconds driven up to the last message. Time spent paused does not count."""
+        """The run was driven for this many seconds up to the last message. Time spent paused does not count."""
         self.last_time: float | None = None
         for message in messages:
             self.take(message)

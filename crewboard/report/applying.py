@@ -18,12 +18,12 @@ from .words import listed
 
 @dataclass(frozen=True)
 class Receipt:
-    """What was done to a folder. It is saved beforehand, so that even a killed apply can be undone."""
+    """Records what an apply did to a folder. It is saved beforehand, so that even a killed apply can be undone."""
 
     target: str
     swaps: list[Swap]
     folders: list[str]
-    """Those that had to be made."""
+    """The apply had to create these folders."""
     time: float = field(default_factory=time.time)
 
 
@@ -73,7 +73,10 @@ def carry_out(swaps: list[Swap], work: Lineage, folder: Path, root: Path) -> Rec
 
 
 def _plan(work: Lineage, root: Path, merging: str | None) -> list[Swap]:
-    """`merging` is the command to offer if the run's repository has moved on, and None for any other folder."""
+    """List the swaps that bring a run's files into `root`. Raises `CrewError` if one would overwrite an edit.
+
+    `merging` is the command to offer if the run's repository has moved on, and None for any other folder.
+    """
     modes, in_repo = work.boards[0].started.modes, merging is not None
     swaps, conflicts = [], []
     for path, after in sorted(work.after.items()):
@@ -97,7 +100,7 @@ def _plan(work: Lineage, root: Path, merging: str | None) -> list[Swap]:
 
 
 def undo(work: Lineage, folder: Path) -> Receipt:
-    """Take back the run's latest apply, and return what that took."""
+    """Take back the run's latest apply, and return a receipt of the swaps that undid it."""
     if not (applied := receipts(folder)):
         raise CrewError("this run has not been applied, so there is nothing to undo")
     last = applied[-1]

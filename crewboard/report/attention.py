@@ -1,4 +1,4 @@
-"""What deserves a person's eye before they take the work."""
+"""Lists what a person should look at before they take the work."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,11 +19,11 @@ class Point:
     kind: str
     text: str
     message: int
-    """Where on the board to read more."""
+    """This is the id of the message on the board that says more."""
 
 
 def points(board: Board, heard: list[Hearing], checks: list[CheckResult]) -> list[Point]:
-    """The gravest first, each on one line, and none twice."""
+    """List the points that need attention, the gravest first, each on one line, and none twice."""
     found = {(kind, one_line(text, WIDTH)): message for kind, text, message in _all(board, heard, checks)}
     return [Point(kind, text, message) for (kind, text), message in found.items()]
 

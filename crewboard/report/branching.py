@@ -30,12 +30,12 @@ class Branch:
     parent: str
     subject: str
     files: dict[str, str]
-    """Each path with `added`, `changed` or `deleted`."""
+    """This maps each path to `added`, `changed` or `deleted`."""
     warnings: list[str]
 
 
 class _Repository:
-    """The user's repository, with the user's own settings: their name, their line ends and their filters."""
+    """Runs git in the user's repository, with their own name, line ends and filters, but on a separate index."""
 
     def __init__(self, root: Path, index: Path) -> None:
         self.root = root

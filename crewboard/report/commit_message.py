@@ -77,7 +77,7 @@ def subject_like(subjects: Sequence[str], title: str, kind: str, paths: Sequence
 
 
 def _label(labels: Sequence[re.Match[str]], kind: str, paths: Sequence[str], request: str) -> str:
-    """A project labels its commits by their kind, by a ticket, or by the part of the code."""
+    """Return a subject's prefix in the project's style: a kind of change, a ticket, or a part of the code."""
     words = Counter(label["word"] for label in labels)
     files = sorted(map(PurePosixPath, paths), key=lambda file: "test" in file.as_posix())
     areas = [

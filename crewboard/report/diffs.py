@@ -43,12 +43,15 @@ class Change:
 
     @cached_property
     def lines(self) -> list[str]:
-        """The hunks. Each line has its mark and its own line end; bytes that are not UTF-8 stand as surrogates."""
+        """Return the lines of the hunks, each with its mark and line end.
+
+        Bytes that are not UTF-8 become surrogates.
+        """
         return [] if self.binary else _hunks(self.before, self.after)
 
     @property
     def patch(self) -> bytes:
-        """The whole change for `git apply`, which for a binary file holds its content."""
+        """Return the whole change for `git apply`. For a binary file, that holds its content."""
         lines = self.header + self.lines
         if self.binary:
             index = f"index {_blob(self.before)}..{_blob(self.after)}\n"
@@ -93,7 +96,7 @@ def changes(work: Lineage) -> list[Change]:
 
 
 def _split(content: bytes | None) -> list[str]:
-    """At line feeds alone, as git does."""
+    """Split content into lines at line feeds alone, as git does."""
     return re.findall(r"[^\n]*\n|[^\n]+", (content or b"").decode(errors="surrogateescape"))
 
 

@@ -13,12 +13,12 @@ from .highlight import highlighted
 from .lineage import Lineage
 from .words import plain
 
-# In bytes. They keep the page quick to write and to open, whatever a crew produced.
+# These sizes, in bytes, keep the page quick to write and to open, whatever a crew produced.
 LARGEST_WHOLE = 300_000
 LARGEST_DIFF = 2_000_000
 ALL_SHOWN = 5_000_000
 ALL_HIGHLIGHTED = 300_000
-# Of a diff that passes those, this many characters are still shown.
+# A diff that exceeds those sizes is cut to this many characters.
 LEAST_SHOWN = 4_000
 
 
@@ -29,7 +29,7 @@ class Diff:
     removed: int
     binary: bool
     is_cut: bool
-    """The lines are only its beginning."""
+    """The diff was too large, so `lines` holds only its beginning."""
 
 
 @dataclass(frozen=True)
@@ -43,16 +43,16 @@ class Revision:
 class File:
     path: str
     state: str
-    """`added`, `changed` or `deleted` by `crew apply`, `unchanged`, or `dropped` before the run ended."""
+    """This is `added`, `changed` or `deleted` by `crew apply`, `unchanged`, or `dropped` before the run ended."""
     author: str
     size: int
     lines: int
     html: Markup | None
-    """The whole file. None if it is gone, binary or too large."""
+    """This is the whole file as HTML, or None if it is gone, binary or too large."""
     text: str
-    """The same, as plain text."""
+    """This is the whole file as plain text, or empty where `html` is None."""
     diff: Diff | None
-    """What `crew apply` does to it."""
+    """This is the change that `crew apply` makes to the file."""
     revisions: list[Revision]
     superseded: bool
     """A later revision was made, and this one was kept as the better."""
@@ -153,7 +153,7 @@ def changes_by_revision(board: Board, listed: list[File]) -> dict[int, list[tupl
 
 
 def _counts(change: Change) -> Diff:
-    """A new file that is shown whole needs no lines of a diff beside it."""
+    """Return a diff with counts and no lines, which is enough for a new file that is shown whole."""
     return Diff([], change.added, change.removed, binary=False, is_cut=False)
 
 
@@ -174,7 +174,7 @@ def _masks_for(work: Lineage, paths: list[str]) -> Masks:
 
 
 def _history(board: Board) -> dict[str, list[tuple[Submission, str | None, str | None]]]:
-    """For each path, the submissions that changed it, with its hash before and after."""
+    """Map each path to the submissions that changed it, with its hash before and after."""
     base = board.started.base
     history = defaultdict(list)
     current: dict[str, Mapping[str, str | None]] = {}
@@ -189,5 +189,5 @@ def _history(board: Board) -> dict[str, list[tuple[Submission, str | None, str |
 
 
 def _reading_order(path: str) -> tuple[bool, bool, str]:
-    """Code, then its tests, then prose."""
+    """Return a sort key that puts code first, then tests, then prose."""
     return path.endswith((".md", ".txt", ".rst")), path.startswith("test") or "/test" in path, path

@@ -1,4 +1,4 @@
-"""Any message in one line, for the terminal and the timeline alike."""
+"""Sums up any message in one line, for the terminal and the timeline alike."""
 
 import json
 from dataclasses import dataclass
@@ -92,7 +92,7 @@ def _parts(message: m.Message) -> tuple[str, str, Tone]:
 
 
 def _doing(message: m.Working) -> str:
-    """The first release stored words such as "works", which do not name their task."""
+    """Say what an agent began, and on which task. The first release stored "works", which names no task."""
     doing = "at work" if message.doing == "works" else message.doing
     return doing if message.task in doing else f"{doing}, on {message.task}"
 
@@ -114,5 +114,5 @@ def _subject(arguments: dict[str, Any]) -> str:
 
 
 def without_bulk(message: m.Message) -> dict[str, Any]:
-    """The message as JSON, less the prompt of a call and the crew and file list of a start."""
+    """Return a message as JSON, without a call's prompt or a start's crew and file list."""
     return message.model_dump(mode="json", exclude={"prompt", "crew", "base", "modes"})

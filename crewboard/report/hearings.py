@@ -1,4 +1,4 @@
-"""Each objection, with all that came of it."""
+"""Groups each objection with its response, dispute, evidence, ruling and revisions."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -35,9 +35,9 @@ class Hearing:
     evidence: Sequence[Evidence]
     ruling: Ruling | None
     revisions: Sequence[Submission]
-    """Those made in answer to the objection or its ruling, and those of both sides that followed an amended spec."""
+    """These answered the objection or its ruling, or are the two sides' first work after an amended spec."""
     lapsed: bool
-    """The run has ended, and it no longer stood then."""
+    """The run has reached a verdict, and the objection was no longer open then."""
 
     @property
     def fell(self) -> bool:
@@ -45,7 +45,7 @@ class Hearing:
 
     @property
     def reasoning(self) -> str:
-        """The ruling's reason, less any recital at its end of the evidence, which is shown beside it."""
+        """Return the ruling's reason, without any evidence that it repeats at its end, as that is shown beside it."""
         reason = self.ruling.reason.strip() if self.ruling else ""
         for fact in reversed(self.evidence):
             if (rest := reason.removesuffix(fact.text).rstrip()).endswith("."):
@@ -68,7 +68,7 @@ class Hearing:
 
 
 def hearings(board: Board) -> list[Hearing]:
-    """One for each dispute, and one for each objection that led to none, in the order of the objections."""
+    """List a hearing for each dispute and for each objection that led to none, in the order of the objections."""
     replies: dict[int | None, list[Message]] = defaultdict(list)
     for message in board.messages:
         for cause in (message.reply_to, *(message.answers if isinstance(message, Submission) else ())):

@@ -45,7 +45,7 @@ def highlighted(path: str, text: str) -> Markup:
 
 @functools.cache
 def _languages() -> dict[str, str]:
-    """File pattern to language. Pygments' own look-up reads the entry points of every installed package."""
+    """Map file patterns to languages. Pygments' own look-up reads the entry points of every installed package."""
     languages: dict[str, str] = {}
     for _, aliases, patterns, _ in get_all_lexers(plugins=False):
         for pattern in patterns:

@@ -1,16 +1,16 @@
-"""Whether the files in a run's folder are still those that it delivered."""
+"""Checks that the files in a run's folder are still those that it delivered."""
 
 import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-# Left by simply running the delivered tests.
+# Merely running or browsing the delivered files leaves these behind, so they are no alteration.
 LITTER = {"__pycache__", ".pytest_cache", ".ruff_cache", ".mypy_cache", ".DS_Store"}
 
 
 def altered(record: Mapping[str, Any], folder: Path) -> dict[str, str]:
-    """Path to `changed`, `missing` or `added`, for the artifacts of an accepted run."""
+    """Map each altered path in an accepted run's artifacts to `changed`, `missing` or `added`."""
     if record["status"] != "accepted":
         return {}
     root = folder / "artifacts"

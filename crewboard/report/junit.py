@@ -14,7 +14,7 @@ _TAGS = {"failed": "failure", "error": "error", "skipped": "skipped"}
 
 
 def junit_xml(board: Board) -> str:
-    """The tests, each under its file. A run that fell short with no failing test still shows as a failure."""
+    """Return the tests as XML, each under its file. A run that is not accepted shows as failing, even if no test is."""
     cases = test_cases(checks := standing_checks(board))
     ended = ending(board)
     if not any(case.has_failed for case in cases) and not (ended and ended.status == "accepted"):

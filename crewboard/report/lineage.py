@@ -1,4 +1,4 @@
-"""What a run changes for the user. One that revises earlier runs carries their changes too."""
+"""Works out what a run changes for the user, together with the changes of the runs that it revises."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,14 +13,14 @@ from .runs import FolderRuns, open_board
 @dataclass(frozen=True)
 class Lineage:
     boards: list[Board]
-    """The run's own, then its parent's, and so on."""
+    """These are the run's own board, then its parent's, and so on."""
     before: Mapping[str, str]
-    """Path to hash: the repository as it was or, without one, what this run began with."""
+    """This maps paths to hashes in the repository as it was or, without one, in the files that this run began with."""
     after: Mapping[str, str | None]
-    """The paths to write, or with None to remove."""
+    """This maps each path to the hash to write there, or to None if it is to be removed."""
 
     def versions(self, path: str) -> set[str | None]:
-        """What the user may have there without having edited it: the original, or an earlier run's work."""
+        """Return the hashes that a path may have if the user has not edited it: the original, or an earlier run's."""
         return {board.started.base.get(path) for board in self.boards}
 
     def content(self, hashed: str) -> bytes:

@@ -24,18 +24,18 @@ def _parser() -> MarkdownIt:
 
 
 def fenced(text: str) -> str:
-    """The text in a code block that nothing in it can close."""
+    """Put the text in a code block that nothing in it can close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}text\n{plain(text).rstrip()}\n{fence}"
 
 
 def literal(text: str) -> str:
-    """The text on one line, to be shown exactly as it is."""
+    """Put the text on one line and escape its Markdown, so that it is shown exactly as it is."""
     return _MARKUP.sub(r"\\\g<0>", plain(" ".join(text.split())))
 
 
 def defused(document: str) -> str:
-    """Markdown that keeps its headings, lists and code, while its HTML, links and images turn into text."""
+    """Turn a document's HTML, links and images into text, and keep its headings, lists and code."""
     lines = plain(document).split("\n")
     blocks = [token.map for token in _parser().parse("\n".join(lines)) if token.type in ("fence", "code_block")]
     code = {number for block in blocks if block for number in range(*block)}

@@ -43,7 +43,7 @@ class Commands:
     folder: Path | None = None
     database: str | None = None
     out: Path | None = None
-    """Where a cluster's run is to be fetched to."""
+    """A cluster's run is to be fetched into this folder."""
 
     def local(self, verb: str, *words: str, by_flag: bool = False) -> str:
         """Return a command that works on the run's folder. `by_flag` is for those that take the run as `--run`."""

@@ -29,7 +29,7 @@ ASSETS = Path(__file__).with_name("assets")
 
 
 def report_page(board: Board, record: Mapping[str, Any], commands: Commands, *, token: str | None = None) -> str:
-    """With the `token` of a server, the page follows the run there."""
+    """Render a run's report as HTML. With the `token` of a `crew view` server, the page follows the run live."""
     data = json.dumps(timeline(board), ensure_ascii=False, separators=(",", ":"))
     return _render(
         "report.html.j2",
@@ -54,7 +54,7 @@ def index_sections(records: Sequence[Mapping[str, Any]], place: str, token: str)
 
 
 def run_sections(board: Board, record: Mapping[str, Any], commands: Commands, *, is_live: bool) -> str:
-    """The parts of the page that are drawn afresh when a run moves on."""
+    """Render the parts of the page that are drawn afresh when a run moves on."""
     checks, heard, activity = standing_checks(board), hearings(board), Activity(board.messages)
     cases = test_cases(checks)
     traced = criteria(board, checks)
@@ -108,7 +108,7 @@ def run_sections(board: Board, record: Mapping[str, Any], commands: Commands, *,
 
 
 def _cause(message: Any) -> tuple[str, str]:
-    """Why a revision was made: a label, and the words."""
+    """Return a label and a text for a message that caused a revision."""
     if isinstance(message, Objection):
         return f"{message.task or message.author} objected", message.claim
     if isinstance(message, Ruling):

@@ -22,7 +22,7 @@ SUMMARY = "SUMMARY.md"
 
 
 def summary_document(board: Board, record: Mapping[str, Any], earlier: Sequence[Board] = ()) -> str:
-    """`earlier` are the runs that this one revises, oldest first."""
+    """Return the text of SUMMARY.md. `earlier` are the runs that this one revises, oldest first."""
     # A pull request's page would notify whoever a text names with an @.
     parts = [
         part if part.startswith("```") else part.replace("@", "@&#8203;") for part in _parts(board, record, earlier)

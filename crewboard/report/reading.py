@@ -1,4 +1,4 @@
-"""A journal as an onlooker uses it."""
+"""Reads a run's journal without disturbing the process that writes it."""
 
 from collections.abc import Iterable
 from contextlib import closing
@@ -8,7 +8,10 @@ from ..board import JournalError, SqliteJournal
 
 
 class ReadOnlyJournal:
-    """Connects for each read. A connection left open would keep the driver from folding its log into the one file."""
+    """Opens the journal anew for each read.
+
+    A connection left open would keep the driver from merging SQLite's write-ahead log into the one file.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path.absolute()
@@ -31,4 +34,4 @@ class ReadOnlyJournal:
         raise JournalError(f"{self._path} was opened for reading only")
 
     def close(self) -> None:
-        """Nothing is held."""
+        """Close nothing, because no connection stays open."""

@@ -16,7 +16,7 @@ from .results import baseline_cases, count_outcomes, criteria, standing_checks
 
 
 def summary(board: Board, *, running: bool = False) -> dict[str, Any]:
-    """The content of run.json. A run that has no ending counts as paused, unless the caller knows it to be running."""
+    """Return run.json's content. A run without an ending counts as paused, unless the caller says it is `running`."""
     started, stopped = board.started, ending(board)
     ended = stopped or _so_far(board)
     working = running and not stopped
@@ -68,7 +68,7 @@ def summary(board: Board, *, running: bool = False) -> dict[str, Any]:
 
 
 def _so_far(board: Board) -> Ended:
-    """Stands in for the ending of a run that has none: its draft is each task's current output."""
+    """Make a stand-in ending for a run that has none. Its draft is each task's current output."""
     current = {output.task: output for output in board.all(Submission)}
     changes = {path: content for output in current.values() for path, content in output.files.items()}
     inherited = {} if board.started.repo else board.started.base

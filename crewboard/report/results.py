@@ -10,7 +10,7 @@ from ..board.views import ending, recorded_baseline
 
 
 def authority(board: Board) -> Submission | None:
-    """The current version of what disputes are judged by."""
+    """Return the latest output of the crew's authority, the task whose work disputes are judged by."""
     task = board.started.crew.get("authority")
     return next((output for output in reversed(board.all(Submission)) if output.task == task), None)
 
@@ -22,14 +22,14 @@ def goal_of(board: Board) -> str:
 
 
 def spec_list(board: Board, key: str) -> list[Any]:
-    """A list in the authority's typed answer. A user's crew may have no such key, or another thing under it."""
+    """Return the list under `key` in the authority's typed answer, or an empty one: a user's crew may have none."""
     spec = authority(board)
     value = (spec.data or {}).get(key) if spec else None
     return value if isinstance(value, list) else []
 
 
 def standing_checks(board: Board) -> list[CheckResult]:
-    """The last word of each check on the files delivered, which as a best draft need not be the last ones."""
+    """Return each check's latest result on the files delivered, which may be a best draft and not the last one."""
     ended = ending(board)
     delivered = {**board.started.base, **ended.files, **dict.fromkeys(ended.deleted)} if ended else None
     outputs = board.all(Submission)
@@ -48,12 +48,12 @@ def standing_checks(board: Board) -> list[CheckResult]:
     ranked = sorted(board.all(CheckResult), key=lambda result: (kept.issuperset(result.basis.values()), result.id))
 
     def stands(result: CheckResult) -> bool:
-        # A failure before an acceptance was of something since given up.
+        # In an accepted run, a failure before the gate was about work that has since been given up.
         given_up = ended and ended.status == "accepted" and not result.passed and not result.final
         return is_advisory(board, result) or (kept.issuperset(result.basis.values()) and not given_up)
 
     def as_it_holds(result: CheckResult) -> CheckResult:
-        """An advisory check does not follow each revision, and what it found in other files is not told of these."""
+        """Mark a result as not run if it is about an earlier draft, as an advisory check skips revisions."""
         why = "it was run on an earlier draft, and not on these files"
         outdated = {"not_run": why, "summary": f"not run: {why}", "findings": (), "attention": ()}
         return result if kept.issuperset(result.basis.values()) else result.model_copy(update=outdated)

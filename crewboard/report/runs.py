@@ -25,18 +25,18 @@ class Runs(Protocol):
     """A place that holds runs. Its `str` names it for the user."""
 
     def ids(self) -> list[str]:
-        """Oldest first."""
+        """Return the ids of the runs, oldest first."""
 
     def board(self, run: str) -> "Board":
-        """Read-only, and holding nothing that needs to be closed."""
+        """Return a run's board, which is read-only and holds nothing that needs to be closed."""
 
     def running(self, run: str) -> bool: ...
 
     def summary(self, run: str) -> dict[str, Any]:
-        """What run.json would hold now."""
+        """Return what a run's run.json would hold now."""
 
     def folder(self, run: str) -> Path | None:
-        """Where its files are, if they are on this machine."""
+        """Return the folder with a run's files, or None if they are not on this machine."""
 
 
 class FolderRuns:
@@ -66,7 +66,7 @@ class FolderRuns:
     def running(self, run: str) -> bool:
         import fcntl
 
-        # Not through filelock, which would create, truncate or remove the driver's file.
+        # filelock is not used here, because it would create, truncate or remove the driver's file.
         try:
             with (self.folder(run) / ".lock").open("rb") as lock:
                 fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -84,7 +84,7 @@ class FolderRuns:
         return summary(self.board(run), running=running)
 
     def _written(self, run: str) -> dict[str, Any] | None:
-        """run.json, unless it is missing, damaged or an earlier version's, or the run has gone on since."""
+        """Return run.json's content, or None if it is missing, damaged, an earlier version's, or out of date."""
         folder = self.folder(run).absolute()
         try:
             record: dict[str, Any] = json.loads((folder / "run.json").read_bytes())
@@ -98,7 +98,7 @@ class FolderRuns:
 
 
 def listing(runs: Runs, ids: Iterable[str]) -> Iterator[dict[str, Any]]:
-    """Each run's summary. One that cannot be read is listed as an error, and hides no other."""
+    """Yield each run's summary. One that cannot be read is listed as an error, and hides no other."""
     for run in ids:
         try:
             yield runs.summary(run) | {"id": run}
@@ -111,7 +111,7 @@ def listing(runs: Runs, ids: Iterable[str]) -> Iterator[dict[str, Any]]:
 
 
 def open_board(folder: Path) -> "Board":
-    """A run's board, read-only. `refresh` follows a run that is working."""
+    """Open a run's board read-only. Its `refresh` follows a run that is working."""
     from ..board import Board
     from .reading import ReadOnlyJournal
 
@@ -119,7 +119,10 @@ def open_board(folder: Path) -> "Board":
 
 
 def choose_run(runs: Runs, wanted: str | None) -> str:
-    """The run with this id, or the only one whose id contains it, or else the latest."""
+    """Return the run whose id is `wanted`, or the only one whose id contains it.
+
+    Without `wanted`, return the latest.
+    """
     ids = runs.ids()
     if not ids:
         raise UsageError(f"there are no runs in {runs}", 'start one with: crew kickoff "...", or give --out DIR')
@@ -138,7 +141,7 @@ def choose_run(runs: Runs, wanted: str | None) -> str:
 
 
 def find_run(out: Path, run: str | None) -> Path:
-    """The folder of a run, given its id, a unique part of that, its folder's path, or None for the latest."""
+    """Return the folder of a run, given its id, a unique part of that, its folder's path, or None for the latest."""
     if run and (out / run / JOURNAL).is_file():
         folder = out / run
     elif run and (Path(run) / JOURNAL).is_file():

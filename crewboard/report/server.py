@@ -57,7 +57,7 @@ class _Said(BaseModel):
     text: str
     to: str = ""
     question: int | None = None
-    """The id of the question that this answers. Without one, it is a message."""
+    """This is the id of the question that the text answers. Without one, the text is a plain message."""
 
 
 class _Pages:
@@ -128,7 +128,10 @@ class _Pages:
 
 
 def _require_own_page(request: Request) -> None:
-    """The token may have been seen in an address bar, so a page of any other origin is refused even with it."""
+    """Refuse a request that is not JSON of a bounded size from our own page.
+
+    The token may have been seen in an address bar, so a page of any other origin is refused even with it.
+    """
     headers = request.headers
     is_own = headers.get("origin") == f"http://{headers['host']}"
     if not is_own or headers.get("sec-fetch-site", "same-origin") != "same-origin":
@@ -140,7 +143,7 @@ def _require_own_page(request: Request) -> None:
 
 def application(runs: Runs, speaker: Speaker, token: str) -> Starlette:
     async def guard(request: Request, proceed: RequestResponseEndpoint) -> Response:
-        # In each address and not in a cookie, which a browser would also hand to every other port of this machine.
+        # The token goes in each address, because a browser would hand a cookie to every other port of this machine too.
         if secrets.compare_digest(request.query_params.get("token", "").encode(), token.encode()):
             response = await proceed(request)
         else:

@@ -11,7 +11,10 @@ from .runs import Runs, listing
 
 
 def statistics(runs: Runs, ids: Sequence[str]) -> dict[str, Any]:
-    """Rates and spreads are of the finished runs, as a paused one has yet to spend the rest. Totals are of all."""
+    """Sum up these runs.
+
+    Rates and spreads per run cover only the finished ones, as a paused one has yet to spend the rest. Totals cover all.
+    """
     statuses, finished, costs, latencies = Counter[str](), [], [], []
     tools: dict[str, Counter[str]] = defaultdict(Counter)
     for record in listing(runs, ids):
@@ -45,7 +48,10 @@ def statistics(runs: Runs, ids: Sequence[str]) -> dict[str, Any]:
 
 
 def _spread(values: Sequence[float]) -> dict[str, float] | None:
-    """Percentiles are by nearest rank, so each is a value that was seen."""
+    """Return the mean, median and 95th percentile.
+
+    Percentiles are by nearest rank, so each is a value that was seen.
+    """
     if not (ranked := sorted(values)):
         return None
     median, high = (ranked[math.ceil(share * len(ranked)) - 1] for share in (0.5, 0.95))

@@ -17,7 +17,7 @@ class Swap:
     path: str
     before: str | None
     after: str | None
-    """Content hashes; None is no file."""
+    """`before` and `after` are content hashes, or None where there is no file."""
     mode: int | None = None
 
     def reversed(self) -> "Swap":
@@ -46,7 +46,7 @@ def hash_of(file: Path) -> str | None:
 
 
 def swap_all(root: Path, swaps: Sequence[Swap], content: Callable[[str], bytes]) -> None:
-    """Stage both versions of every file first, so that going on and going back each take only renames."""
+    """Make all the swaps, or none. Both versions of each file are staged first, so a rollback takes only renames."""
     with tempfile.TemporaryDirectory(prefix=".crew-apply-", dir=root) as name:
         staging = Path(name)
         for number, swap in enumerate(swaps):

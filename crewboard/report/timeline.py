@@ -72,7 +72,7 @@ def timeline(board: Board, after: int = 0) -> dict[str, Any]:
 
 
 def lane_hues(activity: Activity) -> dict[str, str]:
-    """The lanes in order, each with its colour's class. Those who are no agents come last, in grey."""
+    """Map each lane, in order, to its colour's CSS class. The runner and the user come last, in grey."""
     agents = [name for name in activity.lanes if name not in (m.RUNNER, m.USER)]
     others = [name for name in (m.RUNNER, m.USER) if name in activity.lanes]
     return {name: f"hue-{number % HUES}" for number, name in enumerate(agents)} | dict.fromkeys(others, "hue-grey")
@@ -84,7 +84,7 @@ def _links(message: m.Message) -> list[int]:
 
 
 def parts(message: m.Message) -> Iterator[tuple[str, str]]:
-    """All that a message holds, as labelled texts. Some may be empty."""
+    """Yield all that a message holds, as labelled texts. Some may be empty."""
     match message:
         case m.Started():
             yield "request", message.request
@@ -127,7 +127,7 @@ def parts(message: m.Message) -> Iterator[tuple[str, str]]:
 
 
 def _spoken(said: dict[str, Any]) -> str:
-    """A chat message as text. It is as an endpoint sent it, so no shape can be taken for granted."""
+    """Return a chat message as text. It is as an endpoint sent it, so no shape can be taken for granted."""
     content, calls = said.get("content") or "", said.get("tool_calls") or []
     lines = [content if isinstance(content, str) else _pretty(content)]
     for call in calls if isinstance(calls, list) else [calls]:

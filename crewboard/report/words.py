@@ -1,4 +1,4 @@
-"""Numbers and untrusted text, as a person reads them."""
+"""Formats numbers and untrusted text for people to read."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -21,12 +21,12 @@ FAULTS = {
 
 
 def plain(text: str) -> str:
-    """The text with each control character spelled out, so that it can be seen and cannot act."""
+    """Spell out each control character in a text, so that it can be seen and cannot act."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def one_line(text: str, width: int = 160) -> str:
-    """The gist: a code block that follows the prose is left off."""
+    """Shorten a text to one printable line of at most `width` characters. A code block after the prose is left off."""
     gist = text[: width * 8].partition("\n```")[0].strip() or text[: width * 8]
     line = plain(" ".join(gist.split()))
     return line if len(line) <= width else line[: width - 1].rstrip() + "…"
@@ -66,7 +66,7 @@ def money(dollars: float | None) -> str:
 
 
 def tally(tests: Mapping[str, int]) -> str:
-    """Such as `7 passed, 1 failed`."""
+    """Describe counts of test outcomes, as in `7 passed, 1 failed`."""
     return ", ".join(f"{number} {outcome}" for outcome, number in tests.items() if number) or "none ran"
 
 
@@ -76,11 +76,11 @@ def tokens(usage: "Usage | Mapping[str, Any]") -> int:
 
 
 def verdict(record: Mapping[str, Any]) -> str:
-    """The status of a run.json, with the label that a run without checks must carry."""
+    """Return the status in a run.json, with the label that an accepted run without checks must carry."""
     unchecked = record["status"] == "accepted" and not record["checked"]
     return "accepted, unchecked" if unchecked else str(record["status"])
 
 
 def grounds(record: Mapping[str, Any]) -> str:
-    """Its reason, to stand beside the verdict without repeating that label."""
+    """Return the reason in a run.json, without the label `unchecked`, which the verdict beside it already has."""
     return one_line(record["reason"].removeprefix("unchecked: "), 2000)

@@ -1,4 +1,4 @@
-"""A run's changes: reading them, making them, and taking them back."""
+"""`crew diff`, `crew apply` and `crew undo` show a run's changes, make them, and take them back."""
 
 import shlex
 import sys

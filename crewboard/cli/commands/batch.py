@@ -1,4 +1,4 @@
-"""Many runs from one file."""
+"""`crew batch` starts a run for each request in a file."""
 
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn

@@ -1,4 +1,4 @@
-"""Working for a cluster, and fetching a run from one."""
+"""`crew worker` works on a cluster's queue, and `crew fetch` copies a run from a cluster."""
 
 import os
 import signal
@@ -70,7 +70,7 @@ def worker(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: (hurry if stop.is_set() else stop).set())
     joined.start(concurrency)
-    # In steps, as a signal that reaches another thread does not wake this one.
+    # Poll, because a signal that is delivered to another thread would not wake a blocking wait here.
     while not stop.is_set():
         time.sleep(0.1)
     joined.drain(drain_seconds, hurry)

@@ -1,4 +1,4 @@
-"""`crew doctor`: would a run start here, and with what?"""
+"""`crew doctor` checks whether a run could start here, and shows the settings that it would use."""
 
 import json
 from collections.abc import Awaitable, Callable

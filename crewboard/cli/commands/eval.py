@@ -303,7 +303,7 @@ def _patches(
 
 
 def _terms(given: dict[str, Any], name: str) -> "Terms":
-    """Make the terms from a command's parameters, by their names."""
+    """Build the configuration of an evaluation from a command's parameters, which `given` holds by name."""
     from ...evals.running import Terms
     from ...evals.swe_bench import Projects
     from ...settings import load_settings

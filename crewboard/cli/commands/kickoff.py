@@ -1,4 +1,4 @@
-"""Starting a run, afresh or from an earlier one."""
+"""`crew kickoff` starts a new run, and `crew revise` starts one from an earlier run."""
 
 from typing import Annotated, Any
 

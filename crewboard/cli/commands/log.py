@@ -1,4 +1,4 @@
-"""Reading a run's board."""
+"""`crew log` prints the messages on a run's board."""
 
 import time
 from collections.abc import Iterator, Sequence

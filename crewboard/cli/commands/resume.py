@@ -1,4 +1,4 @@
-"""Going on with a run that stopped, and replaying one that finished."""
+"""`crew resume`, `answer` and `approve` continue a stopped run, and `crew replay` repeats a finished one."""
 
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 

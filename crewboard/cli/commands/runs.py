@@ -1,4 +1,4 @@
-"""Listing runs, and looking at one."""
+"""`crew runs` lists the runs, and `crew show` describes one."""
 
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any

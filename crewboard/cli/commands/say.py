@@ -1,4 +1,4 @@
-"""Speaking to a run that is under way."""
+"""`crew say` posts the user's message to a running or paused run."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""Judging a change that somebody else made."""
+"""`crew verify` judges a change that somebody else made."""
 
 import sys
 from typing import Annotated, Any

@@ -1,4 +1,4 @@
-"""Runs in a browser."""
+"""`crew view` serves the runs to a browser."""
 
 import os
 import sys

@@ -15,7 +15,10 @@ __all__ = ["Server", "Weights", "expected_time", "fetch", "serve"]
 async def fetch(
     source: str, say: Callable[[str, bool], None], confirm: Callable[[str], bool] | None
 ) -> tuple[str, Path]:
-    """The full name and file of `source` or, if it is empty, of the default. `say` takes a line, and if it warns."""
+    """Obtain the weights of `source`, or the default if it is empty, and return their full name and file.
+
+    `say` gets each line of progress, and whether it is a warning.
+    """
     weights = Weights(say, confirm)
     found: concurrent.futures.Future[tuple[str, Path]] = concurrent.futures.Future()
 
@@ -26,6 +29,6 @@ async def fetch(
         except BaseException as error:
             found.set_exception(error)
 
-    # Not the loop's executor: leaving the program would wait for the download to end.
+    # This takes a daemon thread, because with the loop's executor an exit would wait for the download to end.
     threading.Thread(target=obtain, daemon=True).start()
     return await asyncio.wrap_future(found)

@@ -20,7 +20,7 @@ _TOKENIZERS = {"llama": (["Digits", "ByteLevel"], "smollm"), "smollm3": (["Split
 
 
 def convert(checkpoint: Path, target: Path, quantisation: str) -> None:
-    """Raises `UsageError` for a model that it would get wrong."""
+    """Write a checkpoint as a quantised GGUF file. Raises `UsageError` for a model that it would get wrong."""
     try:
         config = _json(checkpoint / "config.json")
         if config.get("model_type") not in _TOKENIZERS or config.get("rope_scaling") or config.get("attention_bias"):
@@ -87,7 +87,7 @@ def _describe_vocabulary(writer: gguf.GGUFWriter, checkpoint: Path, config: dict
 
 
 def _tensors(checkpoint: Path) -> Iterator[tuple[str, NDArray[np.float32]]]:
-    """One at a time, so that the whole model is never in memory unquantised."""
+    """Yield a checkpoint's tensors one at a time, so that the whole model is never in memory unquantised."""
     for path in sorted(checkpoint.glob("model*.safetensors")):
         with path.open("rb") as file:
             length = int.from_bytes(file.read(8), "little")
@@ -112,7 +112,10 @@ def _kind(name: str, values: NDArray[np.float32], wanted: _Kind) -> _Kind:
 
 
 def _paired(name: str, values: NDArray[np.float32], config: dict[str, Any]) -> NDArray[np.float32]:
-    """A checkpoint rotates row i of a head with row i + half; llama.cpp wants the two side by side."""
+    """Reorder the rows of query and key weights for llama.cpp's rotary embedding.
+
+    A checkpoint rotates row i of a head with row i + half; llama.cpp wants the two side by side.
+    """
     if not name.endswith(("attn_q.weight", "attn_k.weight")):
         return values
     half = config["hidden_size"] // config["num_attention_heads"] // 2

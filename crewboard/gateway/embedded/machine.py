@@ -12,7 +12,7 @@ _WATCH_SECONDS = 0.5
 
 
 def cores() -> int:
-    """llama.cpp's threads spin, so one too many is far slower than one too few."""
+    """Count the usable cores, erring low: llama.cpp's threads spin, so one too many is far slower than one too few."""
     counts = [psutil.cpu_count() or 1]
     if (physical := psutil.cpu_count(logical=False) or 0) >= 4:
         counts.append(physical)
@@ -36,7 +36,7 @@ def free_cores() -> int:
 
 
 def memory() -> int:
-    """In bytes."""
+    """Return the bytes of memory that this process may use."""
     sizes = [psutil.virtual_memory().total]
     for name in ("memory.max", "memory/memory.limit_in_bytes"):
         with contextlib.suppress(OSError, ValueError):

@@ -16,8 +16,8 @@ from ...settings import Settings
 from . import machine
 
 WINDOW = 16384
-"""Tokens of context, unless the model was trained on fewer or the user says otherwise."""
-# On one core. Beyond a few, the memory's speed is the limit.
+"""The context has this many tokens, unless the model was trained on fewer or the user says otherwise."""
+# The minutes are for one core. Beyond a few threads, the memory's speed is the limit.
 _MINUTES_FOR_A_GIGABYTE, _THREADS_THAT_HELP = 2.2, 6
 
 
@@ -45,7 +45,10 @@ def _stop(process: "subprocess.Popen[bytes]") -> None:
 
 
 def trained_window(path: Path) -> int | None:
-    """From the head of the file. gguf's own reader parses the whole vocabulary first, which takes seconds."""
+    """Read the context length that a model was trained on from the head of its GGUF file.
+
+    gguf's own reader parses the whole vocabulary first, which takes seconds.
+    """
     with path.open("rb") as file:
         head = file.read(1 << 20)
     if not head.startswith(b"GGUF"):
@@ -55,7 +58,10 @@ def trained_window(path: Path) -> int | None:
 
 
 async def serve(path: Path, settings: Settings) -> Server:
-    """Returns when the model is loaded. The child ends when its stdin closes, so it cannot outlive this process."""
+    """Start a server for a GGUF file, and return once the model is loaded.
+
+    The child ends when its stdin closes, so it cannot outlive this process.
+    """
     trained = trained_window(path) or WINDOW
     key, slots, threads = (
         secrets.token_urlsafe(24),

@@ -1,4 +1,4 @@
-"""From a source (a GGUF file, a folder or a hub repository) to a GGUF file on disk."""
+"""Turns a source (a GGUF file, a folder or a hub repository) into a GGUF file on disk."""
 
 import contextlib
 import re
@@ -15,7 +15,7 @@ from . import machine
 from .server import expected_time
 
 QUANTISATION = "Q4_0"
-"""Of the weights that we convert ourselves."""
+"""The weights that we convert ourselves get this quantisation."""
 _SHARE_LEFT_BY_CONVERSION = 0.3
 _PREFERRED = ("q4_k_m", "q4_0", "q5_k_m", "q8_0")
 _CHECKPOINT_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
@@ -26,9 +26,9 @@ _HINT = "write local:FILE.gguf, local:FOLDER or local:OWNER/REPOSITORY"
 class Candidate:
     source: str
     gigabytes: float = 0
-    """Of memory that the machine needs."""
+    """The machine needs this much memory to run the model."""
     cores: int = 1
-    """With fewer, it writes too slowly to be of use."""
+    """With fewer cores, the model writes too slowly to be of use."""
 
 
 # The best at code first. All are instruct models under the Apache 2.0 licence.
@@ -41,7 +41,10 @@ DEFAULTS = (
 
 
 class Weights:
-    """`default` and `named` block, and return the source's full name with its file. They raise `CrewError`."""
+    """Finds, downloads and converts a model's weights.
+
+    `default` and `named` block, and return the source's full name with its file. They raise `CrewError`.
+    """
 
     def __init__(self, say: Callable[[str, bool], None], confirm: Callable[[str], bool] | None) -> None:
         self._say, self._confirm = say, confirm
@@ -53,18 +56,18 @@ class Weights:
         return ""
 
     def preferences(self, candidates: Sequence[Candidate] = DEFAULTS) -> list[str]:
-        """The sources that `default` tries, in order."""
+        """Return the sources that `default` tries, in order."""
         gigabytes, cores = machine.memory() / 2**30, machine.cores()
         suitable = [option.source for option in candidates if option.gigabytes <= gigabytes and option.cores <= cores]
         return list(dict.fromkeys(filter(None, [self._chosen(), *suitable])))
 
     @staticmethod
     def on_hub(source: str) -> bool:
-        """Is it written as OWNER/REPOSITORY, or OWNER/REPOSITORY/FILE.gguf?"""
+        """Tell whether a source is written as OWNER/REPOSITORY or OWNER/REPOSITORY/FILE.gguf."""
         return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*(?<!\.gguf)(/[\w./-]+\.gguf)?", source))
 
     def fetched(self, source: str) -> Path | None:
-        """The file that an earlier run made of this hub source. With it, a run needs no network."""
+        """Return the file that an earlier run made of this hub source, if any. With it, a run needs no network."""
         with contextlib.suppress(OSError, ValueError):
             if (converted := self._converted(source)).is_file():
                 return converted
@@ -73,7 +76,7 @@ class Weights:
         return None
 
     def default(self, candidates: Sequence[Candidate] = DEFAULTS) -> tuple[str, Path]:
-        """The one chosen before, or else the first that suits this machine and can be had."""
+        """Obtain the model that was chosen before, or else the first that suits this machine and is available."""
         for source in self.preferences(candidates):
             try:
                 name, path = self.named(source)
@@ -163,7 +166,7 @@ def _how_long(size: int, *, is_ready: bool) -> str:
 
 
 def _pick(files: Sequence[str], source: str) -> list[str]:
-    """The files that make one model: a GGUF file, or else a checkpoint to convert."""
+    """Pick the files that make one model: a GGUF file or its parts, or else a checkpoint to convert."""
     if ready := sorted(file for file in files if file.endswith(".gguf") and "mmproj" not in file):
         best = next((file for kind in _PREFERRED for file in ready if kind in file.lower()), ready[0])
         return _parts(best)

@@ -27,7 +27,7 @@ _JOINED_DETAILS = {"reasoning.text": "text", "reasoning.summary": "summary"}
 
 @dataclass
 class _Call:
-    """What the SDK must not be given more than once for one tool call, as it would join the repeats."""
+    """Holds the parts of one tool call that are kept from the SDK, which would concatenate their repeats."""
 
     place: int
     name: str = ""
@@ -35,7 +35,7 @@ class _Call:
 
 
 class ChatReply:
-    """Add each chunk to it, or the whole body as one."""
+    """Assembles a reply. Add each chunk of a stream to it, or the whole body as one chunk."""
 
     def __init__(self, request: Request, progress: Progress) -> None:
         self.finish = ""
@@ -48,7 +48,7 @@ class ChatReply:
         self._assemble({"role": "assistant"})
 
     def add(self, chunk: dict[str, Any]) -> None:
-        """Raises `Failure` or `Oversized`."""
+        """Merge one chunk into the reply. Raises `Failure` or `Oversized`."""
         if isinstance(usage := chunk.get("usage"), dict) and usage:
             self._usage = usage
         choices = chunk.get("choices")
@@ -65,7 +65,7 @@ class ChatReply:
                 self._take(name, value, whole)
 
     def completion(self) -> Completion:
-        """Raises `Failure` if no reply came."""
+        """Return the assembled reply. Raises `Failure` if none came."""
         if not self._progress.begun:
             raise Failure(Cause.BROKEN, "the answer holds no completion", status=200)
         made = self._assembled()

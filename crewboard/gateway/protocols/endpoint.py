@@ -20,14 +20,18 @@ from .http import is_streamed
 
 
 class Endpoint(ABC):
-    """One address, spoken to in one protocol."""
+    """Sends requests to one address in one protocol."""
 
     sdk: ModuleType
     listing_path = "/models"
     client: Any
 
     def __init__(self, route: Route, private_headers: tuple[str, ...] = ()) -> None:
-        """The SDK takes `private_headers` and custom ones from the environment, where they are for its maker alone."""
+        """Set the headers of every request.
+
+        The SDK reads `private_headers` and custom ones from the environment. They are meant for its maker alone, so no
+        other provider gets them.
+        """
         maker = self.sdk.__name__
         custom = os.environ.get(f"{maker.upper()}_CUSTOM_HEADERS", "").split("\n")
         private = [*private_headers, *(line.partition(":")[0].strip() for line in custom if ":" in line)]

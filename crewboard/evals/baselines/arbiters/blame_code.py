@@ -1,4 +1,4 @@
-"""What most crews do, as a baseline for arbiters."""
+"""This baseline arbiter always blames the code, as most crews do."""
 
 from crewboard import Case, Context, Verdict
 

@@ -1,4 +1,4 @@
-"""Recorded tests in the tester's place, with other patches for the same task in the arbiter's."""
+"""Stands in for the tester with recorded tests, and for the arbiter with other patches for the same task."""
 
 from collections.abc import Mapping, Sequence
 
@@ -10,7 +10,7 @@ Files = Mapping[str, str | None]
 def recorded_tests(
     context: Context, *, tests: Mapping[str, str] | None = None, witnesses: Sequence[Files] = ()
 ) -> None:
-    """Keeps each file that fails on the old code, unless the change fails it and all witnesses do too."""
+    """Write each test file that fails on the old code, unless it fails on the change and on all witnesses too."""
     assert context.given is not None
     change = {
         path: hashed and context.read(path, version=context.given) for path, hashed in context.given.files.items()
