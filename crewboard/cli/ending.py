@@ -33,7 +33,7 @@ def print_ending(
         terminal.say("", plain(summary["result"]).rstrip())
     mark, colour = STATUSES[summary["status"]]
     title = Text.assemble((f"{mark} {verdict(summary).capitalize()}", f"bold {colour}"), "  ")
-    terminal.say("", terminal.hang(title, Text(grounds(summary))), "")
+    terminal.say("", terminal.hanging_indent(title, Text(grounds(summary))), "")
     if altered:
         warning = "  artifacts/ is no longer what was accepted, and does not match its hashes:"
         paths = (f"    {change:<8}{one_line(path)}" for path, change in altered.items())
@@ -46,7 +46,9 @@ def print_ending(
         terminal.say(
             lead + body
             if copied
-            else terminal.hang(lead, body, lines=None if whole or label in ("Hint", "Question", "Assumed") else 2)
+            else terminal.hanging_indent(
+                lead, body, lines=None if whole or label in ("Hint", "Question", "Assumed") else 2
+            )
         )
         previous = label
 

@@ -13,14 +13,14 @@ def report_failure(error: Exception) -> int:
     if isinstance(error, BrokenPipeError):
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
-    message, hint = (error.message, error.hint) if isinstance(error, CrewError) else _unforeseen(error)
+    message, hint = (error.message, error.hint) if isinstance(error, CrewError) else _describe_unexpected(error)
     print(f"error: {message}" + (f"\nhint: {hint}" if hint else ""), file=sys.stderr)
     if "--json" in sys.argv:
         print(json.dumps({"format": 1, "status": "error", "reason": message, "hint": hint}))
     return 2 if isinstance(error, UsageError) else 1
 
 
-def _unforeseen(error: Exception) -> tuple[str, str]:
+def _describe_unexpected(error: Exception) -> tuple[str, str]:
     from ..board import JournalError
 
     if traced := os.environ.get("CREW_TRACEBACK"):

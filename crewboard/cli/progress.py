@@ -39,7 +39,7 @@ class Progress:
         self._activity = Activity(history)
         self._steps: dict[str, m.ToolCall] = {}
         self._live: Live | None = None
-        self._held: list[Text] = []
+        self._pending_lines: list[Text] = []
         self._prompts = 0
         self._introduced = False
         self._read: set[tuple[str, str]] = set()
@@ -65,9 +65,9 @@ class Progress:
                 self._activity.take(message)
                 if isinstance(message, m.ToolCall):
                     self._steps[message.author] = message
-            if self._worth_a_line(message):
+            if self._should_print(message):
                 limit = None if isinstance(message, m.Notice) else 2
-                self._held.append(self._terminal.message_line(message, self._activity.elapsed, lines=limit))
+                self._pending_lines.append(self._terminal.message_line(message, self._activity.elapsed, lines=limit))
             self._show()
 
     @contextmanager
@@ -83,7 +83,7 @@ class Progress:
                 self._prompts -= 1
                 self._show()
 
-    def _worth_a_line(self, message: m.Message) -> bool:
+    def _should_print(self, message: m.Message) -> bool:
         match message:
             case m.Working() | m.ModelCall():
                 return not self._animated and message.author != m.RUNNER
@@ -112,7 +112,7 @@ class Progress:
     def _show(self) -> None:
         if self._prompts:
             return
-        lines, self._held = self._held, []
+        lines, self._pending_lines = self._pending_lines, []
         if lines:
             self._terminal.say(*lines)
         # The live view waits until an agent is at work, because a model's download may be drawing its own bar.

@@ -39,7 +39,9 @@ def announce(client: "Client", run: str, as_json: bool) -> None:
     print_json(client.runs.summary(run)) if as_json else print(run, flush=True)
 
 
-def hand_over(given: dict[str, Any], submit: Callable[["Client"], tuple[str, int]], *, create: bool) -> NoReturn:
+def submit_to_cluster(
+    given: dict[str, Any], submit: Callable[["Client"], tuple[str, int]], *, create: bool
+) -> NoReturn:
     """Queue a run by calling `submit`, follow it unless `--detach` is given, and exit.
 
     `submit` returns the run's id and the number of its earlier messages, which are not shown again.

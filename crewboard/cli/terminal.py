@@ -37,7 +37,7 @@ class Terminal(Console):
         else:
             print(*lines, sep="\n", file=self.file, flush=True)
 
-    def hang(self, lead: Text, body: Text, *, lines: int | None = None) -> Text:
+    def hanging_indent(self, lead: Text, body: Text, *, lines: int | None = None) -> Text:
         """Join `lead` and `body`. On a terminal, wrap `body` with a hanging indent, and cut it after `lines`."""
         room = self.width - lead.cell_len
         if not self.is_terminal or room < 20 or body.cell_len <= room:
@@ -62,7 +62,7 @@ class Terminal(Console):
             (f"{one_line(message.author, 24):<9} ", "dim" if said.tone == "quiet" else "bold"),
             (f"{said.verb:<9} ", TONES[said.tone]),
         )
-        return self.hang(lead, Text(said.text, "dim" if said.tone == "quiet" else ""), lines=lines)
+        return self.hanging_indent(lead, Text(said.text, "dim" if said.tone == "quiet" else ""), lines=lines)
 
 
 def clock(seconds: float) -> str:

@@ -52,9 +52,9 @@ class Admission:
         }
         driver = await Driver.for_resume(board, options, is_local=False)
         board.hide(driver.settings.secrets())
-        return replace(driver, settings=self._with_due_keys(driver.settings))
+        return replace(driver, settings=self._with_permitted_keys(driver.settings))
 
-    def _with_due_keys(self, run: Settings) -> Settings:
+    def _with_permitted_keys(self, run: Settings) -> Settings:
         """Remove from a run's settings each key that is not meant for the address or provider that it names."""
         own = self.settings
         if run.base_url and run.base_url != own.base_url:

@@ -70,11 +70,11 @@ class Database:
     """Runs statements on one connection, which it reopens if need be. It is safe to use from any thread.
 
     Each statement is a transaction of its own, so that a frozen process holds no lock. One whose connection breaks
-    is sent again for up to `patience` seconds, and so must be harmless if it had been carried out after all.
+    is sent again for up to `retry_for` seconds, and so must be harmless if it had been carried out after all.
     """
 
-    def __init__(self, address: Address, patience: float = 30, on_outage: Callable[[str], None] | None = None) -> None:
-        self.address, self._patience, self._on_outage = address, patience, on_outage
+    def __init__(self, address: Address, retry_for: float = 30, on_outage: Callable[[str], None] | None = None) -> None:
+        self.address, self._retry_for, self._on_outage = address, retry_for, on_outage
         self._lock = threading.Lock()
         try:
             self._connection = address.connect(autocommit=True)
@@ -104,7 +104,7 @@ class Database:
                     failing_since = time.monotonic()
                     if self._on_outage:
                         self._on_outage(text)
-                elif time.monotonic() - failing_since > self._patience:
+                elif time.monotonic() - failing_since > self._retry_for:
                     raise JournalError(text)
                 time.sleep(RETRY_SECONDS)
 

@@ -112,10 +112,10 @@ def store(database: Database, contents: Iterable[bytes]) -> list[str]:
     Only those that the database lacks are uploaded, as runs on one repository share nearly all.
     """
     hashes: list[str] = []
-    for portion in _portions(contents):
-        hashes += (named := [content_hash(content) for content in portion])
+    for chunk in _chunks(contents):
+        hashes += (named := [content_hash(content) for content in chunk])
         known = database.execute("SELECT hash FROM crewboard.contents WHERE hash = ANY(%(hashes)s)", hashes=named)
-        by_hash = dict(zip(named, portion, strict=True))
+        by_hash = dict(zip(named, chunk, strict=True))
         # Sorted, so that two uploads of the same files cannot deadlock.
         if missing := sorted(by_hash.keys() - {hashed for (hashed,) in known}):
             database.execute(
@@ -127,13 +127,13 @@ def store(database: Database, contents: Iterable[bytes]) -> list[str]:
     return hashes
 
 
-def _portions(contents: Iterable[bytes]) -> Iterator[list[bytes]]:
-    portion: list[bytes] = []
+def _chunks(contents: Iterable[bytes]) -> Iterator[list[bytes]]:
+    chunk: list[bytes] = []
     size = 0
     for content in contents:
-        portion.append(content)
+        chunk.append(content)
         if (size := size + len(content)) >= _BYTES_AT_ONCE:
-            yield portion
-            portion, size = [], 0
-    if portion:
-        yield portion
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk

@@ -12,7 +12,7 @@ from .database import Database
 BEATS_PER_LEASE = 5
 
 
-class Pulse:
+class Heartbeat:
     """Renews a worker's lease. It needs a connection that nothing else keeps busy."""
 
     def __init__(self, database: Database, worker: str, lease: float) -> None:

@@ -34,12 +34,12 @@ from .database import Address, Database
 from .schema import require_schema
 
 T = TypeVar("T")
-Tell = Callable[[str, str, str], None]
+OnEvent = Callable[[str, str, str], None]
 """This callback gets an event's name, its run's id or "", and a line about it, on any thread."""
 
 DEFAULT_CONCURRENCY = 4
 POLL_SECONDS = 0.5
-_PARTING_SECONDS = 5.0
+_LEAVING_SECONDS = 5.0
 
 
 class Worker:
@@ -48,18 +48,20 @@ class Worker:
     The constructor raises `CrewError` for whatever would keep it from working.
     """
 
-    def __init__(self, url: str, options: Options, tell: Tell, *, lease: float, trusted: Sequence[str] = ()) -> None:
+    def __init__(
+        self, url: str, options: Options, on_event: OnEvent, *, lease: float, trusted: Sequence[str] = ()
+    ) -> None:
         if not 1 <= lease < math.inf:
             raise UsageError("the lease must be at least 1 second")
         # The id is never the same twice, as DBOS would take a second process with one id for a restart.
         self.id = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}"
-        self._address, self._lease, self._tell = Address(url), lease, tell
+        self._address, self._lease, self._on_event = Address(url), lease, on_event
         self._pool = Pool()
         self._admission = Admission(options | {"pool": self._pool}, trusted)
         self._database = Database(self._address, math.inf)
         require_schema(self._database, create=True)
-        outage = Database(self._address, math.inf, lambda text: tell("outage", "", f"{text}; waiting for it"))
-        self._pulse = liveness.Pulse(outage, self.id, lease)
+        outage = Database(self._address, math.inf, lambda text: on_event("outage", "", f"{text}; waiting for it"))
+        self._heartbeat = liveness.Heartbeat(outage, self.id, lease)
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, name="runs", daemon=True).start()
         self._on_loop(choose_sandbox(allow_none=not options.get("sandbox", True)))
@@ -68,13 +70,13 @@ class Worker:
             self._scratch.mkdir(parents=True)
         except OSError as error:
             raise UsageError(f"cannot write in {self._scratch.parent}: {error.strerror}", "give --out DIR") from None
-        self._shifts: dict[str, asyncio.Task[Any]] = {}
-        self._draining, self._gone = threading.Event(), threading.Event()
+        self._run_tasks: dict[str, asyncio.Task[Any]] = {}
+        self._draining, self._stopped = threading.Event(), threading.Event()
 
     def start(self, concurrency: int | None = None) -> None:
         """Begin to take runs. `concurrency` is the queue's, and so every worker's; None leaves it as it is."""
         load_crewai()  # Now, as it would starve the heartbeat for seconds.
-        self._pulse.beat()
+        self._heartbeat.beat()
         self._every_beat(self._renew)
         # DBOS gets a ready engine, so that it holds no URL with a password that it might log.
         engine = sqlalchemy.create_engine(
@@ -107,22 +109,22 @@ class Worker:
         at_once = registered.worker_concurrency or DEFAULT_CONCURRENCY
         allow_open_files(at_once)
         self._every_beat(self._reap)
-        self._tell("ready", "", f"{self.id} takes up to {at_once} runs at once from {self._address}")
+        self._on_event("ready", "", f"{self.id} takes up to {at_once} runs at once from {self._address}")
 
     def drain(self, seconds: float, hurry: threading.Event) -> None:
         """Take no more runs, wait for those under way for `seconds` or until `hurry` is set, and requeue the rest."""
         self._draining.set()
-        self._tell("draining", "", f"taking no more runs; waiting up to {seconds:g} s for {len(self._shifts)}")
+        self._on_event("draining", "", f"taking no more runs; waiting up to {seconds:g} s for {len(self._run_tasks)}")
         waiting = _in_background(lambda: DBOS.destroy(workflow_completion_timeout_sec=math.ceil(seconds) + 60))
         deadline = time.monotonic() + seconds
         while waiting.is_alive() and time.monotonic() < deadline and not hurry.wait(0.05):
             pass
-        self._gone.set()
+        self._stopped.set()
         # If the database is down, the lease runs out instead.
-        _in_background(self._part).join(_PARTING_SECONDS)
+        _in_background(self._leave_cluster).join(_LEAVING_SECONDS)
         with suppress(OSError):
             self._scratch.rmdir()
-        self._tell("stopped", "", f"{self.id} has stopped")
+        self._on_event("stopped", "", f"{self.id} has stopped")
 
     def _connect_for_dbos(self) -> Any:
         connection = self._address.connect()
@@ -134,73 +136,73 @@ class Worker:
 
     def _take(self, run: str) -> None:
         holder = secrets.token_hex(8)
-        if not (claim := self._insisting(lambda: queue.claim(self._database, run, self.id, holder))):
+        if not (claim := self._retry_until_done(lambda: queue.claim(self._database, run, self.id, holder))):
             return
-        self._tell("took", run, "taken over" if claim.takeovers else "taken")
+        self._on_event("took", run, "taken over" if claim.takeovers else "taken")
         folder, record, fault = self._scratch / holder / run, None, "taken away"
         try:
-            record = self._on_loop(self._shift(claim, folder))
+            record = self._on_loop(self._drive(claim, folder))
         except Exception as error:
             fault = str(error)
         log = b""
         with suppress(OSError):
             log = (folder / "run.log").read_bytes()
-        settled = self._insisting(lambda: queue.settle(self._database, claim, record, log))
+        settled = self._retry_until_done(lambda: queue.settle(self._database, claim, record, log))
         if not settled:
-            self._tell("lost", run, "no longer this worker's")
+            self._on_event("lost", run, "no longer this worker's")
         elif record:
-            self._tell(record["status"], run, f"{record['status']}: {record['reason']}")
+            self._on_event(record["status"], run, f"{record['status']}: {record['reason']}")
         else:
-            self._tell("error", run, f"error: {fault}")
+            self._on_event("error", run, f"error: {fault}")
         # An error's hint may point to the log there.
         if not (settled and record and record["status"] == "error"):
             shutil.rmtree(folder.parent, ignore_errors=True)
 
-    async def _shift(self, claim: queue.Claim, folder: Path) -> dict[str, Any]:
+    async def _drive(self, claim: queue.Claim, folder: Path) -> dict[str, Any]:
         task = asyncio.current_task()
         assert task is not None
-        self._shifts[claim.holder] = task
+        self._run_tasks[claim.holder] = task
         try:
             return await work_on(claim, self.id, self._database, self._admission, folder)
         finally:
-            del self._shifts[claim.holder]
+            del self._run_tasks[claim.holder]
 
     def _renew(self) -> None:
         # The tasks are listed before the database is asked, or a run claimed in between would seem lost.
-        shifts = self._shifts.copy()
-        held = self._pulse.beat(draining=self._draining.is_set())
-        for holder, task in shifts.items():
+        run_tasks = self._run_tasks.copy()
+        held = self._heartbeat.beat(draining=self._draining.is_set())
+        for holder, task in run_tasks.items():
             if held.get(holder, True):
                 self._loop.call_soon_threadsafe(_cancel_once, task)
 
     def _reap(self) -> None:
-        if self._pulse.steady() and not self._draining.is_set():
+        if self._heartbeat.steady() and not self._draining.is_set():
             for run in liveness.reap(self._database, self.id, DBOS.recover_workflows):
-                self._tell("requeued", run, "queued again, as its worker has died")
+                self._on_event("requeued", run, "queued again, as its worker has died")
 
-    def _part(self) -> None:
+    def _leave_cluster(self) -> None:
         for run in liveness.leave(self._database, self.id):
-            self._tell("requeued", run, "handed back")
+            self._on_event("requeued", run, "handed back")
 
         async def close() -> None:
-            for task in (tasks := list(self._shifts.values())):
+            for task in (tasks := list(self._run_tasks.values())):
                 _cancel_once(task)
             await asyncio.gather(*tasks, return_exceptions=True)
             await self._pool.close()
 
         self._on_loop(close())
 
-    def _every_beat(self, duty: Callable[[], None]) -> None:
+    def _every_beat(self, action: Callable[[], None]) -> None:
         def repeat() -> None:
-            while not self._gone.wait(self._lease / liveness.BEATS_PER_LEASE):
+            while not self._stopped.wait(self._lease / liveness.BEATS_PER_LEASE):
                 try:
-                    duty()
+                    action()
                 except Exception as error:
-                    self._tell("fault", "", self._address.describe(error))
+                    self._on_event("fault", "", self._address.describe(error))
 
         _in_background(repeat)
 
-    def _insisting(self, move: Callable[[], T]) -> T:
+    def _retry_until_done(self, move: Callable[[], T]) -> T:
         """Retry a change to the queue until it succeeds.
 
         Giving up would leave the run with a live worker that does not drive it.
@@ -209,7 +211,7 @@ class Worker:
             try:
                 return move()
             except JournalError as error:
-                self._tell("fault", "", str(error))
+                self._on_event("fault", "", str(error))
                 time.sleep(self._lease)
 
     def _on_loop(self, coroutine: Coroutine[Any, Any, T]) -> T:

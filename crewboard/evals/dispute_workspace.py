@@ -12,7 +12,7 @@ from ..gateway.replies import parse_files
 from ..plugin import TestRun
 from ..workspace import Sandbox, run_tests
 from .dispute_sets import DisputeSet
-from .examiner import Examiner
+from .eval_model import EvalModel
 from .grading import tree_of
 
 TESTS = "tests/test_written.py"
@@ -23,11 +23,11 @@ _BATCH_RUNNER = Path(__file__).with_name("sandboxed_assertions.py")
 class DisputeWorkspace:
     """Holds the files of a set of disputes, and runs its tests.
 
-    With an `examiner`, witnesses are written by its model; without one, they are the set's own.
+    With an `eval_model`, witnesses are written by its model; without one, they are the set's own.
     """
 
-    def __init__(self, dispute_set: DisputeSet, sandbox: Sandbox, witnesses: int, examiner: Examiner | None) -> None:
-        self.dispute_set, self.sandbox, self.examiner = dispute_set, sandbox, examiner
+    def __init__(self, dispute_set: DisputeSet, sandbox: Sandbox, witnesses: int, eval_model: EvalModel | None) -> None:
+        self.dispute_set, self.sandbox, self.eval_model = dispute_set, sandbox, eval_model
         self._witnesses = witnesses
         find_examples = import_module("crewboard.library.tasks.python._examples").find_examples
         examples = [f"assert {one.call} == {one.expected}" for one in find_examples(dispute_set.spec)]
@@ -45,7 +45,7 @@ class DisputeWorkspace:
 
     async def prepare(self) -> None:
         """Run the assertions on every program that is known in advance, in one batch."""
-        recorded = [] if self.examiner else self.dispute_set.witnesses[: self._witnesses]
+        recorded = [] if self.eval_model else self.dispute_set.witnesses[: self._witnesses]
         if self.dispute_set.entry_point:
             codes = [*recorded, *(dispute.code for dispute in self.dispute_set.disputes)]
             await self._run_batch(list(dict.fromkeys(map(self.dispute_set.program, codes))))
@@ -54,14 +54,14 @@ class DisputeWorkspace:
         dispute_set = self.dispute_set
         if not 0 < number <= self._witnesses:
             return None
-        if not self.examiner:
+        if not self.eval_model:
             return (
                 dispute_set.program(dispute_set.witnesses[number - 1]) if number <= len(dispute_set.witnesses) else None
             )
         prompt = (
             f"Write the whole of `{dispute_set.module}` in one Python code block, without tests.\n\n{dispute_set.spec}"
         )
-        reply = await self.examiner.say(
+        reply = await self.eval_model.say(
             [{"role": "user", "content": prompt}], header="code", temperature=0.7, seed=number
         )
         try:

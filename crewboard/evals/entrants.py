@@ -16,7 +16,7 @@ class Entrant:
     crew: Crew
 
 
-def enter(name: str, arbiter: str | None = None, *, trust: bool = False) -> Entrant:
+def load_entrant(name: str, arbiter: str | None = None, *, trust: bool = False) -> Entrant:
     """Load a baseline by its name, or any other crew as `kickoff` would."""
     baseline = next((path for path in BASELINES.iterdir() if path.stem == name), None)
     crew = load_crew_to_run(baseline or name, arbiter=arbiter, trust=trust)
@@ -24,13 +24,13 @@ def enter(name: str, arbiter: str | None = None, *, trust: bool = False) -> Entr
     return Entrant(f"{crew.name}+{arbiter}" if arbiter else crew.name, crew)
 
 
-def enter_all(crews: Sequence[str], arbiters: Sequence[str] = (), *, trust: bool = False) -> list[Entrant]:
+def load_entrants(crews: Sequence[str], arbiters: Sequence[str] = (), *, trust: bool = False) -> list[Entrant]:
     """Load each crew with each arbiter, or with its own if none is given. Crews of the same name are numbered."""
     entrants: list[Entrant] = []
     chains: Sequence[str | None] = list(dict.fromkeys(arbiters)) or [None]
     for name in dict.fromkeys(crews):
         for arbiter in chains:
-            one = enter(name, arbiter, trust=trust)
+            one = load_entrant(name, arbiter, trust=trust)
             taken = any(other.label == one.label for other in entrants)
             entrants.append(Entrant(f"{one.label} ({len(entrants) + 1})", one.crew) if taken else one)
     return entrants

@@ -18,11 +18,11 @@ from ..settings import load_settings
 from ..turn import load_crewai
 from ..workspace import Sandbox, choose_sandbox
 from .entrants import Entrant
-from .examiner import open_examiner
+from .eval_model import open_eval_model
 from .grading import Grade, by_rubric, by_tests, delivered, graded
 from .hidden_tests import run_in_project
 from .results import FILE_NAME, Results, Score, load_kept, save, tabulate
-from .running import Terms, run_to_the_end, work_through
+from .running import EvalConfig, run_concurrently, run_to_the_end
 from .suite import Suite, Task
 from .swe_bench import PACKAGES, unmet_tests
 
@@ -34,7 +34,7 @@ class Evaluation:
         self,
         suite: Suite,
         entrants: Sequence[Entrant],
-        terms: Terms,
+        config: EvalConfig,
         earlier: Sequence[Results] = (),
         *,
         on_score: Callable[[Entrant, Score, bool], None] = lambda *_: None,
@@ -44,9 +44,9 @@ class Evaluation:
         for entrant in entrants:
             for task in suite.tasks:
                 require_inputs(entrant.crew, {**task.inputs, "request": task.request})
-        self.suite, self.entrants, self.terms, self._earlier = suite, entrants, terms, earlier
+        self.suite, self.entrants, self.config, self._earlier = suite, entrants, config, earlier
         self._on_score, self._on_message = on_score, on_message
-        self._settings = load_settings(terms.flags)
+        self._settings = load_settings(config.flags)
         self._scores: dict[tuple[str, str], Score] = {}
 
     def results(self) -> Results:
@@ -63,21 +63,23 @@ class Evaluation:
 
         Raises `Pause` if the provider fails: that says nothing about a crew, so it is not scored.
         """
-        sandbox = await choose_sandbox(allow_none=not self.terms.sandbox)
+        sandbox = await choose_sandbox(allow_none=not self.config.sandbox)
 
-        async def settle(pair: tuple[Entrant, Task], pool: Pool) -> None:
-            await self._settle(*pair, sandbox, pool)
-            save(self.results(), self.terms.folder / FILE_NAME)
+        async def process(pair: tuple[Entrant, Task], pool: Pool) -> None:
+            await self._score(*pair, sandbox, pool)
+            save(self.results(), self.config.folder / FILE_NAME)
 
         # Task by task, so that the crews can be compared at any moment.
-        await work_through([(each, task) for task in self.suite.tasks for each in self.entrants], settle, self.terms)
+        await run_concurrently(
+            [(each, task) for task in self.suite.tasks for each in self.entrants], process, self.config
+        )
         return self.results()
 
-    async def _settle(self, entrant: Entrant, task: Task, sandbox: Sandbox, pool: Pool) -> None:
+    async def _score(self, entrant: Entrant, task: Task, sandbox: Sandbox, pool: Pool) -> None:
         folder = self._folder(entrant, task)
         # The crew never sees how it is graded, so a changed test or grader needs no new run.
         file = (
-            folder / f"score-{digest(task.model_dump(exclude_none=True), task.rubric and self.terms.grader)[:8]}.json"
+            folder / f"score-{digest(task.model_dump(exclude_none=True), task.rubric and self.config.grader)[:8]}.json"
         )
         score = load_kept(Score, file)
         kept = score is not None and score.status != "error"
@@ -88,16 +90,16 @@ class Evaluation:
         self._on_score(entrant, score, kept)
 
     def _folder(self, entrant: Entrant, task: Task) -> Path:
-        stamp, asked = self.terms.stamp(entrant.crew, self._settings), digest(task.id, task.request, task.inputs)
-        return self.terms.folder / f"{_slug(entrant.label)}-{stamp}" / f"{_slug(task.id)}-{asked[:6]}"
+        stamp, asked = self.config.stamp(entrant.crew, self._settings), digest(task.id, task.request, task.inputs)
+        return self.config.folder / f"{_slug(entrant.label)}-{stamp}" / f"{_slug(task.id)}-{asked[:6]}"
 
     async def _drive(self, entrant: Entrant, task: Task, folder: Path, pool: Pool) -> tuple[Path, dict[str, Any]]:
         await asyncio.to_thread(load_crewai)  # Or its seconds would be laid on whichever crew comes first.
-        work = {"crew": entrant.crew, "inputs": task.inputs, "seed": self.terms.seed, **await self._project(task)}
+        work = {"crew": entrant.crew, "inputs": task.inputs, "seed": self.config.seed, **await self._project(task)}
         return await run_to_the_end(
             folder,
             lambda options: api.kickoff_async(task.request, **work, **options),
-            self.terms.options(pool, lambda message: self._on_message(entrant, task, message)),
+            self.config.options(pool, lambda message: self._on_message(entrant, task, message)),
         )
 
     async def _project(self, task: Task) -> dict[str, Any]:
@@ -106,11 +108,11 @@ class Evaluation:
             return {"repo": task.project.folder, **task.project.model_dump(exclude={"folder"})}
         if task.instance is None:
             return {}
-        projects = self.terms.projects
+        projects = self.config.projects
         if PACKAGES in (projects.test_command or ""):
             raise UsageError(f"{PACKAGES} is known only for a given patch", "name the tests in --test-command yourself")
         return projects.commands(
-            await asyncio.to_thread(projects.check_out, task.instance, self.terms.shared / "checkouts")
+            await asyncio.to_thread(projects.check_out, task.instance, self.config.shared / "checkouts")
         )
 
     async def _grade(self, task: Task, run: Path, summary: Mapping[str, Any], sandbox: Sandbox, pool: Pool) -> Score:
@@ -131,12 +133,12 @@ class Evaluation:
         elif task.tests:
             grade = await by_tests(task, files, sandbox)
         else:
-            settings = load_settings({**self.terms.flags, "model": self.terms.grader or self._settings.model})
+            settings = load_settings({**self.config.flags, "model": self.config.grader or self._settings.model})
             try:
-                async with open_examiner(
-                    run.parent / f"grader-{digest(self.terms.grader)}.sqlite", settings, pool=pool
-                ) as examiner:
-                    grade = await by_rubric(task, files, examiner)
+                async with open_eval_model(
+                    run.parent / f"grader-{digest(self.config.grader)}.sqlite", settings, pool=pool
+                ) as eval_model:
+                    grade = await by_rubric(task, files, eval_model)
             except Mistake as mistake:
                 grade, status, reason = Grade(False, str(mistake)), "error", str(mistake)
         board, usage = open_board(run), summary["usage"]

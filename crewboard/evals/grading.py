@@ -17,7 +17,7 @@ from ..workspace import Sandbox, Tree, clean_path, run_tests
 from .suite import Task
 
 if TYPE_CHECKING:
-    from .examiner import Examiner
+    from .eval_model import EvalModel
 
 # Delivered files that could change how the hidden tests are run or counted.
 _RUNNER_FILES = {
@@ -93,7 +93,7 @@ def _clash(path: str, other: str) -> bool:
     return path.startswith(f"{other}/") or other.startswith(f"{path}/")
 
 
-async def by_rubric(task: Task, files: Mapping[str, bytes], examiner: "Examiner") -> Grade:
+async def by_rubric(task: Task, files: Mapping[str, bytes], eval_model: "EvalModel") -> Grade:
     """Have a model grade the files, which pass if they meet every point of the task's rubric.
 
     Raises `Mistake` if the grader gives no usable answer.
@@ -112,7 +112,7 @@ async def by_rubric(task: Task, files: Mapping[str, bytes], examiner: "Examiner"
         ]
     )
     try:
-        marks = await examiner.ask(prompt, form, header="grader")
+        marks = await eval_model.ask(prompt, form, header="grader")
     except Mistake as mistake:
         raise Mistake(f"the grader gave no usable marks: {mistake}") from mistake
     missed = [

@@ -65,7 +65,7 @@ def sign_test(wins: int, losses: int) -> float:
 
 
 def _bootstrap(parts: Sequence[tuple[float, int]]) -> tuple[float, float]:
-    dice = random.Random(0)
-    samples = (dice.choices(parts, k=len(parts)) for _ in range(_RESAMPLES))
+    rng = random.Random(0)
+    samples = (rng.choices(parts, k=len(parts)) for _ in range(_RESAMPLES))
     ratios = sorted(sum(top for top, _ in sample) / sum(bottom for _, bottom in sample) for sample in samples)
     return ratios[_RESAMPLES // 40], ratios[-1 - _RESAMPLES // 40]

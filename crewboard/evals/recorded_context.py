@@ -86,9 +86,9 @@ class RecordedContext:
         temperature: float | None = None,
         shell: bool = False,
     ) -> T:
-        if not (examiner := self._workspace.examiner):
+        if not (eval_model := self._workspace.eval_model):
             raise Mistake("No model may be called.")
-        return self._wait(examiner.ask(prompt, answer, header="arbiter", model=model, temperature=temperature))
+        return self._wait(eval_model.ask(prompt, answer, header="arbiter", model=model, temperature=temperature))
 
     def attempt(self, task: str, number: int) -> dict[str, str] | None:
         if task != self.task or (program := self._wait(self._workspace.witness(number))) is None:

@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Terms:
+class EvalConfig:
     """Holds the configuration that all runs of an evaluation share."""
 
     folder: Path
@@ -63,16 +63,18 @@ class Terms:
         }
 
 
-async def work_through(items: Iterable[T], settle: Callable[[T, Pool], Awaitable[None]], terms: Terms) -> None:
+async def run_concurrently(
+    items: Iterable[T], process: Callable[[T, Pool], Awaitable[None]], config: EvalConfig
+) -> None:
     waiting = iter(items)
 
     async def work() -> None:
         for item in waiting:
-            await settle(item, pool)
+            await process(item, pool)
 
-    with _alone_in(terms.folder):
+    with _locked(config.folder):
         async with Pool() as pool:
-            workers = [asyncio.create_task(work()) for _ in range(terms.jobs)]
+            workers = [asyncio.create_task(work()) for _ in range(config.jobs)]
             try:
                 await asyncio.gather(*workers)
             finally:
@@ -86,7 +88,7 @@ async def run_to_the_end(
 ) -> tuple[Path, dict[str, Any]]:
     """Start the run in `folder`, or go on with it. Raises `Pause` if the provider fails: that is not scored."""
     runs, options = FolderRuns(folder), options | {"out": folder}
-    if begun := _begun(runs):
+    if begun := _resumable_run(runs):
         if _is_final(summary := runs.summary(begun)):
             return runs.folder(begun), summary
         result = await api.resume_async(begun, **options)
@@ -98,7 +100,7 @@ async def run_to_the_end(
     return result.folder, summary
 
 
-def _begun(runs: FolderRuns) -> str | None:
+def _resumable_run(runs: FolderRuns) -> str | None:
     """Return the id of the latest run that can be read. One that was killed before its first message cannot."""
     for run in reversed(runs.ids()):
         try:
@@ -116,7 +118,7 @@ def _is_final(summary: Mapping[str, Any]) -> bool:
 
 
 @contextmanager
-def _alone_in(folder: Path) -> Iterator[None]:
+def _locked(folder: Path) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / ".lock").acquire(timeout=0)

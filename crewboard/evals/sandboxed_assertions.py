@@ -18,7 +18,7 @@ from typing import Any
 
 CPU_SECONDS = 0.2
 # After this many timeouts or memory errors, a program gets a twentieth of the time for each assertion.
-PATIENCE = 3
+MOST_TIMEOUTS = 3
 MEMORY = 1 << 29
 LOST = "Timeout: the program did not finish"
 
@@ -63,7 +63,7 @@ def _report(program: str, assertions: list[str], pipe: int) -> None:
     loops = 0
     for assertion in assertions:
         try:
-            signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS if loops < PATIENCE else CPU_SECONDS / 20, 0.05)
+            signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS if loops < MOST_TIMEOUTS else CPU_SECONDS / 20, 0.05)
             try:
                 message = _try(program, assertion)
             finally:

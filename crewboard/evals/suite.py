@@ -131,12 +131,12 @@ def load_suite(name_or_path: str, *, only: Sequence[str] = (), limit: int | None
         raise UsageError(f"{path} has two tasks named {twice[0]!r}", "give each task a name of its own")
     if unknown := [name for name in only if name not in ids]:
         raise UsageError(f"{path} has no task {unknown[0]!r}", f"it has {', '.join(list(ids)[:8])}...")
-    tasks = [_with_its_project_found(task, path if path.is_dir() else path.parent) for task in tasks]
+    tasks = [_resolve_project(task, path if path.is_dir() else path.parent) for task in tasks]
     chosen = [task for task in tasks if not only or task.id in only]
     return Suite(path.resolve().name.partition(".")[0] or "suite", chosen[:limit])
 
 
-def _with_its_project_found(task: Task, beside: Path) -> Task:
+def _resolve_project(task: Task, beside: Path) -> Task:
     if task.project is None:
         return task
     if not (folder := beside / task.project.folder).is_dir():

@@ -9,7 +9,7 @@ from .results import Figures, Results, Score
 
 if TYPE_CHECKING:
     from .disputes import DisputeResults
-    from .verifier_results import Judged, VerifierFigures, VerifierResults
+    from .verifier_results import PatchVerdict, VerifierFigures, VerifierResults
 
 
 def score_line(score: Score) -> str:
@@ -76,7 +76,7 @@ def disputes_table(results: "DisputeResults") -> str:
     return "\n".join([title, _columns(rows), "", "In brackets: 95% confidence intervals."])
 
 
-def verdict_line(verdict: "Judged") -> str:
+def verdict_line(verdict: "PatchVerdict") -> str:
     label = "right" if verdict.resolved else "WRONG" if verdict.status == "accepted" else "wrong"
     return f"{verdict.status}, {label}, {verdict.calls} calls, {verdict.seconds:.0f} s"
 

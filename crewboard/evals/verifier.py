@@ -20,9 +20,9 @@ from ..workspace import Sandbox, choose_sandbox
 from .entrants import Entrant
 from .given_patches import Patch, recorded_tests
 from .results import FILE_NAME, load_kept, save
-from .running import Terms, run_to_the_end, work_through
+from .running import EvalConfig, run_concurrently, run_to_the_end
 from .swe_bench import PACKAGES, texts_after, touched_by, unmet_tests
-from .verifier_results import Judged, VerifierResults, figures
+from .verifier_results import PatchVerdict, VerifierResults, figures
 
 RECORDED_TESTS = "recorded-tests"
 
@@ -38,14 +38,14 @@ class VerifierEvaluation:
     """These are all the patches in the file. Precision is weighted to their mix of right and wrong."""
     chosen: Sequence[Patch]
     entrant: Entrant
-    terms: Terms
+    config: EvalConfig
     witnesses: int = 5
-    on_verdict: Callable[[Judged, bool], None] = lambda *_: None
+    on_verdict: Callable[[PatchVerdict, bool], None] = lambda *_: None
     on_message: Callable[[Patch, Message], None] = lambda *_: None
 
     def __post_init__(self) -> None:
-        self._verdicts: dict[str, Judged] = {}
-        self._settings = load_settings(self.terms.flags)
+        self._verdicts: dict[str, PatchVerdict] = {}
+        self._settings = load_settings(self.config.flags)
 
     def results(self) -> VerifierResults:
         verdicts = [self._verdicts[patch.id] for patch in self.chosen if patch.id in self._verdicts]
@@ -65,45 +65,45 @@ class VerifierEvaluation:
         )
 
     async def run(self) -> None:
-        sandbox = await choose_sandbox(allow_none=not self.terms.sandbox)
+        sandbox = await choose_sandbox(allow_none=not self.config.sandbox)
 
-        async def settle(patch: Patch, pool: Pool) -> None:
+        async def process(patch: Patch, pool: Pool) -> None:
             file = self._folder(patch) / "verdict.json"
-            verdict = load_kept(Judged, file)
+            verdict = load_kept(PatchVerdict, file)
             if not (kept := verdict is not None and verdict.status != "error") or verdict is None:
                 save(verdict := await self._judge(patch, sandbox, pool), file)
             self._verdicts[patch.id] = verdict
             self.on_verdict(verdict, kept)
-            save(self.results(), self.terms.folder / FILE_NAME)
+            save(self.results(), self.config.folder / FILE_NAME)
 
-        await work_through(self.chosen, settle, self.terms)
+        await run_concurrently(self.chosen, process, self.config)
 
     def _folder(self, patch: Patch) -> Path:
         conditions = [self.witnesses] * (self.entrant.crew.name == RECORDED_TESTS)
-        stamp = self.terms.stamp(self.entrant.crew, self._settings, conditions)
-        return self.terms.folder / f"{self.entrant.crew.name}-{stamp}" / f"{patch.id}-{digest(patch.diff)[:6]}"
+        stamp = self.config.stamp(self.entrant.crew, self._settings, conditions)
+        return self.config.folder / f"{self.entrant.crew.name}-{stamp}" / f"{patch.id}-{digest(patch.diff)[:6]}"
 
-    async def _judge(self, patch: Patch, sandbox: Sandbox, pool: Pool) -> Judged:
-        projects = self.terms.projects
-        checkout = await asyncio.to_thread(projects.check_out, patch.instance, self.terms.shared / "checkouts")
+    async def _judge(self, patch: Patch, sandbox: Sandbox, pool: Pool) -> PatchVerdict:
+        projects = self.config.projects
+        checkout = await asyncio.to_thread(projects.check_out, patch.instance, self.config.shared / "checkouts")
         known = {"patch": patch.id, "task": patch.instance.instance_id, "group": patch.group, "model": patch.model}
         try:
             files = texts_after(checkout, patch.diff)
         except UsageError as error:
-            return Judged(**known, resolved=bool(patch.resolved), status="rejected", reason=error.message)
+            return PatchVerdict(**known, resolved=bool(patch.resolved), status="rejected", reason=error.message)
         if not files:
-            return Judged(**known, resolved=bool(patch.resolved), status="rejected", reason="the patch is empty")
+            return PatchVerdict(**known, resolved=bool(patch.resolved), status="rejected", reason="the patch is empty")
         commands = projects.commands(checkout, touched_by(patch.diff))
         work = {
             "crew": self._crew_for(patch, checkout),
             "diff": patch.diff.encode(),
-            "seed": self.terms.seed,
+            "seed": self.config.seed,
             **commands,
         }
         folder, summary = await run_to_the_end(
             self._folder(patch),
             lambda options: api.verify_async(patch.instance.problem_statement, **work, **options),
-            self.terms.options(pool, lambda message: self.on_message(patch, message)),
+            self.config.options(pool, lambda message: self.on_message(patch, message)),
         )
         resolved = patch.resolved
         if resolved is None:
@@ -111,7 +111,7 @@ class VerifierEvaluation:
         board, usage = open_board(folder), summary["usage"]
         with closing(board.journal):
             regression = _regression(board, summary)
-        return Judged(
+        return PatchVerdict(
             **known,
             resolved=resolved,
             status=summary["status"],
@@ -128,7 +128,7 @@ class VerifierEvaluation:
         crew = self.entrant.crew
         if crew.name != RECORDED_TESTS:
             return crew
-        beside = replace(self.terms.projects, test_command=PACKAGES).commands(checkout, touched_by(patch.diff))
+        beside = replace(self.config.projects, test_command=PACKAGES).commands(checkout, touched_by(patch.diff))
         witnesses = []
         for other in patch.others:
             with suppress(UsageError):

@@ -11,7 +11,7 @@ from .intervals import Estimate, Rate, clustered_rate, mean
 _DRAWS = 4000
 
 
-class Judged(BaseModel):
+class PatchVerdict(BaseModel):
     """Records the verifier's verdict on one patch, beside that patch's label."""
 
     patch: str
@@ -54,14 +54,14 @@ class VerifierResults(BaseModel):
     model: str | None = None
     complete: bool = True
     groups: dict[str, VerifierFigures]
-    verdicts: list[Judged]
+    verdicts: list[PatchVerdict]
 
     @property
-    def regressions(self) -> list[Judged]:
+    def regressions(self) -> list[PatchVerdict]:
         return [each for each in self.verdicts if each.resolved and each.regression]
 
 
-def figures(verdicts: Sequence[Judged], labels: Mapping[str, bool | None]) -> VerifierFigures:
+def figures(verdicts: Sequence[PatchVerdict], labels: Mapping[str, bool | None]) -> VerifierFigures:
     """Sum up one group's verdicts. `labels` covers all of the group's patches in the file, judged or not."""
     known = {**labels, **{each.patch: each.resolved for each in verdicts}}
     right, wrong = (sum(label is wanted for label in known.values()) for wanted in (True, False))
@@ -71,14 +71,14 @@ def figures(verdicts: Sequence[Judged], labels: Mapping[str, bool | None]) -> Ve
         tasks = dict.fromkeys(each.task for each in among)
         return clustered_rate([each.status == status for each in among if each.task == task] for task in tasks)
 
-    recall, slipped = share("accepted", True), share("accepted", False)
+    recall, wrong_accepted = share("accepted", True), share("accepted", False)
     costs = [each.cost for each in verdicts if each.cost is not None]
     return VerifierFigures(
         patches=len(verdicts),
-        precision=_precision(recall, slipped, right, wrong),
+        precision=_precision(recall, wrong_accepted, right, wrong),
         always_accepting=round(right / (right + wrong), 4) if right + wrong else None,
         recall=recall,
-        wrong_accepted=slipped,
+        wrong_accepted=wrong_accepted,
         right_rejected=share("rejected", True),
         wrong_rejected=share("rejected", False),
         unproven=share("unproven"),
@@ -90,21 +90,21 @@ def figures(verdicts: Sequence[Judged], labels: Mapping[str, bool | None]) -> Ve
     )
 
 
-def _precision(recall: Rate, slipped: Rate, right: int, wrong: int) -> Estimate:
+def _precision(recall: Rate, wrong_accepted: Rate, right: int, wrong: int) -> Estimate:
     """Estimate the precision on a mix of so many `right` and `wrong` patches.
 
     The interval comes from drawing both rates from their Jeffreys posteriors, which holds up at a count of 0.
     """
-    if not (recall.count or slipped.count) or (right and not recall.of) or (wrong and not slipped.of):
+    if not (recall.count or wrong_accepted.count) or (right and not recall.of) or (wrong and not wrong_accepted.of):
         return Estimate()
 
     def weighted(of_right: float, of_wrong: float) -> float:
         return round(right * of_right / (right * of_right + wrong * of_wrong), 4)
 
-    dice = random.Random(0)
+    rng = random.Random(0)
     draws = sorted(
-        weighted(*(dice.betavariate(each.count + 0.5, each.of - each.count + 0.5) for each in (recall, slipped)))
+        weighted(*(rng.betavariate(each.count + 0.5, each.of - each.count + 0.5) for each in (recall, wrong_accepted)))
         for _ in range(_DRAWS)
     )
-    value = weighted(*(each.count / (each.of or 1) for each in (recall, slipped)))
+    value = weighted(*(each.count / (each.of or 1) for each in (recall, wrong_accepted)))
     return Estimate(value=value, low=min(value, draws[_DRAWS // 40]), high=max(value, draws[-1 - _DRAWS // 40]))

@@ -15,7 +15,7 @@ Lesson = dict[str, Any]
 
 SMALL_BILLIONS = 4
 """A model with fewer parameters is small."""
-GROWING = ("dropped", "refused_tools")
+ADDITIVE_FIELDS = ("dropped", "refused_tools")
 """A lesson adds to these fields, and replaces any other."""
 
 _FAMILIES = tomllib.loads(Path(__file__).with_name("families.toml").read_text(encoding="utf-8"))["family"]
@@ -66,15 +66,15 @@ class Abilities:
         name = route.model.lower()
         size = re.search(r"(?<![a-z\d.])(?:(\d+(?:\.\d+)?)b|\d{3}m)(?![a-z\d])", name)
         small = float(size[1] or 0) < SMALL_BILLIONS if size else bool(re.search("smollm2|tinyllama", name))
-        abilities = cls(protocol=route.protocol, small=small).taught(route.profile.abilities)
+        abilities = cls(protocol=route.protocol, small=small).with_lesson(route.profile.abilities)
         for family in _FAMILIES:
             if re.search(family["match"], name) and family.get("provider") in (None, route.profile.name):
-                abilities = abilities.taught(family)
+                abilities = abilities.with_lesson(family)
         return abilities
 
-    def taught(self, lesson: Mapping[str, Any]) -> "Abilities":
+    def with_lesson(self, lesson: Mapping[str, Any]) -> "Abilities":
         known = {field.name: lesson[field.name] for field in fields(self) if field.name in lesson}
-        known |= {name: tuple(sorted({*getattr(self, name), *lesson.get(name, ())})) for name in GROWING}
+        known |= {name: tuple(sorted({*getattr(self, name), *lesson.get(name, ())})) for name in ADDITIVE_FIELDS}
         return replace(self, **known)
 
     @property

@@ -80,7 +80,7 @@ def lacks_route(failure: Failure, request: Request) -> bool:
     return missing and request.abilities.protocol != "chat" and not route.profile.serves(route.url)
 
 
-def lasts(failure: Failure, request: Request) -> bool:
+def is_lasting(failure: Failure, request: Request) -> bool:
     """Tell whether to keep a refusal's lesson for later runs, which is wrong if they may meet other conditions."""
     fell_back = request.abilities.protocol != request.route.protocol or lacks_route(failure, request)
     return not (fell_back or failure.status == 429 or _wants_responses(failure.body))

@@ -48,9 +48,9 @@ class BlockEnds:
 
     def closing(self, opening: Fence, *, prose: bool) -> Fence | None:
         """Return the fence that ends a block, if any does. Raises `Mistake` if more than one could."""
-        rivals = self._rivals(opening, opening)
+        candidates = self._candidates(opening, opening)
         depth = 0
-        for fence in rivals if prose else self._outside_literals(opening, rivals):
+        for fence in candidates if prose else self._outside_literals(opening, candidates):
             if fence.info or (not depth and self._opens_example(opening, fence, prose)):
                 depth += 1
             elif depth:
@@ -62,7 +62,7 @@ class BlockEnds:
     def _after(self, fence: Fence) -> Iterator[Fence]:
         return (self._fences[place] for place in range(self._places[fence.line] + 1, len(self._fences)))
 
-    def _rivals(self, opening: Fence, after: Fence) -> Iterator[Fence]:
+    def _candidates(self, opening: Fence, after: Fence) -> Iterator[Fence]:
         """Yield the later fences that are long enough to end the block."""
         for fence in self._after(after):
             if fence.marks.startswith(opening.marks) and fence.indent < opening.indent + 4:
@@ -91,7 +91,7 @@ class BlockEnds:
 
         The text up to the next bare fence is either that example, or the reply's own words before another block.
         """
-        lines, ahead = self._lines, list(islice(self._rivals(opening, fence), 2))
+        lines, ahead = self._lines, list(islice(self._candidates(opening, fence), 2))
         if not ahead or ahead[0].info:
             return False
         following = ahead[0]

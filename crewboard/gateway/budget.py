@@ -25,7 +25,7 @@ ATTEMPT = "attempt"
 """A notice with this topic records a request that brought no reply. Its `data["spent"]` counts against limits."""
 SHORTEST_REPLY = 128
 """With room for fewer tokens than this, a call is not worth its prompt."""
-NEARLY = 0.85
+NEARLY_SPENT = 0.85
 # A limit that was reached is raised to the default or to twice itself. Time has no default, so this stands for one.
 _AMPLE_SECONDS = 3600
 # Another limit is raised along with it if the run could not spend this many times what it has.
@@ -89,7 +89,7 @@ class Account:
         self.clock = clock or (lambda: self.spent.seconds)
         self.changed = asyncio.Event()
 
-    def passed_by(self, amount: Amount) -> str | None:
+    def exceeded_limit(self, amount: Amount) -> str | None:
         """Return the name of the limit that spending this much more would exceed, or None."""
         after, limits = self.spent + amount, self.limits
         if limits.calls is not None and after.calls > limits.calls:
@@ -106,7 +106,7 @@ class Account:
     def nearly_spent(self) -> bool:
         spent, limits = self.spent, self.limits
         used = [(spent.calls + 1, limits.calls), (spent.tokens, limits.tokens), (spent.cost, limits.cost)]
-        return any(limit and value >= NEARLY * limit for value, limit in [*used, (self.clock(), limits.time)])
+        return any(limit and value >= NEARLY_SPENT * limit for value, limit in [*used, (self.clock(), limits.time)])
 
     def pause(self, limit: str, need: Amount) -> Pause:
         spent, limits = self.spent, self.limits
@@ -169,18 +169,18 @@ async def reserve(
 
     def too_long(reply: int) -> bool:
         need = amount(reply)
-        return any(account.passed_by(need) for account in accounts)
+        return any(account.exceeded_limit(need) for account in accounts)
 
     while True:
         reply, need = wanted, amount(wanted)
-        if any(account.passed_by(need) for account in accounts):
+        if any(account.exceeded_limit(need) for account in accounts):
             shortest = min(wanted, least)
             reply = max(shortest, bisect.bisect_left(range(wanted), True, lo=shortest, key=too_long) - 1)
             need = amount(reply)
             for account in accounts:
-                if limit := account.passed_by(need):
+                if limit := account.exceeded_limit(need):
                     raise account.pause(limit, need)
-        crowded = next((a for a in accounts if a.held.calls and a.passed_by(a.held + need)), None)
+        crowded = next((a for a in accounts if a.held.calls and a.exceeded_limit(a.held + need)), None)
         if crowded is None:
             for account in accounts:
                 account.held += need

@@ -39,7 +39,7 @@ _LABEL = re.compile(
 _LEADER = re.compile(r"^(?:[#>=•\s]+|//\s|[-+]+\s|\d+[.)]\s|[^\w\s./~\\\x00-\x7f]+)+")
 _COMMENT = re.compile(r"\s*+(?:#++|//++|--|;++|%|/\*++|<!--)(.*?)(?:\*/|-->)?\s*")
 # Chinese puts no space between a sentence and a name.
-_JOINT = re.compile(r"(?<=[\u3000-\u9fff])(?=[A-Za-z_])|(?<=[A-Za-z])(?=[\u3000-\u9fff])")
+_CJK_BOUNDARY = re.compile(r"(?<=[\u3000-\u9fff])(?=[A-Za-z_])|(?<=[A-Za-z])(?=[\u3000-\u9fff])")
 _NOT_CONTENT = re.compile(r"\b(?:usage|use|using|example|run|running|output|call|import|add|append|replace)\b", re.I)
 # After one of these words, a sentence goes on with a name of its own.
 _BEFORE_NAME = re.compile(
@@ -100,7 +100,7 @@ class Names:
         name = _undecorated(line)
         label = None if name in self.existing else _LABEL.match(name)
         name = _unwrapped(name[label.end() :].strip()) if label else name
-        if not label and _JOINT.search(name) and line.rstrip().endswith((":", "：")) and "`" not in line:
+        if not label and _CJK_BOUNDARY.search(name) and line.rstrip().endswith((":", "：")) and "`" not in line:
             return None
         if language in SESSION_LANGUAGES and suffix(name) in _GROUPS and not fits(name, language):
             return None
@@ -127,7 +127,7 @@ class Names:
             return None
         line = line.replace("\\_", "_")
         quoted = {name for name in _quotations(line) if self._is_quoted_file(name)}
-        rest = _JOINT.sub(" ", _QUOTED.sub(lambda found: ";" if found[0][1:-1] in quoted else found[0], line))
+        rest = _CJK_BOUNDARY.sub(" ", _QUOTED.sub(lambda found: ";" if found[0][1:-1] in quoted else found[0], line))
         names = quoted.union(*map(self._mentioned, _PATH.findall(rest)))
         if len(names) != 1 or not (name := names.pop()) or _NOT_CONTENT.search(line.replace(name, "")):
             return None

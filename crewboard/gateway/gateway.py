@@ -149,7 +149,7 @@ class Gateway:
         for _ in range(MOST_ADAPTATIONS + len(call.tools)):
             retrying = retrying_for(call, model.route, self.settings, self._budget, self._board)
             try:
-                async with self._pool.pace(model.route).slot:
+                async with self._pool.rate_limiter(model.route).slot:
                     return await retrying(self._sender.send, model, call, fingerprint)
             except Adapted as adapted:
                 refusal, call = adapted.failure, replace(call, max_tokens=adapted.room or call.max_tokens)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-class Pace:
+class RateLimiter:
     """Spaces the requests to one address evenly, and holds them all back when the server asks for that."""
 
     def __init__(self, slots: int | None) -> None:
@@ -52,9 +52,9 @@ class Pool:
         self.requests_per_minute = requests_per_minute
         self.servers: list[Server] = []
         self._endpoints: dict[tuple[str, str, str], Endpoint] = {}
-        self._paces: dict[str, Pace] = {}
-        self._done: dict[Hashable, Any] = {}
-        self._doing: dict[Hashable, asyncio.Lock] = {}
+        self._rate_limiters: dict[str, RateLimiter] = {}
+        self._results: dict[Hashable, Any] = {}
+        self._locks: dict[Hashable, asyncio.Lock] = {}
 
     async def __aenter__(self) -> Self:
         return self
@@ -67,22 +67,22 @@ class Pool:
             self._endpoints[key] = adapter(protocol)(route)
         return self._endpoints[key]
 
-    def pace(self, route: Route) -> Pace:
-        return self._paces.setdefault(route.url, Pace(route.slots))
+    def rate_limiter(self, route: Route) -> RateLimiter:
+        return self._rate_limiters.setdefault(route.url, RateLimiter(route.slots))
 
     async def once(self, key: Hashable, make: Callable[[], Awaitable[T]]) -> T:
         """Return the result of `make`, computed once for each key.
 
         Other callers wait for the first. If it fails or is cancelled, the next one tries.
         """
-        async with self._doing.setdefault(key, asyncio.Lock()):
-            if key not in self._done:
-                self._done[key] = await make()
-        made: T = self._done[key]
+        async with self._locks.setdefault(key, asyncio.Lock()):
+            if key not in self._results:
+                self._results[key] = await make()
+        made: T = self._results[key]
         return made
 
     async def close(self) -> None:
-        self._done.clear()
+        self._results.clear()
         while self.servers:
             self.servers.pop().stop()
         while self._endpoints:

@@ -38,12 +38,12 @@ class Findings:
     """The model ends on this day, if that is soon."""
 
 
-async def probe(pool: Pool, route: Route, patience: float, trial: bool) -> Findings:
+async def probe(pool: Pool, route: Route, timeout: float, trial: bool) -> Findings:
     """Find out what the endpoint tells of the model. With `trial`, a short call settles what its list leaves open.
 
     Raises `CrewError`.
     """
-    seconds = min(patience, PROBE_SECONDS)
+    seconds = min(timeout, PROBE_SECONDS)
     try:
         route, listed = await _list(pool, route, seconds)
     except Failure as failure:
@@ -68,7 +68,7 @@ async def probe(pool: Pool, route: Route, patience: float, trial: bool) -> Findi
     if trial and not settled:
         facts |= await _try_call(pool, route, seconds, usable)
     if route.profile.name == "ollama":
-        facts |= await _ollama_facts(pool, route, seconds, min(patience, LOADING_SECONDS))
+        facts |= await _ollama_facts(pool, route, seconds, min(timeout, LOADING_SECONDS))
     return Findings(route, facts, usable, listing.shutdown_date(entry) if listing.ends_soon(entry) else None)
 
 

@@ -57,7 +57,7 @@ class Recording:
 
     def answer(self, call: Call, fingerprint: str) -> ModelCall:
         wanted, traits = call.model or self.main, self.traits(call.model)
-        if recorded := self._board.step(ModelCall, call.key, fingerprint) or self._reworded(call):
+        if recorded := self._board.step(ModelCall, call.key, fingerprint) or self._match_by_step(call):
             if recorded.model != traits.name:  # A fallback, or the model of a resume, took over here.
                 self._traits[wanted] = self.traits(recorded.model)
             return recorded
@@ -70,7 +70,7 @@ class Recording:
             raise ToolsRefused(f"{traits.name} took no tools")
         raise Pause(f"the recorded run made no such call for {call.task} (step {call.key})", "the replay differs here")
 
-    def _reworded(self, call: Call) -> ModelCall | None:
+    def _match_by_step(self, call: Call) -> ModelCall | None:
         """Find a call by its step alone, in the run of another version, which words its prompts differently."""
         if _is_of_this_version(self._board):
             return None

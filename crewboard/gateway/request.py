@@ -45,7 +45,7 @@ class Request:
 
     def origins(self) -> set[str]:
         """Name the earlier replies whose reasoning goes back in this request."""
-        return {_name_of(message) for message in self.messages if ORIGIN in message}
+        return {_reply_digest(message) for message in self.messages if ORIGIN in message}
 
     def with_origin(self, reply: Chat, items: Sequence[Mapping[str, Any]], written: int) -> Chat:
         """Note on a reply which model may be sent its reasoning again, and after which prompt.
@@ -76,7 +76,9 @@ def prepare(call: Call, route: Route, abilities: Abilities, board: Board, refuse
     prefix = digest(tools) if abilities.binds_reasoning else ""
     for message in _with_schema(call, abilities):
         origin = message.get(ORIGIN)
-        if origin and ((origin["model"], origin["prefix"]) != (route.name, prefix) or _name_of(message) in refused):
+        if origin and (
+            (origin["model"], origin["prefix"]) != (route.name, prefix) or _reply_digest(message) in refused
+        ):
             message = _standard(message)
         # What a model signed must go back to the letter, and it can hold nothing that the model was not shown.
         if not (is_clean and dropped.isdisjoint(message)):
@@ -107,10 +109,10 @@ def _with_schema(call: Call, abilities: Abilities) -> list[Chat]:
     messages = cast(list[Chat], list(call.messages))
     if call.schema is None or (abilities.enforced_json == "schema" and not abilities.schema_in_prompt):
         return messages
-    wish = f"Answer with one json object that fits this schema: {json.dumps(call.schema, ensure_ascii=False)}"
+    instruction = f"Answer with one json object that fits this schema: {json.dumps(call.schema, ensure_ascii=False)}"
     if messages and messages[-1].get("role") == "user" and isinstance(messages[-1].get("content"), str):
-        return [*messages[:-1], messages[-1] | {"content": f"{messages[-1]['content']}\n\n{wish}"}]
-    return [*messages, {"role": "user", "content": wish}]
+        return [*messages[:-1], messages[-1] | {"content": f"{messages[-1]['content']}\n\n{instruction}"}]
+    return [*messages, {"role": "user", "content": instruction}]
 
 
 def _standard(message: Mapping[str, Any]) -> Chat:
@@ -121,5 +123,5 @@ def _standard(message: Mapping[str, Any]) -> Chat:
     return plain
 
 
-def _name_of(reply: Mapping[str, Any]) -> str:
+def _reply_digest(reply: Mapping[str, Any]) -> str:
     return digest(reply[ORIGIN], [call["id"] for call in reply.get("tool_calls") or ()])

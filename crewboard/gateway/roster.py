@@ -10,7 +10,7 @@ from ..definition.crew import Crew
 from ..errors import CrewError, UsageError
 from ..settings import Settings
 from . import store
-from .abilities import GROWING, Abilities, Lesson
+from .abilities import ADDITIVE_FIELDS, Abilities, Lesson
 from .adaptations import describe
 from .budget import default_limits
 from .calls import Traits
@@ -39,7 +39,7 @@ class Model:
     """The endpoint would not take back the reasoning of these replies."""
 
 
-def _is_open(name: str) -> bool:
+def _is_placeholder(name: str) -> bool:
     """Tell whether the name leaves the choice of a model to the endpoint or the machine."""
     return name in ("", LOCAL) or (name.removesuffix("/") in PROFILES and name.endswith("/"))
 
@@ -51,7 +51,7 @@ class Roster:
         self.settings = settings
         self.models: dict[str, Model] = {}
         self._board, self._crew, self._pool, self._confirm = board, crew, pool, confirm
-        self._stand_ins: dict[str, str] = {}
+        self._fallback_for: dict[str, str] = {}
         self._cost_limited = False
         self._cost_limited_models: set[str] = set()
 
@@ -72,7 +72,7 @@ class Roster:
                 if agent.name in cost_limited_agents:
                     self._cost_limited_models.add(other)
                 self._priced(find_route(other, self.settings), other)
-        if _is_open(name):
+        if _is_placeholder(name):
             name = await self._choose(name, why)
             self.settings = self.settings.model_copy(update={"model": name})
         chains = [self.chain(None, ()), *(self.chain(agent.model, agent.fallback) for agent in agents)]
@@ -86,7 +86,7 @@ class Roster:
             live = [other for other in chain if other not in unreachable]
             if not live:
                 raise unreachable[chain[0]]
-            if live[0] != chain[0] and chain[0] not in self._stand_ins:
+            if live[0] != chain[0] and chain[0] not in self._fallback_for:
                 self.switch(chain[0], chain[0], live[0], unreachable[chain[0]].message)
         for other in unreachable:
             self.models[other] = replace(self._expected(other), down=True)
@@ -132,7 +132,7 @@ class Roster:
         except CrewError as error:
             raise type(error)(self.shown(error.message), self.shown(error.hint)) from None
         if found.route.name not in self.models:
-            self._enrol(found, self._priced(found.route, name), why)
+            self._register(found, self._priced(found.route, name), why)
         return self.models[found.route.name]
 
     async def _embed(self, route: Route) -> Route:
@@ -150,22 +150,22 @@ class Roster:
         server = await self._pool.once(path, start)
         return replace(route, name=LOCAL + source, model=source, url=server.url, key=server.key, slots=server.slots)
 
-    def _enrol(self, found: Findings, listing: Listing, why: str) -> None:
+    def _register(self, found: Findings, listing: Listing, why: str) -> None:
         route, facts = found.route, found.facts
-        abilities = Abilities.expected(route).taught({"window": listing.window} if listing.window else {})
-        model = self.models[route.name] = Model(route, abilities.taught(facts), listing, found.alternatives)
+        abilities = Abilities.expected(route).with_lesson({"window": listing.window} if listing.window else {})
+        model = self.models[route.name] = Model(route, abilities.with_lesson(facts), listing, found.alternatives)
         self._teach(model, store.recall(route))
         for notice in self._board.all(Notice):
             if notice.topic in (MODEL, LEARNED) and notice.data.get("model") == route.name:
                 self._teach(model, notice.data.get("lesson", {}))
         if "window" in facts:  # What a server says of itself today outranks what it once refused.
-            model.abilities = model.abilities.taught({"window": facts["window"]})
+            model.abilities = model.abilities.with_lesson({"window": facts["window"]})
         if "window" in facts or self.settings.context_window:
             model.lessons.pop("window", None)
         traits = self.traits(route.name)
         where = "embedded" if route.embedded else f"at {route.url}"
         data: dict[str, Any] = {"model": route.name, "lesson": dict(model.lessons), "traits": vars(traits)}
-        data["main"] = self.settings.model == route.name or _is_open(self.settings.model or "")
+        data["main"] = self.settings.model == route.name or _is_placeholder(self.settings.model or "")
         self._board.post(Notice(topic=MODEL, text=f"model {route.name}, {where} ({why})", data=data))
         if found.shuts_down:
             text = f"{route.name} is to be shut down on {found.shuts_down}"
@@ -199,12 +199,14 @@ class Roster:
 
     @staticmethod
     def _teach(model: Model, lesson: Lesson) -> None:
-        model.abilities = model.abilities.taught(lesson)
-        model.lessons |= lesson | {name: list(getattr(model.abilities, name)) for name in GROWING if name in lesson}
+        model.abilities = model.abilities.with_lesson(lesson)
+        model.lessons |= lesson | {
+            name: list(getattr(model.abilities, name)) for name in ADDITIVE_FIELDS if name in lesson
+        }
 
     def learn(self, model: Model, lesson: Lesson, refusal: str, *, lasting: bool) -> None:
         """Keep what a refusal taught for this run and its resumes and, if it is `lasting`, for later runs."""
-        if model.abilities.taught(lesson) != model.abilities.taught({}):
+        if model.abilities.with_lesson(lesson) != model.abilities.with_lesson({}):
             self._teach(model, lesson)
             name = model.route.name
             data = {"model": name, "lesson": lesson, "traits": vars(self._traits(model))}
@@ -217,9 +219,9 @@ class Roster:
     def switch(self, wanted: str, failed: str, successor: str, reason: str) -> None:
         """Let `successor` answer for `wanted`, and say so if that is a change."""
         if successor == wanted:
-            self._stand_ins.pop(wanted, None)
-        elif self._stand_ins.get(wanted) != successor:
-            self._stand_ins[wanted] = successor
+            self._fallback_for.pop(wanted, None)
+        elif self._fallback_for.get(wanted) != successor:
+            self._fallback_for[wanted] = successor
             data: dict[str, Any] = {"from": failed, "to": successor}
             text = f"switching from {failed} to {successor}: {reason}"
             self._board.post(Notice(topic=SWITCH, text=text, warning=True, data=data))
@@ -227,7 +229,7 @@ class Roster:
     def traits(self, name: str | None) -> Traits:
         """Return the traits of the model that now answers for this name, which may be a fallback."""
         name = name or self.settings.model or LOCAL
-        name = self._stand_ins.get(name, name)
+        name = self._fallback_for.get(name, name)
         return self._traits(self.models.get(name) or self._expected(name))
 
     def _traits(self, model: Model) -> Traits:

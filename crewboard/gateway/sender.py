@@ -13,7 +13,7 @@ from ..board import Board, JournalError
 from ..board.messages import ModelCall, Notice, Started, Usage
 from ..errors import Pause
 from ..logs import Level, log
-from .adaptations import lasts, lesson_from, refuses_reasoning, room_for_reply
+from .adaptations import is_lasting, lesson_from, refuses_reasoning, room_for_reply
 from .budget import ATTEMPT, SHORTEST_REPLY, Amount, Budget, Reservation, reserve
 from .calls import LENGTH, OVERSIZED, Call, Overflow, ToolsRefused, count_tokens
 from .failures import Cause, Failure, Oversized
@@ -48,7 +48,7 @@ class Sender:
         self._board, self._roster, self._budget, self._pool = board, roster, budget, pool
         self._cache = ReplyCache(roster.settings.cache, board) if roster.settings.cache else None
         self._totals: defaultdict[str, RunningTotals] = defaultdict(RunningTotals)
-        self._forgetful: set[str] = set()
+        self._warned_of_truncation: set[str] = set()
         self._overflows = {
             (notice.data["model"], notice.data["digest"]): notice
             for notice in board.all(Notice)
@@ -97,7 +97,7 @@ class Sender:
         usual = max(model.abilities.first_output, call.cut_at * GROWTH)
         wanted = min(most, settings.max_output or usual)
 
-        await self._await_turn(model, call)
+        await self._wait_for_rate_limit(model, call)
         self._board.journal.require_room()
         reservation = await self._reserve(model, call, int(estimate * MARGIN), wanted, adjust=True)
         request = replace(request, max_tokens=reservation.max_tokens)
@@ -130,39 +130,41 @@ class Sender:
             self._surplus[route.name] = _surplus(finished.usage, estimate, reservation.max_tokens)
         except Failure as failure:
             spent = lost(failure.cause is not Cause.UNREACHABLE)
-            raise self._react(failure, model, call, fingerprint, request, body, spent) from None
+            raise self._handle_failure(failure, model, call, fingerprint, request, body, spent) from None
         except asyncio.CancelledError:
             with contextlib.suppress(JournalError):
-                self._note(model, call, fingerprint, "a call was abandoned", spent := lost(True), warning=False)
+                self._record_attempt(
+                    model, call, fingerprint, "a call was abandoned", spent := lost(True), warning=False
+                )
             raise
         finally:
             reservation.settle(spent)
 
         finished = self._post(finished, cached=False)
         self._check_prompt_was_read(model, finished.usage, estimate)
-        starved = finished.finish == LENGTH and reservation.max_tokens < wanted
-        if self._cache and not starved:
+        cut_by_budget = finished.finish == LENGTH and reservation.max_tokens < wanted
+        if self._cache and not cut_by_budget:
             self._cache.keep(finished)
         return finished
 
-    async def _await_turn(self, model: Model, call: Call) -> None:
+    async def _wait_for_rate_limit(self, model: Model, call: Call) -> None:
         """Wait for the rate limit, but not past a time limit: the reservation then pauses the run."""
         left = min(account.seconds_left() for account in self._budget.accounts(call.agent))
         rate = self._pool.requests_per_minute or self._roster.settings.requests_per_minute
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(None if left == float("inf") else left + 0.01):
-                await self._pool.pace(model.route).wait(rate)
+                await self._pool.rate_limiter(model.route).wait(rate)
 
     async def _reserve(self, model: Model, call: Call, prompt: int, wanted: int, adjust: bool = False) -> Reservation:
         def expected() -> int:
             return prompt + (self._surplus.get(model.route.name, 0) if adjust else 0)
 
-        def dearest(prompt: int, reply: int) -> float:
+        def highest_cost(prompt: int, reply: int) -> float:
             price, writes = model.listing.cost, (0, prompt) if model.abilities.caches else (0,)
             return max(price(prompt, reply, written=written) for written in writes) if price else 0.0
 
         least = max(SHORTEST_REPLY, call.cut_at + 1)
-        return await reserve(self._budget.accounts(call.agent), expected, wanted, dearest, least)
+        return await reserve(self._budget.accounts(call.agent), expected, wanted, highest_cost, least)
 
     async def _exchange(
         self, request: Request, body: dict[str, Any], progress: Progress, reservation: Reservation
@@ -175,7 +177,7 @@ class Sender:
         except Oversized:
             return Completion({"role": "assistant", "content": ""}, OVERSIZED, completion_tokens=request.max_tokens)
 
-    def _react(
+    def _handle_failure(
         self,
         failure: Failure,
         model: Model,
@@ -189,24 +191,26 @@ class Sender:
         text = self._roster.shown(failure.describe(model.route))
         if refuses_reasoning(failure) and (origins := request.origins()):
             model.refused_reasoning |= origins
-            self._note(model, call, fingerprint, text, spent, warning=False)
+            self._record_attempt(model, call, fingerprint, text, spent, warning=False)
             return Adapted(failure)
         lesson = lesson_from(failure, request, body)
         if lesson == {"tools": False} and self._roster.settings.dialect == "native":
-            self._note(model, call, fingerprint, text, spent, warning=True)
+            self._record_attempt(model, call, fingerprint, text, spent, warning=True)
             return Pause(text, "the dialect is set to native: set CREW_DIALECT=auto, or choose another --model")
         if lesson:
-            self._roster.learn(model, lesson, text, lasting=lasts(failure, request))
+            self._roster.learn(model, lesson, text, lasting=is_lasting(failure, request))
         if failure.cause is Cause.OVERFLOW:
             if room := room_for_reply(failure, lesson.get("window"), request):
-                self._note(model, call, fingerprint, text, spent, warning=False)
+                self._record_attempt(model, call, fingerprint, text, spent, warning=False)
                 return Adapted(failure, room)
             return self._overflow(model, call, fingerprint, text, spent)
-        self._note(model, call, fingerprint, text, spent, warning=not lesson and failure.cause is not Cause.BUSY)
+        self._record_attempt(
+            model, call, fingerprint, text, spent, warning=not lesson and failure.cause is not Cause.BUSY
+        )
         if "tools" in lesson:
             return ToolsRefused(text)
         if failure.cause is Cause.BUSY and failure.delay and failure.delay <= LONGEST_WAIT:
-            self._pool.pace(model.route).hold(failure.delay)
+            self._pool.rate_limiter(model.route).hold(failure.delay)
         for account in self._budget.accounts(call.agent):
             if failure.cause is Cause.TIMEOUT and account.seconds_left() <= 0:
                 return account.pause("time", spent)
@@ -214,12 +218,14 @@ class Sender:
 
     def _overflow(self, model: Model, call: Call, fingerprint: str, text: str, spent: Amount) -> Overflow:
         window = self._roster.window(model)
-        notice = self._note(model, call, fingerprint, text, spent, warning=False, overflow=True, window=window)
+        notice = self._record_attempt(
+            model, call, fingerprint, text, spent, warning=False, overflow=True, window=window
+        )
         if spent.calls:
             self._overflows[model.route.name, fingerprint] = notice
         return Overflow(text, window)
 
-    def _note(
+    def _record_attempt(
         self, model: Model, call: Call, fingerprint: str, text: str, spent: Amount, *, warning: bool, **more: Any
     ) -> Notice:
         self._log("WARNING" if warning else "INFO", text, call, model=model.route.name, seconds=spent.seconds)
@@ -272,8 +278,8 @@ class Sender:
 
     def _check_prompt_was_read(self, model: Model, usage: Usage, estimate: int) -> None:
         name = model.route.name
-        if estimate > 2000 and usage.prompt_tokens < estimate / 2 and name not in self._forgetful:
-            self._forgetful.add(name)
+        if estimate > 2000 and usage.prompt_tokens < estimate / 2 and name not in self._warned_of_truncation:
+            self._warned_of_truncation.add(name)
             text = (
                 f"{name} counted {usage.prompt_tokens} tokens in a prompt of about {estimate}, so it may be dropping "
                 "messages: enlarge the server's context, or set CREW_CONTEXT_WINDOW to its size"

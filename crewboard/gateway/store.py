@@ -18,7 +18,7 @@ from .routes import Route, is_loopback
 LESSON_DAYS = 14
 
 
-class Shelf:
+class JsonStore:
     """Stores JSON objects in a folder, one to a file. Many processes may share it."""
 
     def __init__(self, folder: Path) -> None:
@@ -51,24 +51,24 @@ class Shelf:
 
 def recall(route: Route) -> Lesson:
     """Return what earlier runs learned about this model at this address."""
-    kept = Shelf(data_folder() / "endpoints").get(_key(route))
+    kept = JsonStore(data_folder() / "endpoints").get(_key(route))
     fresh = isinstance(kept.get("time"), float) and time.time() - kept["time"] < LESSON_DAYS * 86400
-    return dict(kept.get("lesson", {})) if fresh and kept.get("server") == _server(route.url) else {}
+    return dict(kept.get("lesson", {})) if fresh and kept.get("server") == _server_identity(route.url) else {}
 
 
 def remember(route: Route, lesson: Lesson) -> None:
     """Keep a lesson for later runs, but for the tools that were refused: their authors may mend them at any time."""
     lesson = {name: value for name, value in lesson.items() if name != "refused_tools"}
-    if not route.embedded and (server := _server(route.url)):
+    if not route.embedded and (server := _server_identity(route.url)):
         kept = {"url": route.url, "model": route.model, "server": server, "time": time.time(), "lesson": lesson}
-        Shelf(data_folder() / "endpoints").put(_key(route), kept)
+        JsonStore(data_folder() / "endpoints").put(_key(route), kept)
 
 
 def _key(route: Route) -> list[str]:
     return [route.url, route.model, *([] if route.protocol == "chat" else [route.protocol])]
 
 
-def _server(url: str) -> str:
+def _server_identity(url: str) -> str:
     """Return what tells this server from a later one at its address, or "" if nothing does.
 
     On loopback, that is the inode of the listening socket.

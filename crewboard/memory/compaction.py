@@ -12,7 +12,7 @@ THRESHOLD = 0.6
 FREED = 0.2
 CROWDED = 0.85
 LATEST_STEPS = 3
-KEY_FIELDS = 240
+SHORT_RESULT = 240
 NOTICE = "[To save room, your earlier steps were shortened or left out. Call a tool again if you need its result.]"
 _SUMMARY = "\nWhat happened in them:\n"
 
@@ -56,8 +56,8 @@ def compact(
         keep -= 1
     old, latest = steps[:-keep], steps[-keep:]
 
-    useful = _without_worthless(old, latest, malformed)
-    shortened = [_cut_results(step, KEY_FIELDS) for step in useful]
+    useful = _without_redundant(old, latest, malformed)
+    shortened = [_cut_results(step, SHORT_RESULT) for step in useful]
     for kept in (useful, shortened):
         if count(result := assemble(kept + latest, summary)) <= goal:
             return result
@@ -73,8 +73,8 @@ def compact(
 
     # Cutting the latest results is the last resort, as the agent has not read them yet.
     limit = 2 * window
-    while urgent and count(result) > (enough if force else CROWDED * window) and limit > KEY_FIELDS:
-        limit = max(limit // 2, KEY_FIELDS)
+    while urgent and count(result) > (enough if force else CROWDED * window) and limit > SHORT_RESULT:
+        limit = max(limit // 2, SHORT_RESULT)
         result = assemble([_cut_results(step, limit) for step in kept], summary)
     return result if count(result) <= enough or (urgent and count(result) < size) else None
 
@@ -93,14 +93,14 @@ def _split(messages: list[Chat]) -> tuple[str, list[Step]]:
     return summary, steps
 
 
-def _without_worthless(old: list[Step], latest: list[Step], malformed: Collection[str]) -> list[Step]:
+def _without_redundant(old: list[Step], latest: list[Step], malformed: Collection[str]) -> list[Step]:
     """Drop the steps whose calls were all malformed, or were all made again later with the same result."""
     later = {exchange for step in latest for exchange in _exchanges(step)}
     useful = []
     for step in reversed(old):
         exchanges = _exchanges(step)
-        spoken_to = any(message["role"] == "user" for message in step)
-        if spoken_to or not exchanges or not all(each in later or each[1] in malformed for each in exchanges):
+        has_user_message = any(message["role"] == "user" for message in step)
+        if has_user_message or not exchanges or not all(each in later or each[1] in malformed for each in exchanges):
             useful.append(step)
         later.update(exchanges)
     return useful[::-1]
@@ -108,7 +108,7 @@ def _without_worthless(old: list[Step], latest: list[Step], malformed: Collectio
 
 def _exchanges(step: Step) -> list[tuple[str, str]]:
     results = {message.get("tool_call_id"): _text(message) for message in step[1:]}
-    return [(_spell(call), results.get(call.get("id"), "")) for call in step[0].get("tool_calls") or ()]
+    return [(_format_call(call), results.get(call.get("id"), "")) for call in step[0].get("tool_calls") or ()]
 
 
 def _cut_results(step: Step, limit: int) -> Step:
@@ -119,14 +119,14 @@ def _cut_results(step: Step, limit: int) -> Step:
     # Without tool calling, a result comes as the user's message after the call.
     role = "tool" if step[0].get("tool_calls") else "user"
     return step[:1] + [
-        message | {"content": _key_fields(_text(message), limit)}
+        message | {"content": _shorten_result(_text(message), limit)}
         if message["role"] == role and len(_text(message)) > limit
         else message
         for message in step[1:]
     ]
 
 
-def _key_fields(text: str, limit: int) -> str:
+def _shorten_result(text: str, limit: int) -> str:
     """Shorten a result: a JSON object field by field, and other text to its start and end, where verdicts stand."""
     try:
         fields = json.loads(text)
@@ -156,7 +156,7 @@ def _transcript(summary: str, steps: list[Step], window: int) -> str:
     lines = []
     for step in steps:
         lines += [f"{step[0]['role']}: {_text(step[0])}"] if _text(step[0]) else []
-        lines += [f"call: {_spell(call)}" for call in step[0].get("tool_calls") or ()]
+        lines += [f"call: {_format_call(call)}" for call in step[0].get("tool_calls") or ()]
         lines += [f"result: {_text(message)}" for message in step[1:]]
     # The transcript gets half the window: a token is three ASCII characters, but only one Chinese character.
     room = window * 3 // 2 if all(line.isascii() for line in lines) else window // 2
@@ -165,7 +165,7 @@ def _transcript(summary: str, steps: list[Step], window: int) -> str:
     return earlier + _clip("\n".join(_clip(line, share) for line in lines), room)
 
 
-def _spell(call: Mapping[str, Any]) -> str:
+def _format_call(call: Mapping[str, Any]) -> str:
     function = call.get("function") or {}
     return f"{function.get('name')}({function.get('arguments')})"
 

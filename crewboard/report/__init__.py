@@ -12,10 +12,10 @@ if TYPE_CHECKING:
 __all__ = ["FolderRuns", "Runs", "choose_run", "find_run", "open_board", "summary", "write_report"]
 
 # Listing finished runs needs neither pydantic nor Jinja, which take longer to import than the listing takes.
-_LATE = {"summary": "record", "write_report": "writing"}
+_LAZY_IMPORTS = {"summary": "record", "write_report": "writing"}
 
 
 def __getattr__(name: str) -> Any:
-    if name in _LATE:
-        return getattr(import_module(f".{_LATE[name]}", __name__), name)
+    if name in _LAZY_IMPORTS:
+        return getattr(import_module(f".{_LAZY_IMPORTS[name]}", __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

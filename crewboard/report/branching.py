@@ -20,7 +20,7 @@ from .swapping import require_plain_path
 from .words import listed
 
 _SUBJECTS_READ = 50
-_NOBODY = {"NAME": "crewboard", "EMAIL": "crewboard@localhost"}
+_DEFAULT_IDENTITY = {"NAME": "crewboard", "EMAIL": "crewboard@localhost"}
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def _commit(repository: _Repository, work: Lineage, record: Mapping[str, Any], n
         path = require_plain_path(change.path)
         if f"{path}/".startswith(foreign):
             raise CrewError(f"no branch was made, as {path} lies in a submodule or behind a link", "leave --branch out")
-        content = _on_the_commit(repository, change, blobs.get(path))
+        content = _without_uncommitted_edits(repository, change, blobs.get(path))
         blob = None if content is None else repository.blob(path, content, blobs.get(path), store=True)
         if blob != blobs.get(path):
             mode = modes.get(path) or ("100755" if change.mode & 0o100 else "100644")
@@ -114,7 +114,7 @@ def _commit(repository: _Repository, work: Lineage, record: Mapping[str, Any], n
         )
     if not (repository.answer("var", "GIT_AUTHOR_IDENT") and repository.answer("var", "GIT_COMMITTER_IDENT")):
         repository.variables |= {
-            f"GIT_{who}_{key}": value for who in ("AUTHOR", "COMMITTER") for key, value in _NOBODY.items()
+            f"GIT_{who}_{key}": value for who in ("AUTHOR", "COMMITTER") for key, value in _DEFAULT_IDENTITY.items()
         }
         warnings.append(
             "git does not know your name, so crewboard is the author; git commit --amend --reset-author changes that"
@@ -127,7 +127,7 @@ def _commit(repository: _Repository, work: Lineage, record: Mapping[str, Any], n
     return Branch(name, commit, parent, message.partition("\n")[0], dict(sorted(files.items())), warnings)
 
 
-def _on_the_commit(repository: _Repository, change: Change, committed: str | None) -> bytes | None:
+def _without_uncommitted_edits(repository: _Repository, change: Change, committed: str | None) -> bytes | None:
     """Return a file with the run's change alone, and none of the edits that the user had yet to commit."""
     path = change.path
     versions = [

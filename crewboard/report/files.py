@@ -62,7 +62,7 @@ class File:
         return f"file-{digest(self.path)[:8]}"
 
 
-class _Allowance:
+class _SizeBudget:
     def __init__(self, size: int, largest: int) -> None:
         self._left, self._largest = size, largest
 
@@ -77,7 +77,7 @@ class _Differ:
     """Makes changes fit to show: masked, and together no larger than `ALL_SHOWN`."""
 
     def __init__(self, masks: Masks) -> None:
-        self._masks, self._room = masks, _Allowance(ALL_SHOWN, LARGEST_DIFF)
+        self._masks, self._room = masks, _SizeBudget(ALL_SHOWN, LARGEST_DIFF)
 
     def __call__(self, change: Change) -> Diff:
         before, after = (content and self._masked(content) for content in (change.before, change.after))
@@ -100,8 +100,8 @@ def files(work: Lineage) -> list[File]:
     paths = sorted({*changed, *filter(work.after.get, work.after), *history}, key=_reading_order)
     masks = _masks_for(work, paths)
     # The revisions on the way have an allowance of their own, so that they crowd out no part of the result.
-    result, on_the_way = _Differ(masks), _Differ(masks)
-    whole, coloured = _Allowance(ALL_SHOWN, LARGEST_WHOLE), _Allowance(ALL_HIGHLIGHTED, LARGEST_WHOLE)
+    result, revision_differ = _Differ(masks), _Differ(masks)
+    whole, coloured = _SizeBudget(ALL_SHOWN, LARGEST_WHOLE), _SizeBudget(ALL_HIGHLIGHTED, LARGEST_WHOLE)
     listed = []
     for path in paths:
         kept, versions, change = work.after.get(path), history.get(path, []), changed.get(path)
@@ -116,7 +116,7 @@ def files(work: Lineage) -> list[File]:
             Revision(
                 output,
                 [board[cause] for cause in output.answers],
-                on_the_way(Change.between(work.content, path, *pair)),
+                revision_differ(Change.between(work.content, path, *pair)),
             )
             for number, (output, *pair) in enumerate(versions)
             if number or output.round

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 # Merely running or browsing the delivered files leaves these behind, so they are no alteration.
-LITTER = {"__pycache__", ".pytest_cache", ".ruff_cache", ".mypy_cache", ".DS_Store"}
+_IGNORED_NAMES = {"__pycache__", ".pytest_cache", ".ruff_cache", ".mypy_cache", ".DS_Store"}
 
 
 def altered(record: Mapping[str, Any], folder: Path) -> dict[str, str]:
@@ -22,6 +22,6 @@ def altered(record: Mapping[str, Any], folder: Path) -> dict[str, str]:
             found[path] = "changed"
     for file in sorted(root.rglob("*")):
         inner = file.relative_to(root)
-        if inner.as_posix() not in record["files"] and not file.is_dir() and LITTER.isdisjoint(inner.parts):
+        if inner.as_posix() not in record["files"] and not file.is_dir() and _IGNORED_NAMES.isdisjoint(inner.parts):
             found[inner.as_posix()] = "added"
     return found

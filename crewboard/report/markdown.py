@@ -34,7 +34,7 @@ def literal(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", plain(" ".join(text.split())))
 
 
-def defused(document: str) -> str:
+def sanitized(document: str) -> str:
     """Turn a document's HTML, links and images into text, and keep its headings, lists and code."""
     lines = plain(document).split("\n")
     blocks = [token.map for token in _parser().parse("\n".join(lines)) if token.type in ("fence", "code_block")]
@@ -51,7 +51,7 @@ def defused(document: str) -> str:
 def spec_document(board: Board) -> str:
     spec, started = authority(board), board.started
     if spec and spec.text.strip():
-        return defused(spec.text).rstrip() + "\n"
+        return sanitized(spec.text).rstrip() + "\n"
     why = "The run stopped before a spec was written" if started.crew.get("authority") else "This crew writes no spec"
     parts = ["# Request", f"{why}, so the request stands in for one."]
     if started.request:
@@ -73,14 +73,14 @@ def decisions_document(board: Board) -> str:
     else:
         parts.append("There were no disputes." if others else "There were no objections, and so no disputes.")
     for number, hearing in enumerate(disputes, 1):
-        parts += _told(number, hearing)
+        parts += _dispute_section(number, hearing)
     if others:
         parts.append("## Objections that needed no ruling")
         parts.append("\n".join(_in_brief(hearing) for hearing in others))
     return "\n\n".join(parts) + "\n"
 
 
-def _told(number: int, hearing: Hearing) -> Iterator[str]:
+def _dispute_section(number: int, hearing: Hearing) -> Iterator[str]:
     objection, response, ruling = hearing.objection, hearing.response, hearing.ruling
     about = f", about {literal(objection.subject)}" if objection.subject else ""
     yield f"## {number}. {literal(objection.task)} against {literal(objection.to)}: {hearing.outcome}"

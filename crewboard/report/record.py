@@ -18,7 +18,7 @@ from .results import baseline_cases, count_outcomes, criteria, standing_checks
 def summary(board: Board, *, running: bool = False) -> dict[str, Any]:
     """Return run.json's content. A run without an ending counts as paused, unless the caller says it is `running`."""
     started, stopped = board.started, ending(board)
-    ended = stopped or _so_far(board)
+    ended = stopped or _provisional_ending(board)
     working = running and not stopped
     last = next(message for message in reversed(board.messages) if not isinstance(message, UserMessage))
     opened = next(reversed(board.all(Opened)), None)
@@ -67,7 +67,7 @@ def summary(board: Board, *, running: bool = False) -> dict[str, Any]:
     }
 
 
-def _so_far(board: Board) -> Ended:
+def _provisional_ending(board: Board) -> Ended:
     """Make a stand-in ending for a run that has none. Its draft is each task's current output."""
     current = {output.task: output for output in board.all(Submission)}
     changes = {path: content for output in current.values() for path, content in output.files.items()}

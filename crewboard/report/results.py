@@ -52,14 +52,14 @@ def standing_checks(board: Board) -> list[CheckResult]:
         given_up = ended and ended.status == "accepted" and not result.passed and not result.final
         return is_advisory(board, result) or (kept.issuperset(result.basis.values()) and not given_up)
 
-    def as_it_holds(result: CheckResult) -> CheckResult:
+    def marked_if_outdated(result: CheckResult) -> CheckResult:
         """Mark a result as not run if it is about an earlier draft, as an advisory check skips revisions."""
         why = "it was run on an earlier draft, and not on these files"
         outdated = {"not_run": why, "summary": f"not run: {why}", "findings": (), "attention": ()}
         return result if kept.issuperset(result.basis.values()) else result.model_copy(update=outdated)
 
     latest = {(result.task, result.check): result for result in ranked}
-    return sorted(map(as_it_holds, filter(stands, latest.values())), key=lambda result: result.id)
+    return sorted(map(marked_if_outdated, filter(stands, latest.values())), key=lambda result: result.id)
 
 
 def is_advisory(board: Board, result: CheckResult) -> bool:

@@ -75,7 +75,7 @@ class FolderRuns:
         return False
 
     def summary(self, run: str) -> dict[str, Any]:
-        if written := self._written(run):
+        if written := self._saved_summary(run):
             return written
         from .record import summary
 
@@ -83,7 +83,7 @@ class FolderRuns:
         running = self.running(run)
         return summary(self.board(run), running=running)
 
-    def _written(self, run: str) -> dict[str, Any] | None:
+    def _saved_summary(self, run: str) -> dict[str, Any] | None:
         """Return run.json's content, or None if it is missing, damaged, an earlier version's, or out of date."""
         folder = self.folder(run).absolute()
         try:

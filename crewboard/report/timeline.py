@@ -114,10 +114,10 @@ def parts(message: m.Message) -> Iterator[tuple[str, str]]:
         case m.UserMessage() | m.Read():
             yield "text", message.text
         case m.ModelCall():
-            yield from ((f"prompt: {said.get('role', '')}", _spoken(said) or "(empty)") for said in message.prompt)
+            yield from ((f"prompt: {said.get('role', '')}", _chat_text(said) or "(empty)") for said in message.prompt)
             yield "tools offered", ", ".join(message.tools)
             yield "reasoning", str(message.reply.get("reasoning_content") or message.reply.get("reasoning") or "")
-            yield "reply, cut short" if message.finish == "length" else "reply", _spoken(message.reply) or "(empty)"
+            yield "reply, cut short" if message.finish == "length" else "reply", _chat_text(message.reply) or "(empty)"
         case m.ToolCall():
             for name, value in message.arguments.items():
                 yield name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
@@ -126,7 +126,7 @@ def parts(message: m.Message) -> Iterator[tuple[str, str]]:
             yield from (("reason", message.reason), ("hint", message.hint), ("result", message.result or ""))
 
 
-def _spoken(said: dict[str, Any]) -> str:
+def _chat_text(said: dict[str, Any]) -> str:
     """Return a chat message as text. It is as an endpoint sent it, so no shape can be taken for granted."""
     content, calls = said.get("content") or "", said.get("tool_calls") or []
     lines = [content if isinstance(content, str) else _pretty(content)]

@@ -62,7 +62,7 @@ def test_the_dead_lose_their_runs_and_cannot_write_even_before_a_takeover(runs, 
 
 def test_the_living_keep_their_runs_and_one_of_them_looks_for_the_dead(runs, run):
     for worker in ("a", "b"):
-        liveness.Pulse(runs.database, worker, 600).beat()
+        liveness.Heartbeat(runs.database, worker, 600).beat()
     queue.claim(runs.database, run, "b", "holder")
     assert liveness.reap(runs.database, "a", pytest.fail) == []
     runs.database.execute("UPDATE crewboard.workers SET expires = now() WHERE id = 'b'")
@@ -72,16 +72,16 @@ def test_the_living_keep_their_runs_and_one_of_them_looks_for_the_dead(runs, run
 
 def test_a_workflow_whose_worker_died_before_claiming_is_recovered(runs, run):
     runs.database.execute("UPDATE dbos.workflow_status SET status = 'PENDING', executor_id = 'dead'")
-    liveness.Pulse(runs.database, "a", 600).beat()
+    liveness.Heartbeat(runs.database, "a", 600).beat()
     recovered = []
     liveness.reap(runs.database, "a", recovered.extend)
     assert recovered == ["dead"]
 
 
 def test_a_worker_that_has_just_reached_the_database_judges_nobody(runs):
-    pulse = liveness.Pulse(runs.database, "a", 600)
-    pulse.beat()
-    assert not pulse.steady()
+    heartbeat = liveness.Heartbeat(runs.database, "a", 600)
+    heartbeat.beat()
+    assert not heartbeat.steady()
 
 
 def test_an_append_whose_answer_was_lost_may_be_sent_again(runs, run):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from repo_script import CART, MEAN, MEAN_TEST, SHOP, adds_mean, make_repo
 
-from crewboard.evals.verifier_results import Judged, figures
+from crewboard.evals.verifier_results import PatchVerdict, figures
 from crewboard.testing import ScriptedEndpoint, tool_call
 
 HALVES = "from cart import mean\n\n\ndef test_halves():\n    assert mean([1, 2]) == 1.5\n"
@@ -115,7 +115,7 @@ def test_precision_is_weighted_to_the_mix_of_the_whole_file():
         [(True, "accepted")] * 8 + [(True, "rejected")] * 2 + [(False, "accepted")] * 2 + [(False, "unproven")] * 8
     )
     verdicts = [
-        Judged(patch=str(n), task=str(n), group="changes", model="", resolved=resolved, status=status)
+        PatchVerdict(patch=str(n), task=str(n), group="changes", model="", resolved=resolved, status=status)
         for n, (resolved, status) in enumerate(outcomes)
     ]
     found = figures(verdicts, {f"unjudged {n}": True for n in range(20)})

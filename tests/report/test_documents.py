@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from crewboard.board import messages as m
 from crewboard.report import prose, write_report
 from crewboard.report.files import LARGEST_DIFF
-from crewboard.report.markdown import defused, fenced, literal
+from crewboard.report.markdown import fenced, literal, sanitized
 
 from . import stage
 
@@ -122,7 +122,7 @@ def test_what_a_model_wrote_stays_text_in_every_file(tmp_path, text):
 @fuzzing
 @given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
 def test_no_text_becomes_markup(text):
-    assert not kinds_in(defused(text)) & {"html_block", "html_inline", "link_open", "image"}
+    assert not kinds_in(sanitized(text)) & {"html_block", "html_inline", "link_open", "image"}
     assert kinds_in(fenced(text)) == {"fence"}
     shown = PARSER.parseInline(f"x {literal(text)} x")[0].children
     assert [(part.type, part.content) for part in shown] == [("text", f"x {' '.join(text.split())} x")]

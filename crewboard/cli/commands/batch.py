@@ -16,7 +16,7 @@ from ..remote import announce, note_if_idle, open_client
 if TYPE_CHECKING:
     from ...api.batch import BatchResult
     from ...api.batch_input import BatchLine
-    from ..tally import Tally
+    from ..batch_progress import BatchProgress
 
 app = typer.Typer()
 
@@ -72,11 +72,11 @@ def batch(
     if db:
         _submit(batch_lines, work, given)
 
-    async def run_here(tally: "Tally") -> "BatchResult":
-        options["on_message"] = tally.hear
+    async def run_here(progress: "BatchProgress") -> "BatchResult":
+        options["on_message"] = progress.on_message
         at_once = concurrency or DEFAULT_CONCURRENCY
         return await batch_async(
-            batch_lines, concurrency=at_once, total=total, on_outcome=tally.count, **work, **options
+            batch_lines, concurrency=at_once, total=total, on_outcome=progress.on_outcome, **work, **options
         )
 
     _watch(run_here, len(batch_lines), given)
@@ -98,20 +98,20 @@ def _submit(batch_lines: list["BatchLine"], work: dict[str, Any], given: dict[st
         for entry in entries:
             announce(client, client.enter(entry)[0], given["json"])
         raise typer.Exit
-    _watch(lambda tally: client.batch(entries, given["concurrency"], tally.count), len(entries), given)
+    _watch(lambda progress: client.batch(entries, given["concurrency"], progress.on_outcome), len(entries), given)
 
 
-def _watch(start: Callable[["Tally"], Awaitable["BatchResult"]], runs: int, given: dict[str, Any]) -> NoReturn:
+def _watch(start: Callable[["BatchProgress"], Awaitable["BatchResult"]], runs: int, given: dict[str, Any]) -> NoReturn:
     from ...api.batch import BatchInterrupted
-    from ..tally import Tally
+    from ..batch_progress import BatchProgress
 
     async def work() -> int:
-        with Tally(runs, given["json"]) as tally:
+        with BatchProgress(runs, given["json"]) as progress:
             try:
-                result = await start(tally)
+                result = await start(progress)
             except BatchInterrupted as interrupted:
                 result = interrupted.result
-        tally.close(result, str(out_folder(given["out"])))
+        progress.close(result, str(out_folder(given["out"])))
         return result.exit_code
 
     until_signalled(work)

@@ -58,7 +58,7 @@ def worker(
     from ...cluster.worker import Worker
     from ...report.words import one_line
 
-    def tell(event: str, run: str, text: str) -> None:
+    def print_event(event: str, run: str, text: str) -> None:
         with output, suppress(OSError):
             if json:
                 print_json({"time": time.time(), "event": event, "run": run or None, "text": text})
@@ -66,7 +66,7 @@ def worker(
                 print(time.strftime("%F %T"), one_line(f"{run}  {text}".strip(), 600), file=sys.stderr, flush=True)
 
     logger.remove()
-    joined = Worker(url, options, tell, lease=lease_seconds, trusted=trust_crew or ())
+    joined = Worker(url, options, print_event, lease=lease_seconds, trusted=trust_crew or ())
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: (hurry if stop.is_set() else stop).set())
     joined.start(concurrency)

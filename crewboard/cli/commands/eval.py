@@ -14,7 +14,7 @@ from ..steps import showing_steps, stopping
 
 if TYPE_CHECKING:
     from ...definition.crew import Limits
-    from ...evals.running import Terms
+    from ...evals.running import EvalConfig
 
 
 class _SuiteByDefault(TyperGroup):
@@ -104,7 +104,7 @@ def _suite(
         raise UsageError("--test and --rubric belong to --add", "to choose among a suite's tasks, use --task")
     import asyncio
 
-    from ...evals.entrants import enter_all
+    from ...evals.entrants import load_entrants
     from ...evals.evaluation import Evaluation
     from ...evals.results import FILE_NAME, load_results
     from ...evals.suite import load_suite
@@ -112,9 +112,9 @@ def _suite(
     from ...report.headlines import headline
 
     tasks = load_suite(suite or "basics", only=task or (), limit=limit)
-    entrants = enter_all(crew or ["software"], arbiter or (), trust=trust)
+    entrants = load_entrants(crew or ["software"], arbiter or (), trust=trust)
     earlier = [load_results(path) for path in against or ()]
-    terms = _terms(given, tasks.name)
+    config = _config(given, tasks.name)
     with showing_steps(len(tasks.tasks) * len(entrants)) as progress:
 
         def on_score(entrant: Any, score: Any, kept: bool) -> None:
@@ -126,14 +126,14 @@ def _suite(
             if message.kind == "working":
                 progress.doing(f"{task.id}  {entrant.label}: {message.author} {headline(message, width=60).text}")
 
-        evaluation = Evaluation(tasks, entrants, terms, earlier, on_score=on_score, on_message=on_message)
+        evaluation = Evaluation(tasks, entrants, config, earlier, on_score=on_score, on_message=on_message)
         with stopping() as stop:
             asyncio.run(evaluation.run())
     results = evaluation.results()
     if json:
         print_json(results.model_dump())
     else:
-        print(f"{results_table(results)}\nEach task's score and run: {terms.folder / FILE_NAME}")
+        print(f"{results_table(results)}\nEach task's score and run: {config.folder / FILE_NAME}")
     raise typer.Exit(stop.pop() if stop else int(any(results.crews[one.label].figures.errors for one in entrants)))
 
 
@@ -180,8 +180,8 @@ def _disputes(
     from ...board import digest
     from ...evals.dispute_sets import load_dispute_sets
     from ...evals.disputes import score_disputes
-    from ...evals.entrants import enter
-    from ...evals.examiner import open_examiner
+    from ...evals.entrants import load_entrant
+    from ...evals.eval_model import open_eval_model
     from ...evals.tables import disputes_table
     from ...settings import load_settings
     from ...workspace import choose_sandbox
@@ -189,25 +189,25 @@ def _disputes(
     if not live and (model or base_url):
         raise UsageError("with recorded witnesses, no model is called", "add --live to use that model")
     limits, dispute_sets = _limits(None, cost=max_cost), load_dispute_sets(file, limit=limit)
-    chain = enter(crew or "one-call", arbiter or (None if crew else "evidence"), trust=trust).crew.arbiter
+    chain = load_entrant(crew or "one-call", arbiter or (None if crew else "evidence"), trust=trust).crew.arbiter
     opening: Any = nullcontext()
     if live:
         settings = load_settings({"model": model, "base_url": base_url})
         journal = f"calls-{digest(settings.model or settings.base_url)[:8]}.sqlite"
-        opening = open_examiner(
+        opening = open_eval_model(
             (out or out_folder(None) / "evals" / Path(file).stem) / journal, settings, limits=limits
         )
 
     async def score() -> None:
         sandbox = await choose_sandbox(allow_none=no_sandbox)
-        async with opening as examiner:
+        async with opening as eval_model:
             with showing_steps(len(dispute_sets)) as progress:
                 results = await score_disputes(
                     dispute_sets,
                     chain,
                     sandbox,
                     witnesses=witnesses,
-                    examiner=examiner,
+                    eval_model=eval_model,
                     on_dispute_set=lambda dispute_set: progress.step(
                         f"{dispute_set.id}: {len(dispute_set.disputes)} disputes heard"
                     ),
@@ -266,7 +266,7 @@ def _patches(
     given = dict(locals())
     import asyncio
 
-    from ...evals.entrants import enter
+    from ...evals.entrants import load_entrant
     from ...evals.given_patches import choose, load_patches
     from ...evals.results import FILE_NAME
     from ...evals.tables import verdict_line, verifier_table
@@ -275,10 +275,10 @@ def _patches(
 
     if crew and (no_model or recorded_tests):
         raise UsageError("--crew, --no-model and --recorded-tests each name the verifier", "give only one of them")
-    entrant = enter(
+    entrant = load_entrant(
         crew or (RECORDED_TESTS if recorded_tests else "verify-no-model" if no_model else "verify"), trust=trust
     )
-    patches, terms = load_patches(file, predictions), _terms(given, f"{file.name.partition('.')[0]}-{entrant.label}")
+    patches, config = load_patches(file, predictions), _config(given, f"{file.name.partition('.')[0]}-{entrant.label}")
     chosen = choose(patches, group or (), task or (), right)
     with showing_steps(len(chosen)) as progress:
 
@@ -291,20 +291,20 @@ def _patches(
             if message.kind == "working":
                 progress.doing(f"{patch.id}: {message.author} {headline(message, width=60).text}")
 
-        evaluation = VerifierEvaluation(patches, chosen, entrant, terms, witnesses, on_verdict, on_message)
+        evaluation = VerifierEvaluation(patches, chosen, entrant, config, witnesses, on_verdict, on_message)
         with stopping() as stop:
             asyncio.run(evaluation.run())
     results = evaluation.results()
     if json:
         print_json(results.model_dump())
     else:
-        print(f"{verifier_table(results)}\nEach patch's verdict and run: {terms.folder / FILE_NAME}")
+        print(f"{verifier_table(results)}\nEach patch's verdict and run: {config.folder / FILE_NAME}")
     raise typer.Exit(stop.pop() if stop else int(any(each.status == "error" for each in results.verdicts)))
 
 
-def _terms(given: dict[str, Any], name: str) -> "Terms":
+def _config(given: dict[str, Any], name: str) -> "EvalConfig":
     """Build the configuration of an evaluation from a command's parameters, which `given` holds by name."""
-    from ...evals.running import Terms
+    from ...evals.running import EvalConfig
     from ...evals.swe_bench import Projects
     from ...settings import load_settings
 
@@ -315,7 +315,7 @@ def _terms(given: dict[str, Any], name: str) -> "Terms":
     shared = None if given["no_cache"] else given["cache"] or load_settings({}).cache or folder / "cache"
     flags = {each: given[each] for each in ("model", "base_url", "effort")} | {"cache": shared}
     projects = Projects(given["repo"], given["test_command"], given["setup_command"])
-    return Terms(
+    return EvalConfig(
         folder, flags, limits, given["seed"], not given["no_sandbox"], given.get("grader"), given["jobs"], projects
     )
 

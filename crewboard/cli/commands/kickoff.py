@@ -8,7 +8,7 @@ from .. import flags as flag
 from ..driving import drive
 from ..options import Db, Json, Out, RunOption
 from ..reading import read_inputs, read_request
-from ..remote import hand_over
+from ..remote import submit_to_cluster
 
 app = typer.Typer()
 
@@ -54,7 +54,7 @@ def kickoff(
     work: dict[str, Any] = {name: given[name] for name in flag.WORK} | {"inputs": read_inputs(inputs)}
     if db:
         run_request = prepare(text, **work, trust=trust)
-        hand_over(given, lambda client: (client.submit(run_request), 0), create=True)
+        submit_to_cluster(given, lambda client: (client.submit(run_request), 0), create=True)
     drive(lambda options: kickoff_async(text, **work, **options), given)
 
 

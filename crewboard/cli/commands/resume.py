@@ -8,7 +8,7 @@ from .. import flags as flag
 from ..driving import drive, until_signalled
 from ..flags import run_options
 from ..options import Db, Json, Out, Run, RunOption, print_json
-from ..remote import hand_over
+from ..remote import submit_to_cluster
 
 if TYPE_CHECKING:
     from ...cluster.client import Client
@@ -35,7 +35,7 @@ def resume(
     detach: flag.Detach = False,
 ) -> None:
     """Go on with a run that stopped. No finished call is paid for again."""
-    _go_on(dict(locals()))
+    _resume(dict(locals()))
 
 
 @app.command()
@@ -48,7 +48,7 @@ def answer(
     detach: flag.Detach = False,
 ) -> None:
     """Answer a run's question, or rule on its dispute, and go on."""
-    _go_on(dict(locals()), text)
+    _resume(dict(locals()), text)
 
 
 @app.command()
@@ -62,7 +62,7 @@ def approve(
     detach: flag.Detach = False,
 ) -> None:
     """Approve or refuse what a run waits for, and go on."""
-    _go_on(dict(locals()), f"{'no' if no else 'yes'} {reason}", approval=True)
+    _resume(dict(locals()), f"{'no' if no else 'yes'} {reason}", approval=True)
 
 
 @app.command()
@@ -88,7 +88,7 @@ def replay(run: Run = None, out: Out = None, json: Json = False, trust: flag.Tru
     until_signalled(work)
 
 
-def _go_on(given: dict[str, Any], said: str | None = None, *, approval: bool = False) -> NoReturn:
+def _resume(given: dict[str, Any], said: str | None = None, *, approval: bool = False) -> NoReturn:
     from ...api import locate, resume_async, user_input
     from ...report import choose_run, open_board
 
@@ -99,7 +99,7 @@ def _go_on(given: dict[str, Any], said: str | None = None, *, approval: bool = F
         return run, old
 
     if given["db"]:
-        hand_over(given, queue_again, create=False)
+        submit_to_cluster(given, queue_again, create=False)
     run_options(given)  # What it refuses must be refused before an answer is posted.
     folder = locate(given["run"], {"out": given["out"]})
     if said is not None:

@@ -10,7 +10,7 @@ from .. import flags as flag
 from ..driving import drive
 from ..options import Db, Json, Out
 from ..reading import read_inputs, read_request
-from ..remote import hand_over
+from ..remote import submit_to_cluster
 
 app = typer.Typer()
 
@@ -62,5 +62,5 @@ def verify(
     work |= {"inputs": read_inputs(inputs), "diff": sys.stdin.buffer.read() if diff == "-" else diff}
     if db:
         run_request = prepare_verification(text, **work)
-        hand_over(given, lambda client: (client.submit(run_request), 0), create=True)
+        submit_to_cluster(given, lambda client: (client.submit(run_request), 0), create=True)
     drive(lambda options: verify_async(text, **work, **options), given)

@@ -39,7 +39,9 @@ def _write(writer: gguf.GGUFWriter, checkpoint: Path, config: dict[str, Any], qu
     for name, values in _tensors(checkpoint):
         if renamed := names.get_name(name, try_suffixes=(".weight",)):
             kind = _kind(renamed, values, quantisation)
-            writer.add_tensor(renamed, gguf.quants.quantize(_paired(renamed, values, config), kind), raw_dtype=kind)
+            writer.add_tensor(
+                renamed, gguf.quants.quantize(_interleave_rotary_rows(renamed, values, config), kind), raw_dtype=kind
+            )
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -111,7 +113,7 @@ def _kind(name: str, values: NDArray[np.float32], wanted: _Kind) -> _Kind:
     return _Kind.Q8_0 if name in ("token_embd.weight", "output.weight") else wanted
 
 
-def _paired(name: str, values: NDArray[np.float32], config: dict[str, Any]) -> NDArray[np.float32]:
+def _interleave_rotary_rows(name: str, values: NDArray[np.float32], config: dict[str, Any]) -> NDArray[np.float32]:
     """Reorder the rows of query and key weights for llama.cpp's rotary embedding.
 
     A checkpoint rotates row i of a head with row i + half; llama.cpp wants the two side by side.

@@ -14,8 +14,18 @@ from ..request import Request
 from .completion import Completion, Progress, assistant_message, count, within
 
 _STREAMED_TEXT = ("content", "reasoning", "reasoning_content", "refusal")
-_FINISHED = ("", "stop", "tool_calls", "function_call", "tool_use", "end_turn", "stop_sequence", "eos", "eos_token")
-_FINISHES = {
+_NORMAL_FINISHES = (
+    "",
+    "stop",
+    "tool_calls",
+    "function_call",
+    "tool_use",
+    "end_turn",
+    "stop_sequence",
+    "eos",
+    "eos_token",
+)
+_FINISH_ALIASES = {
     "max_tokens": LENGTH,
     "model_length": LENGTH,
     "insufficient_system_resource": INTERRUPTED,
@@ -77,8 +87,8 @@ class ChatReply:
             message["tool_calls"] = [
                 own.fields | call for own, call in zip(self._calls, message["tool_calls"], strict=True)
             ]
-        finish = _FINISHES.get(self.finish, self.finish)
-        if finish in _FINISHED:  # Gemini says `stop` after a tool call.
+        finish = _FINISH_ALIASES.get(self.finish, self.finish)
+        if finish in _NORMAL_FINISHES:  # Gemini says `stop` after a tool call.
             finish = REFUSAL if message.get("refusal") else "tool_calls" if calls else "stop"
 
         usage = self._usage
@@ -102,13 +112,13 @@ class ChatReply:
 
     def _take(self, name: str, value: Any, whole: bool) -> None:
         if name == "content" or (name in _STREAMED_TEXT and isinstance(value, str)):
-            self._progress.heard(len(text := _text(value)))
+            self._progress.advance(len(text := _text(value)))
             self._assemble({name: text})
         elif name == "tool_calls":
             for part in value if isinstance(value, list) else [value]:
                 self._take_call(part if isinstance(part, dict) else {}, whole)
         elif name == "reasoning_details" and isinstance(value, list):
-            self._progress.heard()
+            self._progress.advance()
             for fragment in value:
                 _add_detail(self._extras.setdefault(name, []), fragment)
         elif isinstance(value, list) and isinstance(self._extras.get(name), list):
@@ -131,7 +141,7 @@ class ChatReply:
         call.name = call.name or str(name or "")
         call.fields |= {key: value for key, value in part.items() if value and key not in ("index", "function")}
         text = arguments if isinstance(arguments, str) else "" if arguments is None else json.dumps(arguments)
-        self._progress.heard(len(text))
+        self._progress.advance(len(text))
         function = {"name": "", "arguments": text}
         self._assemble({"tool_calls": [{"index": call.place, "type": "function", "function": function}]})
 

@@ -31,15 +31,15 @@ class Progress:
     characters: int = 0
     billed: tuple[int, int] | None = None
     """The server counted these prompt and completion tokens for a reply that then failed."""
-    on_news: Callable[[], None] = field(default=lambda: None, repr=False)
+    on_advance: Callable[[], None] = field(default=lambda: None, repr=False)
 
-    def heard(self, characters: int = 0) -> None:
+    def advance(self, characters: int = 0) -> None:
         """Note that the model is at work. Raises `Oversized`."""
         self.begun = True
         self.characters += characters
         if self.characters > MAX_REPLY_CHARACTERS:
             raise Oversized
-        self.on_news()
+        self.on_advance()
 
 
 def assistant_message(text: str, calls: Sequence[tuple[str, str, str]]) -> dict[str, Any]:

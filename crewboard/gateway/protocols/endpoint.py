@@ -89,7 +89,7 @@ class Endpoint(ABC):
                     if not timer.expired():
                         timer.reschedule(min(now() + silence, last_moment))
 
-                progress.on_news = extend
+                progress.on_advance = extend
                 return await self._receive(body, headers, request, progress)
 
     @contextmanager

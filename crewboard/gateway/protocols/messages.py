@@ -17,7 +17,7 @@ from .completion import Completion, Progress, assistant_message, count, within
 from .endpoint import Endpoint, ended_early, unstreamed
 from .http import client_for
 
-_FINISHES = {
+_FINISH_ALIASES = {
     "end_turn": "stop",
     "stop_sequence": "stop",
     "tool_use": "tool_calls",
@@ -83,9 +83,9 @@ class Adapter(Endpoint):
 async def _assembled(stream: AsyncMessageStream[None], progress: Progress) -> dict[str, Any]:
     async for event in stream:
         if event.type == "content_block_delta":
-            progress.heard(sum(len(getattr(event.delta, name, "")) for name in ("text", "thinking", "partial_json")))
+            progress.advance(sum(len(getattr(event.delta, name, "")) for name in ("text", "thinking", "partial_json")))
         elif event.type in ("message_start", "content_block_start"):
-            progress.heard()
+            progress.advance()
     if not progress.begun or not (message := stream.current_message_snapshot).stop_reason:
         raise ended_early()
     return message.to_dict(warnings=False)
@@ -160,7 +160,7 @@ def _completion(reply: dict[str, Any]) -> Completion:
         if block["type"] == "tool_use"
     ]
     reason, usage = str(reply.get("stop_reason")), reply.get("usage")
-    finish = _FINISHES.get(reason, reason)
+    finish = _FINISH_ALIASES.get(reason, reason)
     fresh = count(usage, "input_tokens")
     read, written = count(usage, "cache_read_input_tokens") or 0, count(usage, "cache_creation_input_tokens") or 0
     return Completion(

@@ -64,7 +64,7 @@ async def _last_state(stream: AsyncStream[ResponseStreamEvent], request: Request
         if event.type == "error":
             raise classify(200, event.to_json(warnings=False), {}, request.route)
         if str(event.type).startswith("response."):  # Other events only keep the connection alive.
-            progress.heard(len(getattr(event, "delta", None) or ""))
+            progress.advance(len(getattr(event, "delta", None) or ""))
         if event.type == "response.output_item.done":
             finished_items.append(event.item.to_dict(warnings=False))
         elif event.type in _LAST_EVENTS:

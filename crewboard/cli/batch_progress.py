@@ -22,7 +22,7 @@ _BAR = 24
 _ANNOUNCED = ("model", "download", "advice", "crew")
 
 
-class Tally:
+class BatchProgress:
     """Prints a line for each run that ends and, on a terminal, the count so far. Use it in a `with` block."""
 
     def __init__(self, runs: int, json_lines: bool) -> None:
@@ -30,7 +30,7 @@ class Tally:
         self._terminal = Terminal(stderr=True)
         self._statuses = Counter[str]()
         self._usage: list[Usage] = []
-        self._told: set[int] = set()
+        self._reported: set[int] = set()
         self._announced: set[str] = set()
         self._began = time.monotonic()
         self._lock = threading.Lock()
@@ -43,7 +43,7 @@ class Tally:
         with suppress(OSError):
             self._live.stop()
 
-    def hear(self, message: Message) -> None:
+    def on_message(self, message: Message) -> None:
         """Add up the usage in a message of any run, and show a notice once. Any thread may call this."""
         with self._lock:
             if isinstance(message, ModelCall):
@@ -55,9 +55,9 @@ class Tally:
             if message.kind == "working":
                 self._animate()
 
-    def count(self, outcome: "Outcome") -> None:
+    def on_outcome(self, outcome: "Outcome") -> None:
         self._statuses[outcome.status] += 1
-        self._told.add(outcome.line)
+        self._reported.add(outcome.line)
         if self._json_lines:
             with suppress(OSError):
                 print_json(_record(outcome))
@@ -81,9 +81,9 @@ class Tally:
         usages = (Usage(**outcome.summary["usage"]) for outcome in outcomes if "usage" in outcome.summary)
         usage = total(each for each in usages if each.calls)
         skipped, seconds = sum(outcome.skipped for outcome in outcomes), time.monotonic() - self._began
-        untold = [outcome for outcome in outcomes if outcome.line not in self._told]
+        unreported = [outcome for outcome in outcomes if outcome.line not in self._reported]
         if self._json_lines:
-            for outcome in untold:
+            for outcome in unreported:
                 print_json(_record(outcome))
             counts = {status: statuses[status] for status in ("accepted", "rejected", "paused", "error")}
             facts = {"runs": len(outcomes), **counts, "skipped": skipped, "seconds": round(seconds, 2)}
@@ -92,8 +92,10 @@ class Tally:
         mark, colour = STATUSES[result.status]
         earlier = f" ({skipped} skipped, as finished earlier)" * bool(skipped)
         rows = [("Spent", f"{duration(seconds)}, {_spent(usage)}"), ("Runs", where)]
-        if untold:
-            rows.append(("Waiting", f"{counted(len(untold), 'run')} {one_line(untold[0].summary['reason'], 300)}"))
+        if unreported:
+            rows.append(
+                ("Waiting", f"{counted(len(unreported), 'run')} {one_line(unreported[0].summary['reason'], 300)}")
+            )
         hints = Counter(each.summary.get("hint") for each in outcomes if each.status in ("paused", "error"))
         rows += [("Hint", one_line(hint, 600)) for hint, _ in hints.most_common(3) if hint]
         if statuses["paused"] or statuses["error"]:

@@ -21,10 +21,10 @@ T = TypeVar("T", bound=BaseModel)
 
 _TRIES = 2
 # A file of disputes needs more calls and tokens than a run's default limits allow. The one on cost still holds.
-_ROOMY = Limits(calls=10**6, tokens=10**10)
+_HIGH_LIMITS = Limits(calls=10**6, tokens=10**10)
 
 
-class Examiner:
+class EvalModel:
     """Calls a model for the evaluation itself. The calls are journaled, so that a resume pays for none again."""
 
     def __init__(self, gateway: Gateway, board: Board) -> None:
@@ -67,15 +67,15 @@ class Examiner:
 
 
 @asynccontextmanager
-async def open_examiner(
+async def open_eval_model(
     journal: Path, settings: Settings, *, limits: Limits | None = None, pool: Pool | None = None
-) -> AsyncIterator[Examiner]:
+) -> AsyncIterator[EvalModel]:
     journal.parent.mkdir(parents=True, exist_ok=True)
     with closing(SqliteJournal(journal, create=True)) as opened:
-        board, nobody = Board(opened), Crew(name="eval", agents={}, tasks={}, arbiter=())
-        gateway = Gateway(board, settings, nobody, (limits or Limits()).over(_ROOMY), pool=pool)
+        board, empty_crew = Board(opened), Crew(name="eval", agents={}, tasks={}, arbiter=())
+        gateway = Gateway(board, settings, empty_crew, (limits or Limits()).over(_HIGH_LIMITS), pool=pool)
         await gateway.open()
         try:
-            yield Examiner(gateway, board)
+            yield EvalModel(gateway, board)
         finally:
             await gateway.close()
