@@ -9,16 +9,16 @@ from crewboard import Case
 from ._exhibits import functions_in
 
 Claims = Mapping[str, Any]
-"""A call, as normalised source, to the value that it is said to return."""
+"""Maps a call, as normalised source, to the value that it is said to return."""
 
 
 def claims_of_tests(source: str) -> dict[str, Claims]:
-    """For each test that does nothing but compare calls of one function with literals, what it claims."""
+    """Return the claims of each test that does nothing but compare calls of one function with literals."""
     return {name: found for name, test in functions_in(source).items() if (found := _claims(test))}
 
 
 def spec_examples(case: Case) -> Iterator[Mapping[str, Any]]:
-    """The examples of an authority that is shaped like the software crew's spec."""
+    """Yield the examples of an authority that is shaped like the software crew's spec."""
     for criterion in entries(case.authority.data if case.authority else None, "criteria"):
         yield from (one for one in entries(criterion, "examples") if one.get("call") and "returns" in one)
 
@@ -33,13 +33,16 @@ def claims_of_spec(case: Case) -> Claims:
 
 
 def entries(data: Mapping[str, Any] | None, key: str) -> list[Mapping[str, Any]]:
-    """The objects listed under `key`. Any crew's typed answer may be the authority, so nothing is assumed."""
+    """List the objects under `key`. Any crew's typed answer may be the authority, so no shape is assumed."""
     listed = (data or {}).get(key)
     return [entry for entry in listed if isinstance(entry, dict)] if isinstance(listed, list) else []
 
 
 def contradiction(claims: Claims, examples: Claims) -> str | None:
-    """A call on which the two differ. Floats are left to be run, as an example's may be rounded."""
+    """Find a call for which the claims and the examples give different values.
+
+    Floats are skipped, as an example's may be rounded.
+    """
     for call, value in claims.items():
         if call in examples and examples[call] != value and not _has_float([value, examples[call]]):
             return call
@@ -57,7 +60,7 @@ def _has_float(value: Any) -> bool:
 
 
 def _claims(test: ast.FunctionDef | ast.AsyncFunctionDef) -> Claims:
-    """Empty if there is any sign of state: a fixture, a second function, a call made twice."""
+    """Return a test's claims, or none if there is any sign of state: a fixture, a second function, a repeated call."""
     if any(argument.arg != "self" for argument in test.args.args):
         return {}
     found: dict[str, Any] = {}

@@ -15,13 +15,13 @@ def room(context: Context, characters: int) -> int:
 
 
 def clip(text: str, limit: int) -> str:
-    """At most about `limit` characters, from both ends."""
+    """Shorten a text to about `limit` characters, keeping its start and its end."""
     text = text.strip()
     return text if len(text) <= limit else f"{text[: limit * 3 // 4]}\n[...]\n{text[-(limit // 4) :]}"
 
 
 def grounds(case: Case, context: Context) -> str:
-    """What the dispute is judged by."""
+    """Render what the dispute is judged by: the request, the user's clarifications and the specification."""
     parts = [f"# The request\n{clip(context.request, room(context, 20_000))}"] if context.request.strip() else []
     parts += [each.text for each in context.board() if each.kind == "evidence" and "settles" in each.data]
     if case.authority and case.authority.id != case.work.id:
@@ -32,7 +32,7 @@ def grounds(case: Case, context: Context) -> str:
 
 
 def files(context: Context, task: str) -> dict[str, str]:
-    """The readable files that a task wrote."""
+    """Return the readable files that a task wrote."""
     return {path: text for path in context.paths(task) if (text := read(context, path)) is not None}
 
 
@@ -44,7 +44,7 @@ def read(context: Context, path: str, *, original: bool = False) -> str | None:
 
 
 def work(case: Case, context: Context) -> str:
-    """The output objected to and its defence. Files that the objection mentions get the room first."""
+    """Render the disputed output and its defence. Files that the objection mentions get the space first."""
     mentioned = f"{case.objection.subject} {case.objection.claim}"
     changed = (context.given or case.work).files
     texts = {path: text for path in changed if (text := read(context, path)) is not None} | files(context, context.task)
@@ -72,7 +72,7 @@ def objection(case: Case, context: Context) -> str:
 
 
 def disputed_test(case: Case, context: Context) -> str:
-    """The source of the test that the objection rests on, with the fixtures that it asks for; empty if none."""
+    """Return the source of the objection's test with the fixtures that it uses, or "" if there is no test."""
     return case.objection.test or test_source(context, case.objection.subject)
 
 
@@ -113,7 +113,7 @@ def _with_what_it_uses(test: ast.stmt, body: list[ast.stmt], functions: Mapping[
 
 
 def functions_in(source: str) -> dict[str, ast.FunctionDef | ast.AsyncFunctionDef]:
-    """A module's functions and methods, named as in a test id."""
+    """Return a module's functions and methods, named as in a test id."""
     try:
         body = ast.parse(source).body
     except (SyntaxError, ValueError):

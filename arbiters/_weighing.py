@@ -1,8 +1,8 @@
-"""From what several implementations did on several tests, how likely each side of a dispute is to be right.
+"""Estimates from several implementations' test results how likely each side of a dispute is to be at fault.
 
 Each implementation, the disputed one among them, votes for the answer that it gave on the disputed test, and counts by
-its record on the other tests. Three answers compete: the test's, the disputed code's, and the best-backed other one,
-in which case both are wrong.
+its record on the other tests. Three answers compete: the test's, the disputed code's, and the best-backed other one, in
+which case both are wrong.
 """
 
 import math
@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 
 Side = Literal["work", "objection", "both"]
 Odds = Mapping[Side, float]
-"""The probability that each is at fault."""
+"""Maps each side to the probability that it is at fault."""
 
 # In an implementation's record, one of the user's examples counts as this many model-written tests.
 EXAMPLE_WEIGHT = 10
@@ -23,7 +23,7 @@ EXAMPLE_WEIGHT = 10
 KNOWN_WRONG = 0.2
 # Log-odds for each unit of the root of an answer's votes. The root, because samples of one model err alike.
 SHARPNESS = 4.0
-# The same where the test asks for yes or no, on which wrong implementations often agree by chance.
+# This replaces SHARPNESS where the test asks for yes or no, on which wrong implementations often agree by chance.
 YES_OR_NO_SHARPNESS = 3.0
 # Further log-odds for a test that a flawless witness passes, since a wrong expected value is seldom hit by chance.
 CORROBORATION = 1.5
@@ -53,9 +53,9 @@ class Trial:
     """One test, run on the disputed code and then on each witness."""
 
     failures: Sequence[str]
-    """The runner's message for each; empty for a pass."""
+    """The runner's message for each implementation, which is empty for a pass."""
     given: bool = False
-    """It is one of the user's examples, and so is right."""
+    """Whether the test is one of the user's examples, and so is known to be right."""
 
 
 class Answer(NamedTuple):
@@ -75,9 +75,9 @@ PASS = Answer("")
 class Weighing:
     odds: Odds
     answers: Sequence[Answer]
-    """On the disputed test: the disputed code's, then each witness's."""
+    """What the disputed code, and then each witness, did on the disputed test."""
     standings: Sequence[float]
-    """From 0 to 1, in the same order."""
+    """The weighted share of the other tests that each implementation passes, in the same order."""
 
 
 @lru_cache(maxsize=4096)
@@ -134,7 +134,7 @@ def weigh(disputed: Trial, others: Sequence[Trial]) -> Weighing:
 def _odd_answers(
     answers: Sequence[Answer], standings: Sequence[float], elsewhere: Sequence[Sequence[Answer]]
 ) -> set[Answer]:
-    """Exceptions, and values of a type that no test expects, unless most sound implementations agree on one."""
+    """Pick the exceptions and the values of a type that no test expects, unless most sound implementations agree."""
     kinds = {_kind(one.wanted) for row in (answers, *elsewhere) for one in row if one.wanted}
     sound = Counter(one for one, standing in zip(answers, standings, strict=True) if standing > 0.5)
     agreed = {one for one, count in sound.items() if count > max(1, sound.total() / 2)}
@@ -142,12 +142,12 @@ def _odd_answers(
 
 
 def shift(odds: Odds, sides: Sequence[Side], factor: float) -> Odds:
-    """The odds after a further piece of evidence that makes `sides` `factor` times as likely."""
+    """Return the odds after a further piece of evidence that makes `sides` `factor` times as likely."""
     return _normal({side: chance * (factor if side in sides else 1) for side, chance in odds.items()})
 
 
 def decide(odds: Odds) -> Side:
-    """The ruling that is expected to do the least harm."""
+    """Choose the ruling that is expected to do the least harm."""
     return min(LOSS, key=lambda ruling: sum(LOSS[ruling][truth] * chance for truth, chance in odds.items()))
 
 
@@ -157,7 +157,7 @@ def _normal(weights: Odds) -> Odds:
 
 
 def _test_weight(trial: Trial, votes: Sequence[float]) -> float:
-    """A model-written test counts as far as the best implementation that passes it is trusted."""
+    """Weigh a test. One that a model wrote counts as far as the best implementation that passes it is trusted."""
     if trial.given:
         return EXAMPLE_WEIGHT
     passing = (vote for vote, failure in zip(votes, trial.failures, strict=True) if not failure)
@@ -177,7 +177,7 @@ def _vote(number: int, standing: float, trials: Sequence[Trial]) -> float:
 
 
 def _kind(shown: str) -> str:
-    """A value's type, as far as its repr tells."""
+    """Guess a value's type from its repr."""
     if shown in ("True", "False"):
         return "truth"
     first = shown[:1]

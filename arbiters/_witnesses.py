@@ -13,19 +13,22 @@ from ._weighing import Trial, Weighing, weigh
 REQUEST_EXAMPLES = "tests/test_request_examples.py"
 _NOT_RUN = "NotRun: the test could not be run"
 _TIMEOUT = 30
-# So many times the limit may be called, in search of witnesses that pass the user's examples.
+# Witnesses that fail the user's examples do not count, so up to this many are tried for each one that is wanted.
 _SEARCH = 4
 
 
 def names_a_test(case: Case) -> bool:
-    """Whether the objection rests on a test, or a file of them, that can be run."""
+    """Tell whether the objection rests on a test, or a file of them, that can be run."""
     objection = case.objection
     failed = objection.source == "check" and ("::" in objection.subject or _is_test(objection.subject))
     return failed or bool(objection.test)
 
 
 class Hearing:
-    """The results so far. `test` is the id of the disputed test, or None if the disputed code does not fail it."""
+    """Runs the tests on the disputed code and on its witnesses, and holds the results.
+
+    `test` is the id of the disputed test, or None if the disputed code does not fail it.
+    """
 
     def __init__(self, case: Case, context: Context) -> None:
         self._context = context
@@ -47,11 +50,11 @@ class Hearing:
         self._examples = [test for test in self._rows[0] if test.startswith(f"{REQUEST_EXAMPLES}::")]
         self.has_examples = bool(self._examples)
         self.numbers: list[int] = []
-        """The witnesses heard."""
+        """The attempt number of each witness that was heard."""
         self.sources = list(self._work.values())
         """The files of the disputed code, and of each witness that was heard."""
         self.credible = 0
-        """How many of them pass the user's examples. The others are known to be wrong, and do not use up the limit."""
+        """How many witnesses pass the user's examples. The others are wrong, and do not use up the limit."""
 
     def call(self, limit: int) -> Iterator[int]:
         """Hear witnesses one at a time, yielding after each, so that the caller can stop paying."""
@@ -66,7 +69,7 @@ class Hearing:
             if not files:
                 lost += 1
                 continue
-            # The disputed code may be one of these very attempts. A second twin is a true second opinion.
+            # The disputed code may be one of these attempts, so the first copy of it is skipped. A second counts.
             if not twin_seen and _essence(files) == _essence(self._work):
                 twin_seen, lost = True, lost + 1
                 continue
@@ -77,14 +80,14 @@ class Hearing:
             yield number
 
     def passes(self, test: str) -> bool:
-        """Whether the disputed code does."""
+        """Tell whether the disputed code passes this test."""
         return self._rows[0].get(test) == ""
 
     def passed_by_any(self) -> set[str]:
         return {test for row in self._rows for test, failure in row.items() if not failure}
 
     def failure_on_the_old_code(self) -> str:
-        """Return what the disputed test says of the code before the change, which is nothing if it passes."""
+        """Return the disputed test's failure message on the code before the change, or "" if it passes there."""
         return self._run(self._undone()).get(self.test or "", _NOT_RUN)
 
     def _undone(self) -> dict[str, str | None]:
@@ -116,7 +119,7 @@ def _is_test(path: str) -> bool:
 
 
 def _essence(files: Mapping[str, str]) -> dict[str, str]:
-    """Files without their layout, comments and imports, which tidying may have changed."""
+    """Strip Python files of their layout, comments and imports, which tidying may have changed."""
 
     def plain(path: str, text: str) -> str:
         try:
@@ -131,7 +134,7 @@ def _essence(files: Mapping[str, str]) -> dict[str, str]:
 
 
 def _spec_tests(case: Case, context: Context, path: str) -> dict[str, str]:
-    """The spec's examples as tests, to judge witnesses by. A model wrote them, so they count as any other test."""
+    """Turn the spec's examples into tests for the witnesses. A model wrote them, so they count as any other test."""
     data = case.authority.data if case.authority else None
     modules = [str(one.get("path", "")) for one in claims.entries(data, "modules")]
     names = [one.removesuffix(".py").removesuffix("/__init__").replace("/", ".") for one in modules if ".py" in one]

@@ -23,7 +23,7 @@ QUORUM = 3
 AGAINST_SPEC = 3
 # How far one opinion can move the odds, if it comes from a model whose witnesses were all sound.
 OPINION = 3
-# A tiny model agrees with whatever it is shown. In place of its opinions, so many times the witnesses may be heard.
+# A tiny model agrees with whatever it is shown. In place of its opinions, the limit on witnesses is multiplied by this.
 FOR_OPINIONS = 2
 # Amending the spec redoes everything, so it takes the word of a model whose witnesses stand at least this well.
 COMPETENT = 0.6
@@ -50,7 +50,7 @@ class Reading(BaseModel):
 
 
 class _Record:
-    """The facts found: on the board as they come, and numbered for a prompt or a reason."""
+    """Posts each fact on the board as it is found, and keeps the facts for prompts and for the verdict's reason."""
 
     def __init__(self, case: Case, context: Context) -> None:
         self._context = context
@@ -67,7 +67,10 @@ class _Record:
 
 
 def evidence(case: Case, context: Context, *, witnesses: int = 5) -> Verdict | None:
-    """Weighs up to `witnesses` fresh implementations. Without a test to run or a spec to write from, it is `judge`."""
+    """Rule by running the disputed test on up to `witnesses` fresh implementations.
+
+    Without a test to run or a spec to write from, the dispute goes to `judge`.
+    """
     if not isinstance(witnesses, int) or witnesses < 0:
         raise UsageError(f"the evidence arbiter cannot call {witnesses!r} witnesses", "give a whole number, such as 5")
     objection = case.objection
@@ -123,7 +126,10 @@ def evidence(case: Case, context: Context, *, witnesses: int = 5) -> Verdict | N
 
 
 def _by_the_environment(case: Case, context: Context, suspected: bool) -> Verdict | None:
-    """Witnesses that all fail for want of a package would overrule a right test, so that is asked about first."""
+    """Ask whether the environment is at fault, if the failure looks like that.
+
+    This comes first because witnesses that all fail for want of a package would overrule a right test.
+    """
     opinion = hear(case, context) if suspected and not context.small else None
     return opinion if opinion and opinion.at_fault == "environment" else None
 
@@ -131,7 +137,7 @@ def _by_the_environment(case: Case, context: Context, suspected: bool) -> Verdic
 def _by_the_request(
     case: Case, context: Context, claimed: claims.Claims, hearing: Hearing, record: _Record
 ) -> Verdict | None:
-    """The user's examples settle a test that repeats or contradicts them."""
+    """Rule on a test that repeats or contradicts the user's examples, and return None for any other."""
     tests = claims.claims_of_tests(exhibits.read(context, REQUEST_EXAMPLES) or "")
     examples = {call: value for one in tests.values() for call, value in one.items()}
     if claims.repeats(claimed, examples):
@@ -161,7 +167,7 @@ def _forgotten_error(case: Case, context: Context, hearing: Hearing) -> str:
 
 
 def _by_the_spec(case: Case, claimed: claims.Claims, record: _Record) -> float:
-    """How much likelier the spec's examples make it that the test is wrong."""
+    """Return the factor by which the spec's examples make it likelier that the test is wrong."""
     examples = claims.claims_of_spec(case)
     if call := claims.contradiction(claimed, examples):
         record.add(f"The test expects {call} to give {claimed[call]!r}, but the spec says {examples[call]!r}.")
@@ -180,7 +186,7 @@ def _call_witnesses(hearing: Hearing, limit: int) -> Weighing:
 
 
 def _all_differ(weighing: Weighing) -> bool:
-    """Whether witnesses were heard, all failed the test, and each implementation in a way of its own."""
+    """Tell whether witnesses were heard, all failed the test, and each implementation in a way of its own."""
     answers = weighing.answers
     values = [answer for answer in answers if not answer.raised or answer == answers[0]]
     return len(answers) > 1 and PASS not in answers and len(set(values)) == len(values)

@@ -18,7 +18,7 @@ _TRIES = 3
 
 
 def human(case: Case, context: Context) -> Verdict | None:
-    """Asks on the terminal. Without one, the run pauses until `crew answer`."""
+    """Ask the user to rule. Without a terminal, the run pauses until `crew answer`."""
     choices = [fault for fault in _MEANINGS if fault != "authority" or case.authority]
     question = "\n\n".join(
         [

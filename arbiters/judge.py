@@ -41,12 +41,12 @@ def _ruling_type(faults: tuple[str, ...]) -> type[_Reasoned]:
 
 
 def judge(case: Case, context: Context, *, model: str | None = None) -> Verdict | None:
-    """One model call, which sees both positions without names or a telling order."""
+    """Have one agent rule. It sees both positions without their authors' names, and in an arbitrary order."""
     return hear(case, context, model=model)
 
 
 def hear(case: Case, context: Context, *, model: str | None = None, seat: int = 0, extra: str = "") -> Verdict | None:
-    """One agent's opinion. Neighbouring seats get the positions in opposite orders; `extra` follows them."""
+    """Ask one agent for a verdict. Neighbouring seats get the positions in opposite orders; `extra` follows them."""
     positions = [exhibits.work(case, context), exhibits.objection(case, context)]
     # The order is arbitrary, but a resumed run must ask the same question.
     if (zlib.crc32(case.objection.key.encode()) + seat) % 2:

@@ -4,7 +4,10 @@ from crewboard import Case, Context, Verdict
 
 
 def priority(case: Case, context: Context) -> Verdict:
-    """No model is called. Between equals the objection stands, but so weakly that the next arbiter is asked."""
+    """Rule for the side with the higher rank, without calling a model.
+
+    Between equals the objection stands, but so weakly that the next arbiter is asked.
+    """
     owner, objector = case.ranks.get("work", 0), case.ranks.get("objection", 0)
     cites = (case.objection.id, case.work.id)
     if owner > objector:

@@ -15,7 +15,10 @@ _SEATS = 3
 def vote(
     case: Case, context: Context, *, models: Sequence[str] = (), tie: Literal["work", "objection", "hand-on"] = "work"
 ) -> Verdict | None:
-    """One seat for each of `models`, or three for the arbiter's own. `tie` says who is at fault in a tie."""
+    """Let a panel vote, with a seat for each of `models` or else three for the arbiter's own model.
+
+    `tie` says who is at fault in a tie.
+    """
     if tie not in _TIE_RULES:
         raise UsageError(f"the vote arbiter has no tie rule {tie!r}", f"use one of {', '.join(_TIE_RULES)}")
     if isinstance(models, str):

@@ -37,10 +37,10 @@ def settle_packages(toolchain: Any, packages: Sequence[str], commands: Mapping[s
 
 
 def settle_commands(toolchain: Any, packages: Sequence[str], given: Mapping[str, str]) -> dict[str, str]:
-    """Raises `ValueError` for a command that could not run.
+    """Rewrite a spec's commands so that they work in the sandbox. Raises `ValueError` for one that could not run.
 
-    Only the set-up has the network, so it keeps the steps that install, and any other goes in front of `start`.
-    It must prove the manifest, so it loses those that install packages by name.
+    Only the set-up has the network, so it keeps the steps that install, and any other goes in front of `start`. It must
+    prove the manifest, so it loses those that install packages by name.
     """
     names = [*map(package_name, packages)]
     steps = {name: _steps(line, names if toolchain.installer == "npm" else ()) for name, line in given.items()}
@@ -66,5 +66,5 @@ def _steps(line: str, programs: Sequence[str]) -> list[str]:
 
 
 def _own_test(command: str) -> str:
-    """`npm test` names no runner. It is the runner that writes that script, from this command."""
+    """Return the test command, or "" for `npm test`, whose script is itself written from this command."""
     return "" if re.search(r"\bnpm (run )?(t|test)\b", command) else command

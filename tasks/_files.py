@@ -40,7 +40,7 @@ def lines_of(source: str) -> list[str]:
 
 
 def new_lines(context: Context, path: str, text: str | None = None) -> set[int]:
-    """Number the lines that were not in the file before the run. Faults in the others are not the crew's."""
+    """Return the numbers of the lines that the file did not have before the run."""
     before = set(lines_of(original(context, path) or ""))
     now = lines_of(text or text_of(context, path) or "")
     return {number for number, line in enumerate(now, 1) if line not in before}

@@ -95,7 +95,7 @@ def choose_language(context: Context, said: str, paths: Sequence[str]) -> Any | 
 
 
 def _for_new_projects(context: Context) -> list[Any]:
-    """Nothing is supplied to a repository, so there a language must do without files of the runner's."""
+    """List the toolchains that can start a project. In a repository, only those that need no supplied files can."""
     is_repository = context.project.is_repository
     return [
         each for each in context.toolchains.values() if each.starts_projects and not (is_repository and each.new.files)
@@ -136,7 +136,7 @@ def _names_of(toolchain: Any) -> set[str]:
 
 
 def _asked(request: str, known: list[str]) -> list[str]:
-    """The languages that it asks for, the plainest mention first."""
+    """List the languages that a request asks for, the plainest mention first."""
     prose = re.sub(r"```.*?```", " ", request, flags=re.DOTALL)
     # An alias such as `node` is an ordinary word too, so it counts only where the clause ends.
     in_known = re.compile(rf"(?i)\bin (?P<name>{'|'.join(map(re.escape, known))}){_CLAUSE_ENDS}")
@@ -150,14 +150,14 @@ def _asked(request: str, known: list[str]) -> list[str]:
 
 
 def is_chinese(text: str) -> bool:
-    """By its prose, whatever it quotes."""
+    """Tell whether a text's prose is Chinese, ignoring whatever it quotes."""
     prose = _QUOTED.sub(" ", text)
     characters = len(_CHINESE.findall(prose))
     return characters > max(1, len(re.findall(r"[A-Za-z]{2,}", prose))) and not _JAPANESE.search(prose)
 
 
 def shares_a_word(request: str, text: str) -> bool:
-    """A loose test that a text is about the request. It holds if the request has no telling word."""
+    """Tell loosely whether a text is about the request. Any text is, if the request has no distinctive word."""
     stems = {word[:4] for word in re.findall(r"[^\W\d_]{3,}", request.lower()) if word not in _FILLER}
     stems = {stem for stem in stems if not _CHINESE.search(stem)} | set(_CHINESE.findall(request))
     stems |= set(re.findall(r"\w+\(", request.lower()))

@@ -1,4 +1,4 @@
-"""How checks put what they found."""
+"""Helpers with which checks build their outcomes, and look up earlier findings and rulings."""
 
 import hashlib
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ NO_EXAMPLES = "no example in the request became a test"
 
 
 def read_off_source(faults: Iterable[str]) -> Outcome:
-    """Fail a check on a reading of the source, which its task may contest."""
+    """Make an outcome of faults that were found by reading the source, which the task may therefore contest."""
     return Outcome([Finding(message=fault, contestable=True) for fault in list(faults)[:MOST_FINDINGS]])
 
 

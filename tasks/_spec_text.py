@@ -48,7 +48,7 @@ def render_spec(spec: Mapping[str, Any]) -> str:
 
 
 def render_readme(spec: Mapping[str, Any], title: str, commands: Mapping[str, Sequence[str]]) -> str:
-    """The spec's examples are left out: an arbiter may have found one wrong, and the tests are the ones that ran."""
+    """Render a README from the spec. Its examples are left out, because an arbiter may have found one wrong."""
     sections = {
         **{name: "\n".join(["```sh", *lines, "```"]) for name, lines in commands.items() if lines},
         "Interface": _interface(spec),

@@ -40,7 +40,7 @@ def is_meant_by(test_id: str, name: str) -> bool:
 
 
 def _is_named(part: str, name: str) -> bool:
-    """The name of a table's test in JavaScript, such as "adds %i", stands for each of its rows."""
+    """Tell whether a name matches one part of a test id. A JavaScript title such as "adds %i" matches each row."""
     pieces = _PLACEHOLDER.split(name)
     is_a_row = len(pieces) > 1 and any(pieces) and re.fullmatch(".*".join(map(re.escape, pieces)), part, re.DOTALL)
     return part == name or part.endswith(f"/{name}") or bool(is_a_row)

@@ -59,7 +59,7 @@ def overrides_by_part(spec: Mapping[str, Any], context: Context) -> dict[str, li
 
 
 def work_items(spec: Mapping[str, Any], context: Context, toolchain: Any) -> list[dict[str, Any]]:
-    """Each goes through dev, test and review by itself. The spec's plain `files` belong to the last."""
+    """Split a spec into items that each go through dev, test and review. Its plain `files` belong to the last."""
     grouped, is_new = by_part(spec["modules"]), not context.project.is_repository
     overridden = overrides_by_part(spec, context)
     configuration = list(_RUNNER_CONFIGURATION) * is_new
@@ -137,5 +137,5 @@ def _stem(path: str) -> str:
 
 
 def _exactly(path: str) -> str:
-    """Make a pattern for this path. Brackets are part of its name, and a star is not."""
+    """Make a pattern for this path. Brackets are escaped, while a star stays a wildcard."""
     return "/" + re.sub(r"[][]", r"\\\g<0>", path)

@@ -62,7 +62,10 @@ def contradictions(request: str) -> dict[str, list[str]]:
 
 
 def _examples(request: str) -> list[Example]:
-    """Where one result of a call is demanded with "should" or "must", any other tells how things are today."""
+    """List a request's examples.
+
+    Where one result is demanded with "should" or "must", the call's others are dropped.
+    """
     found = [*find_examples(request), *find_raising(request)]
     demanded = [each for each in found if is_demanded(each, request)]
     return [each for each in found if each in demanded or each.call not in {one.call for one in demanded}]
@@ -81,7 +84,7 @@ def _answers(context: Context) -> dict[str, str]:
 
 
 def _said_later(context: Context) -> dict[str, Example]:
-    """An example in a message that the user has sent since takes the place of any earlier one for the same call."""
+    """Map each call to its example in the user's later messages, which replaces any in the request."""
     messages = [each.text for each in context.board() if each.kind == "say"]
     return {example.call: example for text in messages for example in _examples(text)}
 

@@ -8,7 +8,7 @@ from .conflicts import settle_examples, unsettled_examples
 
 
 def intake(context: Context) -> str:
-    """Before anything is paid for: refuses a language that cannot be tested, settles examples, runs the baseline."""
+    """Refuse a language that cannot be tested, settle examples and run the baseline, before any model is paid."""
     toolchain = language_of(context)
     if not toolchain.installed:
         program = toolchain.programs[0]
@@ -27,7 +27,7 @@ def intake(context: Context) -> str:
 
 
 def packages_install(context: Context) -> Outcome:
-    """The first use of the sandbox installs them. If the user or the index refuses, it is the spec that must change."""
+    """Install the spec's packages by using the sandbox. If the user or the index refuses, the spec must change."""
     if spec_of(context).get("packages"):
         context.run("true")
     return Outcome()
@@ -40,4 +40,4 @@ def buildable(context: Context) -> Outcome:
 
 
 def nothing(context: Context) -> None:
-    """For a task that is there only for its checks."""
+    """Do nothing, for a task that is there only for its checks."""

@@ -94,12 +94,12 @@ class Spec(BaseModel):
 
     @classmethod
     def from_plain(cls, reply: str, context: Context) -> dict[str, Any]:
-        """A tiny model cannot write a spec as JSON, but it can sketch a program, and that says as much."""
+        """Read a spec from a sketch of the program, because a tiny model cannot write one as JSON."""
         return _prototype.read(reply, context)
 
     @classmethod
     def plain_start(cls, context: Context) -> tuple[str, str]:
-        """Begin that sketch for it, and give the grammar of the rest."""
+        """Begin a tiny model's sketch for it, and give the grammar of the rest."""
         return _openings.sketch_start(context.request)
 
     @classmethod

@@ -24,14 +24,14 @@ _FROM_THE_SPEC = "<!-- The runner wrote this from the spec. -->\n"
 
 
 def scaffold(context: Context) -> None:
-    """Before any code is written: the manifest, the test runner's configuration and a `.gitignore`."""
+    """Supply the manifest, the test runner's configuration and a `.gitignore`, before any code is written."""
     _start_again(context)
     if not spec_of(context).get("conflict"):
         _supply(context, dict(_scaffold(context)))
 
 
 def project_files(context: Context) -> None:
-    """Once the code is written: whatever is still missing, and a README from the spec."""
+    """Supply whatever is still missing once the code is written, and a README from the spec."""
     _start_again(context)
     files = dict(_scaffold(context))
     if language_of(context).name == "python" and not {*_PYTHON_MANIFESTS} & {*context.paths(), *files}:
@@ -69,13 +69,13 @@ def project_name(context: Context) -> str:
 
 
 def _start_again(context: Context) -> None:
-    """What was supplied for an earlier spec may not suit this one."""
+    """Undo what was supplied for an earlier spec, as it may not suit this one."""
     for path in context.paths(context.task):
         context.write(path, original(context, path))
 
 
 def _supply(context: Context, files: Mapping[str, str]) -> None:
-    """A crew may allow the task only some of these."""
+    """Write the files that are missing, and skip any that the crew does not let this task write."""
     for path, text in files.items():
         if path not in context.paths():
             with suppress(Mistake):

@@ -16,7 +16,7 @@ def tidy_code(context: Context) -> None:
 
 
 def tidy_tests(context: Context) -> None:
-    """Makes new Python test files test the real code. Then puts back any test that was changed without leave."""
+    """Makes new Python test files test the real code. Then puts back any test that was changed without permission."""
     if context.small:
         keep_what_parses(context)
     repair_tests(context)

@@ -11,7 +11,7 @@ _MARKS = {f"h{level}": f"\n{'#' * level} " for level in range(1, 7)} | {"li": "\
 
 
 def readable(html: str, url: str) -> str:
-    """Headings, lists and links stay, in Markdown. Scripts, styles and menus go."""
+    """Turn HTML into text, with headings, lists and links in Markdown, and without scripts, styles and menus."""
     reader = _Reader(url)
     reader.feed(html)
     reader.close()

@@ -31,7 +31,7 @@ class Forbidden(Mistake):
 @dataclass(frozen=True)
 class Page:
     url: str
-    """After redirects."""
+    """The address of the page after any redirects."""
     kind: str
     text: str
     cut: bool
@@ -107,7 +107,7 @@ def download(
     transport: httpx2.BaseTransport | None = None,
     contact: str = "",
 ) -> Page:
-    """GET. A passing fault raises `ConnectionError` or `TimeoutError`, and any other `Mistake`.
+    """GET a URL. A temporary fault raises `ConnectionError` or `TimeoutError`, and any other raises `Mistake`.
 
     With a `transport`, no proxy is used: a proxy would look the host up again.
     """
@@ -138,7 +138,7 @@ def download(
 
 
 def download_json(url: str, parameters: Mapping[str, Any], contact: str = "") -> dict[str, Any]:
-    """From an endpoint that the crew chose, which may well be private."""
+    """GET a JSON object from an endpoint that the crew's author chose, and that may therefore be private."""
     with suppress(ValueError):
         if isinstance(answer := json.loads(download(url, parameters, contact=contact).text), dict):
             return answer

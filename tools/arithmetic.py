@@ -18,7 +18,7 @@ MOST_NUMBERS = 100_000
 _BITS = MOST_DIGITS * math.log2(10)
 
 Number = Fraction | float
-"""Exact for as long as it can be, so that 0.1 + 0.2 - 0.3 is 0."""
+"""A number stays an exact fraction for as long as it can, so that 0.1 + 0.2 - 0.3 is 0."""
 
 
 def _bits(value: Fraction) -> float:
@@ -45,7 +45,7 @@ def _whole(function: Callable[..., int], largest: float = math.inf) -> Callable[
 
 
 def _round(value: Number, digits: Number = 0.0) -> Number:
-    """Halves go away from zero, as at school."""
+    """Round to so many digits, with halves going away from zero."""
     scale = Fraction(10) ** max(-MOST_DIGITS, min(int(digits), MOST_DIGITS))
     return math.floor(abs(Fraction(value)) * scale + Fraction(1, 2)) / scale * (1 if value >= 0 else -1)
 

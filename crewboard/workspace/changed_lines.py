@@ -6,7 +6,7 @@ from .toolchain import toolchains
 from .tree import Tree
 
 Watched = dict[str, list[tuple[int, int]]]
-"""For each file, the first and last line of each stretch."""
+"""Maps each file to the first and last line of each changed range."""
 
 # They reach the probe in a variable, and a change of more than this is not worth watching line by line.
 _MOST_STRETCHES = 400

@@ -18,9 +18,9 @@ _faults: dict[str, str] = {}
 
 
 async def choose_sandbox(allow_none: bool = False) -> Sandbox:
-    """The strongest sandbox that works here, or the one that CREW_SANDBOX names.
+    """Return the strongest sandbox that works here, or the one that CREW_SANDBOX names.
 
-    If there is none: `UsageError`, or with `allow_none` one called `none` that confines nothing.
+    If there is none, raise `UsageError` or, with `allow_none`, return one called `none` that confines nothing.
     """
     tiers: Mapping[str, Tier] = {tier.name: tier for tier in (*TIERS, UNCONFINED)}
     forced = os.environ.get("CREW_SANDBOX", "")
@@ -56,7 +56,7 @@ def bubblewrap_remedy() -> str:
 
 
 async def _probe(sandbox: Sandbox) -> str:
-    """Why this sandbox is of no use, if it is not: Python must run in it, and a file outside be out of its reach."""
+    """Return why a sandbox is unusable, or "" if Python runs in it and cannot read a file outside it."""
     if not sandbox.tier.offered():
         return "not available on this machine"
     script = "python -S -c \"open('made', 'w')\" && ! cat \"$0\" 2>/dev/null && echo confined"

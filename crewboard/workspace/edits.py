@@ -1,4 +1,4 @@
-"""Exact edits."""
+"""Replacing an exact piece of text in a file."""
 
 import difflib
 import heapq
@@ -26,7 +26,7 @@ def apply_edit(text: str, old: str, new: str, *, everywhere: bool = False) -> st
 
 
 def _occurrences(text: str, old: str) -> list[int]:
-    """Where the first few begin. Unlike `str.count`, this sees those that overlap."""
+    """List where the first few occurrences of `old` begin. Unlike `str.count`, this sees those that overlap."""
     starts: list[int] = []
     while len(starts) < 8 and (start := text.find(old, starts[-1] + 1 if starts else 0)) >= 0:
         starts.append(start)

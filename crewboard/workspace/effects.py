@@ -28,7 +28,7 @@ class Effects:
 
 
 def loose_files(top: Folder, strays: Iterable[str], untracked: Untracked) -> Iterator[tuple[str, os.stat_result]]:
-    """Yield all but the folders in and among these entries, unless they are ignored or generated."""
+    """Yield every file and link at or below these paths, unless it is ignored or generated."""
     pending = sorted(strays, reverse=True)
     while pending:
         path = pending.pop()

@@ -46,7 +46,7 @@ class Prebuilt:
     toolchain: Toolchain
     recipe: str
     folder: Path
-    """It appears when the toolchain's `prebuild` has run for the first time."""
+    """The folder exists once the toolchain's `prebuild` has run for the first time."""
 
     def serves(self, paths: Iterable[str]) -> bool:
         return any(path.endswith(self.toolchain.extensions) for path in paths)
@@ -61,7 +61,7 @@ class Environment:
     """Folders within the readable ones that are covered, where the sandbox can do that."""
     path: tuple[Path, ...] = ()
     python_path: tuple[Path, ...] = ()
-    """A relative entry is within the workspace."""
+    """The entries of PYTHONPATH. A relative one is within the workspace."""
     links: Mapping[str, Path] = field(default_factory=dict)
     """Paths such as `workspace/node_modules`, from the folder above the workspace, and where they lead."""
     variables: Mapping[str, str] = field(default_factory=dict)
@@ -78,7 +78,7 @@ class Environment:
         return os.pathsep.join(dict.fromkeys([*map(str, self.path), "/usr/local/bin", "/usr/bin", "/bin"]))
 
     def over(self, other: "Environment") -> "Environment":
-        """Both environments. This one is searched first."""
+        """Merge two environments, so that this one is searched first and its variables win."""
         return Environment(
             self.readable + other.readable,
             self.hidden + other.hidden,
@@ -95,7 +95,7 @@ class Environment:
 
 
 def default_environment() -> Environment:
-    """A Python with only the standard library and pytest, and the programs of the other toolchains."""
+    """Describe a Python with only the standard library and pytest, and the programs of the other toolchains."""
     home = bare_python()
     installed = {Path(sys.base_prefix) / SITE_PACKAGES, Path(sysconfig.get_path("purelib"))}
     environment = Environment(
@@ -125,7 +125,7 @@ def default_environment() -> Environment:
                 readable.append(place)
     # In the user's order, so that each name finds the program that it finds outside.
     path = [folder for entry in os.get_exec_path() if (folder := Path(entry).absolute()) in folders]
-    # A folder of its own, as crewboard's other programs lie beside ruff.
+    # ruff is linked into a folder of its own, to keep the programs installed beside it off the PATH.
     ruff = Path(find_ruff_bin())
     linters = cached("linters", str(ruff), lambda folder: (folder / "ruff").symlink_to(ruff))
     path += [Path("/usr/local/bin"), Path("/usr/bin"), Path("/bin"), linters]
@@ -136,19 +136,19 @@ def default_environment() -> Environment:
 
 
 def real_python() -> Path:
-    """The interpreter behind any virtual environment."""
+    """Return the interpreter behind any virtual environment."""
     return Path(getattr(sys, "_base_executable", sys.executable)).resolve()
 
 
 def interpreter_files(python: Path) -> tuple[Path, ...]:
-    """What an interpreter needs to run. Not its whole prefix, which may be a home folder."""
+    """List what an interpreter needs to run. Its whole prefix may be a home folder, and so is not included."""
     prefix = python.resolve().parent.parent
     parts = ("lib", "lib64", "share/zoneinfo", "Python", "Python3", "Resources")
     return python, *(prefix / part for part in parts)
 
 
 def bare_python() -> Path:
-    """A virtual environment copied together from the installed pytest. It needs no network, and is built once."""
+    """Return a virtual environment that has only pytest. It is copied from ours, once and without the network."""
     with _building:
         return cached("python", _recipe(), _build_python)
 
@@ -174,7 +174,7 @@ def cache_place(kind: str, recipe: str) -> Path:
 
 
 def cached(kind: str, recipe: str, build: Callable[[Path], None]) -> Path:
-    """The folder that `build` fills for this recipe. Processes may race: it only ever appears whole."""
+    """Return the folder that `build` fills for this recipe. It appears atomically, so processes may race."""
     folder = cache_place(kind, recipe)
     if not folder.is_dir():
         folder.parent.mkdir(exist_ok=True)
@@ -234,7 +234,7 @@ def _build_python(home: Path) -> None:
 
 
 def _warm_up(home: Path) -> None:
-    """One real run proves the copy, and leaves bytecode for all that pytest loads: in the sandbox it could not."""
+    """Run pytest once, to check the copy and to write the bytecode that the read-only sandbox could not."""
     with temporary_folder() as folder:
         Path(folder, "pytest.ini").touch()
         Path(folder, "test_warm.py").write_text("def test_warm():\n    assert [1] == [2]\n")

@@ -21,7 +21,7 @@ _LARGEST_SEARCHED = 100_000
 class Extras:
     entries: Mapping[str, Entry] = field(default_factory=dict)
     tops: tuple[str, ...] = ()
-    """The top-most of them. What a command changes there is no part of its work."""
+    """The top-most ignored paths. What a command changes there is no part of its work."""
     origin: str = ""
     """The project's own folder. A link that names a place in it leads to that place in the checkout."""
 

@@ -21,13 +21,13 @@ _LFS_POINTER = re.compile(rb"version https://git-lfs\S+\noid sha256:(\w+)")
 class Change:
     before: Tree
     files: dict[str, str | None]
-    """Path to the hash of its new content, or None if it is deleted."""
+    """Maps each path to the hash of its new content, or to None if it is deleted."""
     unjudged: list[str] = field(default_factory=list)
-    """These changed too, but are links or may hold secrets, and so cannot be part of it."""
+    """The changed paths that are left out of the change, because they are links or may hold secrets."""
 
 
 def find_base(root: Path, ref: str | None) -> str | None:
-    """Return the commit at which the checked-out branch left `ref`, by default its latest. None is no commit yet."""
+    """Return the commit at which the checked-out branch left `ref` (by default HEAD), or None without commits."""
     try:
         git(root, "rev-parse", "--git-dir")
     except GitError as error:

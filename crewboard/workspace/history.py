@@ -42,7 +42,7 @@ def tracked_files(root: Path) -> set[str]:
 
 
 def read_history(root: Path, withheld: Container[str], commit: str | None = None) -> History:
-    """Make the `.git` for a repository or worktree. A part of one gets none, as its history holds the other parts.
+    """Make a checkout's `.git` from a repository or worktree. A subfolder gets none, as the history holds the rest.
 
     With `commit`, that is checked out, and no branch, tag or staged file leads to anything later.
     """

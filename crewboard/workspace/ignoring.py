@@ -15,7 +15,7 @@ CACHES = frozenset(
 )
 """Names that are never taken from the user's folder, and never part of a submission."""
 MODULES = "node_modules"
-"""Counts as ignored even where no ignore file says so."""
+"""This folder counts as ignored even where no ignore file says so."""
 
 Rules = list[tuple[str, GitIgnoreSpec]]
 """Each ignore file's patterns with the folder that they are relative to, outermost first."""
@@ -27,7 +27,7 @@ def _compiled(content: bytes) -> GitIgnoreSpec:
 
 
 def _is_pattern(line: str) -> bool:
-    """Git too passes over a line that it cannot read."""
+    """Tell whether a line of an ignore file is a valid pattern. Like git, we skip any other."""
     try:
         GitIgnoreSpec.from_lines([line], backend="simple")
     except (ValueError, re.error):
@@ -43,7 +43,7 @@ def rules_in(file: Path, folder: str) -> Rules:
 
 
 def outer_rules(root: Path) -> Rules:
-    """The rules of the git repository that the folder is, or is part of, unless they ignore the folder itself."""
+    """Return the rules of the git repository around or at this folder, unless they ignore the folder itself."""
     top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), None)
     if top is None:
         return []

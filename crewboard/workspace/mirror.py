@@ -43,7 +43,7 @@ Stamps = dict[str, Any]
 
 
 class Mirror:
-    """What was written into one folder, which every method is given."""
+    """Tracks what was written into one folder. The caller passes that folder to every method."""
 
     def __init__(self) -> None:
         self.intact: dict[str, Entry] = {}
@@ -125,7 +125,10 @@ class Mirror:
     def _write(
         self, folder: Folder, stamps: Stamps, prefix: str, plan: Stamps, entries: Mapping[str, Entry], tree: Tree | None
     ) -> None:
-        """A tree's entries replace whatever is in their way, and extras give way."""
+        """Write the planned entries.
+
+        A tree's entries replace whatever is in their way, and extras are skipped there.
+        """
         for name, below in plan.items():
             path = prefix + name
             is_folder = bool(below) or entries[path] is None

@@ -1,4 +1,4 @@
-"""Reading and changing a folder that a command has had its hands on, without ever following a link in it."""
+"""Reading and changing a folder that a command may have tampered with, without ever following a link in it."""
 
 import os
 import stat

@@ -33,7 +33,7 @@ _SIGNPOST = re.compile(r"(?i:readme.*)|AGENTS\.md|pyproject\.toml|package\.json|
 
 
 def repo_map(tree: Tree, request: str, max_chars: int = 4000) -> str:
-    """Folders, then files with their definitions, most relevant first. Never longer than `max_chars`."""
+    """List the folders, then the most relevant files with their definitions, in at most `max_chars` characters."""
     if not tree:
         return "The repository is empty."[: max(0, max_chars)]
     terms, names = _terms(request), set(re.findall(r"[\w$]+", request))
@@ -64,14 +64,14 @@ def _within(lines: Iterable[str], room: int) -> list[str]:
 
 
 def _terms(request: str) -> list[str]:
-    """The request's words, cut so that `limiting` finds `limiter`."""
+    """List the request's words, stemmed so that `limiting` finds `limiter`."""
     words = (word.lower() for word in _WORD.findall(request))
     stems = (re.sub(r"(?<=...)(ing|ed|ies|es|s|ation)$", "", word) for word in words if not _FILLER.fullmatch(word))
     return list(dict.fromkeys(stems))[:_MOST_TERMS]
 
 
 def _ranked(tree: Tree, request: str, terms: list[str]) -> list[str]:
-    """Rare words count most, and in a path more than in the text."""
+    """Sort the files by relevance. Rare words count most, and count more in a path than in the text."""
     needles = [term.encode() for term in terms]
     weights: dict[str, list[float]] = {}
     for path in tree:

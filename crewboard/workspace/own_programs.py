@@ -55,5 +55,5 @@ def _playwright() -> list[Path]:
 
 
 def _is_public(folder: Path) -> bool:
-    """A browser may lie among the user's own files."""
+    """Tell whether a folder is safe to expose in the sandbox, as a browser may lie among the user's own files."""
     return not Path.home().is_relative_to(folder) and folder.name not in ("bin", "Downloads")

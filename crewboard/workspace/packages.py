@@ -32,7 +32,7 @@ _FAULT = re.compile(r"^(?:ERROR:|error:|npm error|npm ERR!) *(?!A complete log)(
 
 
 def clean_requirement(raw: str, toolchain: Toolchain | str = "python") -> tuple[str, str]:
-    """A package's normal name, to compare with an allow-list, and the requirement as it is installed, or `Mistake`."""
+    """Return a package's normalised name and the requirement to install. Raises `Mistake` if it is no plain name."""
     toolchain = find_toolchain(toolchain) if isinstance(toolchain, str) else toolchain
     if toolchain.installer is None:
         raise Mistake(f"Packages cannot be installed for {toolchain.title}. Use its standard library.")

@@ -8,7 +8,7 @@ from ..errors import Mistake, Trespass
 MAX_NAME_BYTES = 200
 MAX_PATH_BYTES = 700
 
-# With its spellings on NTFS; HFS+ would also ignore invisible characters, which are refused anyway.
+# This matches how NTFS may spell `.git` too. HFS+ also ignores invisible characters, which are refused anyway.
 _GIT = re.compile(r"(\.git|git~1)[. ]*", re.IGNORECASE)
 _DEVICE = re.compile(r"(con|prn|aux|nul|com[1-9]|lpt[1-9])", re.IGNORECASE)
 _OUTSIDE, _IN_GIT = "is outside the workspace", "is inside .git"
@@ -16,7 +16,7 @@ _INVISIBLE = ("Cc", "Cf", "Cs", "Zl", "Zp")
 
 
 def clean_path(raw: str) -> str:
-    """The normal form of a relative POSIX path. Raises `Mistake` if it cannot name a file in the workspace."""
+    """Return the normal form of a relative POSIX path. Raises `Mistake` if it cannot name a file in the workspace."""
     path = raw.strip().replace("\\", "/")
     parts = [part for part in path.split("/") if part not in ("", ".")]
     if fault := _fault(path, parts):
@@ -52,5 +52,5 @@ def _fault(path: str, parts: list[str]) -> str:
 
 
 def folded(path: str) -> str:
-    """Equal for two paths that are one file on macOS."""
+    """Fold a path's case and Unicode form, so that two paths which are one file on macOS compare equal."""
     return path.lower() if path.isascii() else unicodedata.normalize("NFC", path).casefold()

@@ -6,7 +6,7 @@ from .scratch import Scratch
 
 
 class CheckoutPool:
-    """It never holds more than were once in use together. Any thread may use it."""
+    """A thread-safe pool of idle checkouts. It never holds more than were once in use together."""
 
     def __init__(self) -> None:
         self._idle: list[Scratch] = []
@@ -37,7 +37,7 @@ class CheckoutPool:
 
 
 def remove_in_background(scratch: Scratch) -> None:
-    """A large checkout takes seconds to remove. The thread is no daemon, so an exit waits for it."""
+    """Remove a checkout on a thread, as a large one takes seconds. The process waits for that thread at exit."""
     try:
         threading.Thread(target=scratch.remove, name="checkout-removal", daemon=False).start()
     except RuntimeError:  # The interpreter is shutting down.

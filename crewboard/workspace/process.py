@@ -30,11 +30,11 @@ class Quota:
     processes: int = 256
     file_size: int = 256 * 1024**2
     output: int = 64 * 1024**2
-    """A command that prints more is stopped."""
+    """The most that a command may print before it is stopped."""
     kept_output: int = 20_000
 
     def prelude(self) -> list[str]:
-        """Words that run a command with its variables, under the limits which the kernel holds for each process."""
+        """Return the command prefix that exports the variables and sets the kernel's limits for each process."""
         # The data limit, unlike the one on address space, leaves room for what Node.js reserves and never uses.
         limits = f"ulimit -c 0; ulimit -f {self.file_size // 512}; ulimit -d {self.memory // 1024}"
         exports = f'eval "${EXPORTS}"; unset {EXPORTS}'
@@ -42,7 +42,7 @@ class Quota:
 
 
 class _Output:
-    """The start and the end of a stream."""
+    """Keeps the start and the end of a stream."""
 
     def __init__(self, keep: int) -> None:
         self.size = 0
@@ -113,7 +113,7 @@ def _read(stream: int, patience: float) -> bytes | None:
 
 
 def _pump(process: subprocess.Popen[bytes], stream: int, output: _Output) -> bool:
-    """Take in output for a moment. False once the process has ended."""
+    """Read output for a moment, and tell whether the process still runs."""
     if chunk := _read(stream, _GLANCE):
         output.add(chunk)
     elif chunk is not None:
@@ -123,7 +123,7 @@ def _pump(process: subprocess.Popen[bytes], stream: int, output: _Output) -> boo
 
 
 def _excess(pid: int, quota: Quota) -> str:
-    """What the tree as a whole has too much of. The kernel's limit on processes would not bind root."""
+    """Say which limit the process tree as a whole exceeds, or return "". The kernel's limit would not bind root."""
     try:
         family = psutil.Process(pid).children(recursive=True)
     except psutil.Error:

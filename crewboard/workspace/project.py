@@ -30,9 +30,10 @@ _MOST_NAMED = 10
 
 
 class ProjectSandbox:
-    """Making one reads the project's folder, and so blocks. Without that folder, a checkout holds only its tree.
+    """Builds the sandbox for one project. The constructor reads the project's folder, and so blocks.
 
-    `command_lines` are the project's commands, and `folder` is where in the project its tests run.
+    Without that folder, a checkout holds only its tree. `command_lines` are the project's commands, and `folder` is
+    where in the project its tests run.
     """
 
     def __init__(
@@ -111,7 +112,7 @@ class ProjectSandbox:
         return fitting
 
     def _own_venv(self, root: Path, command_lines: Sequence[str]) -> Path | None:
-        """A virtual environment elsewhere counts if a command calls a program in it by its absolute path."""
+        """Find the project's virtual environment. One elsewhere counts if a command calls it by an absolute path."""
         programs = (words[0] for line in command_lines for words in simple_commands(line))
         named = [Path(program).parent.parent for program in programs if program.startswith("/")]
         return first_usable([*named, *self._venv_places(root, self._ignored)])
@@ -157,7 +158,7 @@ class ProjectSandbox:
         )
 
     def _set_up(self, command: str) -> SetUp:
-        """The command starts from what a fresh clone has, so that its result does not depend on what is ignored."""
+        """Prepare a set-up that starts from what a fresh clone has, so that ignored files do not affect its result."""
         settings: dict[str, Entry] = {}
         if self._root and self._repo:
             lister = Lister(self._root, str(self._root), with_secrets=True)

@@ -56,7 +56,7 @@ class Tally:
 
     @property
     def in_flight(self) -> str:
-        """The test or file that a process was busy with when it ended without a last word."""
+        """The test or file that a process was busy with when it ended without a `finish` record."""
         return next(filter(None, self._doing.values()), "")
 
     @property
@@ -151,7 +151,7 @@ def whole_test(name: str) -> str:
 
 
 def numbered(cases: Iterable[TestCase]) -> Sequence[TestCase]:
-    """Tell namesakes apart by a number, from the second on."""
+    """Add a number to the id of each case that repeats an earlier one's."""
     seen: Counter[str] = Counter()
     distinct = []
     for case in cases:

@@ -13,14 +13,14 @@ _EAST_BY_RULE = "LINT-14"
 
 @dataclass(frozen=True)
 class Repetition:
-    """`number` tells one repetition from another, and seeds whatever is `varied`."""
+    """One rerun of the tests. `number` tells it from the others, and seeds whatever is `varied`."""
 
     number: int = 0
     varied: Collection[Variation] = ()
 
     @property
     def order(self) -> int:
-        """0 is the runner's own order, 1 is its reverse, and any other number seeds a shuffle."""
+        """The order of the tests: 0 is the runner's own, 1 is its reverse, and any other number seeds a shuffle."""
         return self.number if "order" in self.varied else 0
 
     @property
@@ -30,5 +30,8 @@ class Repetition:
 
 
 def _east() -> str:
-    """Go and Node know a zone only by its name, and the C library knows that only if the machine has the zones."""
+    """Return a TZ value for UTC+14: the zone's name if this machine has its data, or else a POSIX rule.
+
+    The name is preferred because Go and Node understand no rule.
+    """
     return _EAST if any(Path(folder, _EAST).is_file() for folder in zoneinfo.TZPATH) else _EAST_BY_RULE

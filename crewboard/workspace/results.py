@@ -1,4 +1,4 @@
-"""From all that a test command left behind to what each test did, and whether the run proves anything."""
+"""Works out from a test command's records, reports and output what each test did, and whether that proves anything."""
 
 import re
 from collections.abc import Collection, Container, Iterable, Mapping, Sequence

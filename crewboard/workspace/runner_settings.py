@@ -9,7 +9,10 @@ from typing import Any
 
 
 def settings_in(name: str, text: str, keys: Sequence[str]) -> dict[str, Any]:
-    """The values under `keys`, which are dotted and may have wildcards. Raises `ValueError` for a malformed file."""
+    """Return the values under `keys`, which are dotted and may have wildcards.
+
+    Raises `ValueError` for a malformed file.
+    """
     if not text.strip():
         return {}
     if name.endswith((".toml", ".json")):
@@ -56,7 +59,7 @@ def _select(value: Any, wanted: list[str], trail: tuple[str, ...]) -> Iterator[t
 
 
 def collected_patterns(name: str, text: str) -> list[str]:
-    """The patterns of test files that a pytest settings file declares."""
+    """List the patterns of test files that a pytest settings file declares."""
     try:
         sections = settings_in(name, text, ("pytest", "tool:pytest", "tool.pytest", "tool.pytest.ini_options"))
     except ValueError:

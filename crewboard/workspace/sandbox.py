@@ -23,7 +23,7 @@ from .tree import Tree
 from .workers import on_worker
 
 ROOT = "\0"
-"""In a variable's value, stands for the folder that holds `workspace`, `tmp`, `report` and `cache`."""
+"""In a variable's value, this stands for the folder that holds `workspace`, `tmp`, `report` and `cache`."""
 
 _WHOLE_OUTPUT = 2_000_000
 _UNFIT = Ran(126, "The command is empty, too long, or has a null character.")
@@ -50,7 +50,7 @@ _FIXED = {
 
 @dataclass(frozen=True)
 class Sandbox:
-    """Get one from `choose_sandbox`. It serves any number of tasks and event loops."""
+    """Runs commands confined, for any number of tasks and event loops. `choose_sandbox` makes one."""
 
     tier: Tier
     environment: Environment
@@ -58,9 +58,9 @@ class Sandbox:
     extras: Extras = field(default_factory=Extras, repr=False)
     """What each checkout holds besides its tree."""
     pool: CheckoutPool | None = None
-    """Without one, each checkout is written anew and removed after its use."""
+    """The checkouts to reuse. Without a pool, each is written anew and removed after its use."""
     warm: str | None = None
-    """Whose work this is. A command finds in `cache` only what commands with the same name left there."""
+    """Names the build cache to use. A command finds in `cache` only what commands with the same name left there."""
     verified: bool = False
     """Use no earlier `cache`, and check a reused checkout by content. Where a daemon could be left, reuse none."""
 
@@ -73,7 +73,7 @@ class Sandbox:
         return self.tier.description
 
     def using(self, environment: Environment) -> "Sandbox":
-        """The same sandbox, with a project's or some packages' environment laid over its own."""
+        """Return the same sandbox, with a project's or some packages' environment laid over its own."""
         return replace(self, environment=environment.over(self.environment))
 
     async def run(
@@ -220,5 +220,5 @@ def _words(command: str | Sequence[str]) -> list[str]:
 
 
 def steady(output: str) -> str:
-    """Output without what differs from one run to the next, as it goes into prompts that are replayed."""
+    """Strip output of what differs from one run to the next, because it goes into prompts that are replayed."""
     return _ADDRESS.sub("0x...", re.sub(r"(?<![\w./-])(file://)?/workspace/", "", output))

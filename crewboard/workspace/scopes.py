@@ -19,10 +19,11 @@ _PYTEST_SETTINGS = ("pytest.ini", ".pytest.ini", "pytest.toml", "pyproject.toml"
 
 
 class Scopes:
-    """`writes` has each task's patterns, in the crew's order. `examiners` maps a task to the one that tests it.
+    """Decides which task may write which path.
 
-    With `test_command`, the Makefile or script that it calls counts as the runner's configuration.
-    `suppliers` has the patterns of the tasks that own nothing and fill in for the owners, and `supplied` their files.
+    `writes` has each task's patterns, in the crew's order. `examiners` maps a task to the one that tests it. With
+    `test_command`, the Makefile or script that it calls counts as the runner's configuration. `suppliers` has the
+    patterns of the tasks that own nothing and fill in for the owners, and `supplied` their files.
     """
 
     def __init__(
@@ -51,7 +52,10 @@ class Scopes:
         self._settings = {folded(name): keys for each in known for name, keys in each.runner_settings.items()}
 
     def owner(self, path: str) -> str | None:
-        """The task whose patterns match most specifically. In a tie, an examiner, and then the earlier task."""
+        """Name the task whose patterns match most specifically.
+
+        In a tie an examiner wins, and then the earlier task.
+        """
         ranks = {task: rank for task in self._writes if (rank := self._rank(task, path))}
         guarded = self._guard(path)
         return max(
@@ -117,7 +121,7 @@ class Scopes:
         return max(_specificity(line, path) for line in lines if patterns((line,)).match_file(path))
 
     def _guard(self, path: str) -> str:
-        """Why an examined task must keep away from this path, if it must."""
+        """Say why a task that another one tests may not write this path, or return "" if nothing forbids it."""
         if self._runner.match_file(folded(path)):
             return "configures or shadows the test runner"
         return "would be collected as a test" if self._tests.match_file(folded(path)) else ""
@@ -162,7 +166,7 @@ class Scopes:
 
 
 def _specificity(pattern: str, path: str) -> Rank:
-    """The exact path first; then the deepest folder named, the most literal characters, the fewest `**`."""
+    """Rank a match: the exact path first, then the deepest folder named, most literal characters, fewest `**`."""
     *folders, name = path.split("/")
     segments = pattern.strip("/").split("/")
     named = segments[:-1] if segments[-1] == name else segments
@@ -172,7 +176,7 @@ def _specificity(pattern: str, path: str) -> Rank:
 
 
 def _scripts(command: str) -> list[str]:
-    """Patterns of the files that a test command is made of."""
+    """List patterns for the Makefiles and scripts that a test command calls."""
     found, folder = [], "/"
     for program, *arguments in simple_commands(command):
         if program == "cd" and arguments:

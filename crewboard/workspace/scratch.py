@@ -26,15 +26,15 @@ _LARGEST_COPIED_SEED = 4096
 
 
 class Scratch:
-    """Only one thread uses it at a time."""
+    """One checkout's folder on disk. Only one thread may use it at a time."""
 
     def __init__(self) -> None:
         home, self._home = make_locked("checkout", _neutral_ground())
-        """Holds the scratch folder and, out of any command's sight, the caches of other users."""
+        """`_home` holds the scratch folder and, out of any command's sight, the caches that are not in use."""
         self.remove = weakref.finalize(self, _remove, home, self._home, os.getpid())
         self.path = home / _VISIBLE
         self.warm: list[str] = []
-        """Whose caches it has, the latest last."""
+        """The names of the build caches that this checkout has, the latest last."""
         self._user: str | None = None
         self._mirror = Mirror()
 
@@ -136,7 +136,7 @@ def _link_or_copy(source: str, target: str) -> None:
 
 
 def _placed(tree: Tree, extras: Extras) -> Tree:
-    """Turn the links that name the user's folder towards the checkout."""
+    """Return the tree with each link into the user's folder pointed at the same place in the checkout."""
     links = {path: relocated(path, target, extras.origin) for path, target in tree.links.items()}
     return tree if links == tree.links else Tree(tree.journal, tree.hashes, tree.modes, links)
 
@@ -154,7 +154,7 @@ def sweep_scratch() -> None:
 
 
 def _neutral_ground() -> Path:
-    """A temporary folder outside any project, as test runners look for their settings in the folders above."""
+    """Choose a temporary folder outside any project, as test runners look for settings in the folders above."""
     candidates = [Path(folder).resolve() for folder in (tempfile.gettempdir(), "/tmp", "/var/tmp")]
     for folder in candidates:
         stray = (above / name for above in (folder, *folder.parents) for name in _PROJECT_FILES)

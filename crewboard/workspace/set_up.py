@@ -44,7 +44,7 @@ _LINES_SHOWN = 20
 
 class SetUpFailed(Pause):
     is_the_networks = False
-    """The package index could not be reached."""
+    """Whether the cause is that the package index could not be reached."""
 
 
 @dataclass(frozen=True)
@@ -68,9 +68,9 @@ class SetUp:
         recipe = [command, project, sandbox.tier.mount, interpreter, _dependency_files(tree, command)]
         self._place = cache_place("set-up", json.dumps([*recipe, dict(sandbox.environment.variables)], sort_keys=True))
         self.prefix = self._place / "env"
-        """This is `$CREW_ENV`."""
+        """The folder that the command installs into, which it knows as `$CREW_ENV`."""
         self.files = self._place / "files"
-        """Holds the entries that the command made in its checkout."""
+        """The folder that keeps the entries which the command made in its checkout."""
         self._record = self._place / "made.json"
 
     @property
@@ -78,7 +78,7 @@ class SetUp:
         return self._record.is_file()
 
     def environment(self) -> Environment:
-        """Return what every command gets, from the set-up on."""
+        """Return the environment of the set-up command and of every command after it."""
         variables = {"CREW_ENV": str(self.prefix)} | {name: str(self.prefix / part) for name, part in _HOMES.items()}
         return Environment(readable=(self.prefix,), path=(self.prefix / "bin",), variables=variables)
 

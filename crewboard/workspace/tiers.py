@@ -47,7 +47,7 @@ class Tier:
     name: str
     description: str
     wrap: Callable[[Path, Environment], list[str]]
-    """From a scratch folder and an environment, the words to put before a command."""
+    """Takes a scratch folder and an environment, and returns the words to put before a command."""
     offered: Callable[[], bool]
     mount: str = ""
     """Where the command sees the scratch folder, if not at its real place."""
@@ -102,7 +102,7 @@ def _bubblewrap(scratch: Path, environment: Environment) -> list[str]:
 
 
 def _follow(paths: Iterable[Path]) -> tuple[dict[Path, str], list[Path]]:
-    """The symbolic links on the way to these paths, and the outermost real places where they end."""
+    """Return the symbolic links on the way to these paths, and the outermost real places where they end."""
     links: dict[Path, str] = {}
     ends: set[Path] = set()
     pending = [path.absolute() for path in paths if os.access(path, os.F_OK)]
@@ -140,7 +140,7 @@ def _landlock(mode: str) -> Callable[[Path, Environment], list[str]]:
 
 
 def seatbelt_profile(scratch: Path, environment: Environment) -> str:
-    """The profile for macOS's `sandbox-exec`: what it does not allow is denied, the network included."""
+    """Write the profile for macOS's `sandbox-exec`. What it does not allow is denied, the network included."""
 
     def within(paths: Iterable[Path | str]) -> str:
         real = sorted({os.path.realpath(path) for path in paths})

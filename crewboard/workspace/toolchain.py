@@ -49,7 +49,7 @@ class NewProject(BaseModel):
     runners: dict[str, str] = {}
     """The packages that are test runners, each with its command."""
     runner: str = ""
-    """The one of them to use if the spec names none."""
+    """The key in `runners` to use if the spec names none."""
     test: str = ""
     """The test command as a README gives it."""
     lint: str = ""
@@ -64,14 +64,14 @@ class Toolchain(BaseModel):
     title: str
     extensions: tuple[str, ...]
     test_command: str
-    """Runs every test; files to run alone are appended."""
+    """The command that runs every test. To run only some files, their paths are appended."""
     test_files: tuple[str, ...]
     """Patterns of the files that the runner collects."""
     aliases: tuple[str, ...] = ()
     markers: tuple[str, ...] = ()
     """Files at the root that mark a project in this language."""
     programs: tuple[str, ...] = ()
-    """Found on the PATH and made visible in the sandbox. The first is required."""
+    """The programs to find on the PATH and make visible in the sandbox. The first is required."""
     reads: tuple[str, ...] = ()
     """Folders that the programs need, absolute or relative to the folder above the first one's."""
     homes: dict[str, str] = {}
@@ -146,7 +146,7 @@ def patterns(lines: tuple[str, ...]) -> GitIgnoreSpec:
 
 
 def toolchains() -> dict[str, Toolchain]:
-    """The built-in toolchains, Python first, and the user's own, which may replace them."""
+    """Return the built-in toolchains, Python first, and the user's own, which may replace them."""
     own = sorted((config_folder() / "toolchains").glob("*.toml"))
     return _built_in() | {file.stem: _load(file, file.stat().st_mtime_ns) for file in own}
 
@@ -180,7 +180,7 @@ def _keys(file: Path) -> dict[str, Any]:
 
 
 def find_toolchain(language: str) -> Toolchain:
-    """The toolchain with this name or alias. Raises `UsageError` if there is none, or its program is missing."""
+    """Return the toolchain with this name or alias. Raises `UsageError` if there is none, or its program is missing."""
     known = toolchains()
     for toolchain in known.values():
         if language.strip().lower() in map(str.lower, (toolchain.name, toolchain.title, *toolchain.aliases)):
@@ -195,7 +195,7 @@ def find_toolchain(language: str) -> Toolchain:
 
 
 def toolchain_for(paths: Iterable[str]) -> Toolchain:
-    """The toolchain that these files are for: by their tests, then their markers, then their sources."""
+    """Choose the toolchain that fits these files best: by their tests, then their markers, then their sources."""
     files = set(paths)
     return max(toolchains().values(), key=lambda toolchain: toolchain.fit(files))
 
@@ -217,7 +217,7 @@ def _names(expressions: Iterable[str], text: str) -> list[str]:
 
 
 def runs_tests(command: str) -> bool:
-    """Whether a shell command calls a test runner."""
+    """Tell whether a shell command calls a test runner."""
     return starts_with(command, (_ANY_LANGUAGE,)) or any(each.is_run_by(command) for each in toolchains().values())
 
 
@@ -233,7 +233,7 @@ def starts_with(command: str, runners: Iterable[str]) -> bool:
 
 
 def simple_commands(command: str) -> list[list[str]]:
-    """The words of each command in a shell line."""
+    """List the words of each command in a shell line."""
     lexer = shlex.shlex(command.replace("\\\n", " "), posix=True, punctuation_chars="();|&\n")
     lexer.whitespace, lexer.whitespace_split = " \t\r", True
     commands: list[list[str]] = [[]]

@@ -22,12 +22,12 @@ _MOST_LINKS_FOLLOWED = 40
 
 
 def new_file_mode(content: bytes) -> int:
-    """A script is executable, and nothing else is."""
+    """Return a new file's permission bits, which make it executable only if it begins with `#!`."""
     return 0o755 if content.startswith(b"#!") else 0o644
 
 
 class Tree(Mapping[str, bytes]):
-    """Path to content. It never changes, and contents are fetched from the journal when asked for."""
+    """An immutable mapping of paths to contents, which are fetched from the journal on demand."""
 
     def __init__(
         self,
@@ -81,7 +81,7 @@ class Tree(Mapping[str, bytes]):
         return self.modes.get(path, new_file_mode(content)) & 0o777
 
     def text(self, path: str) -> str:
-        """A file's text, with `\\n` for line ends. Raises `Mistake` if it is missing or binary."""
+        """Return a file's text, with `\\n` for line ends. Raises `Mistake` if it is missing or binary."""
         if path not in self:
             name = path.rpartition("/")[2]
             near = [other for other in self if other.rpartition("/")[2] == name][:3]
@@ -105,7 +105,7 @@ class Tree(Mapping[str, bytes]):
         return self.journal.put([content])[0]
 
     def encoded(self, path: str, text: str) -> bytes:
-        """The bytes that `store` would keep. Raises `Mistake` if the file cannot hold the text."""
+        """Return the bytes that `store` would keep. Raises `Mistake` if the file cannot hold the text."""
         try:
             content = encode(text, self.get(path))
         except UnicodeEncodeError as error:
@@ -116,7 +116,7 @@ class Tree(Mapping[str, bytes]):
         return content
 
     def overlay(self, changes: Mapping[str, str | None]) -> "Tree":
-        """This tree with paths set to hashes or, for None, removed. Raises `Mistake` if a new name cannot be."""
+        """Return this tree with paths set to hashes or, for None, removed. Raises `Mistake` for an invalid new path."""
         if not changes:
             return self
         hashes = self._hashes.copy()
@@ -167,7 +167,7 @@ class Tree(Mapping[str, bytes]):
         for path in self:
             content = self[path]
             usual = 0o777 if content.startswith(b"#!") and path not in self.modes else 0o666
-            # Without a file object, which would take most of the time in a large repository.
+            # A file object would take most of the time in a large repository, so the descriptor is used.
             file = os.open(f"{folder}/{path}", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, usual)
             try:
                 while content:

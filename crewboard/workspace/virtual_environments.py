@@ -54,7 +54,7 @@ def own_code(venv: Path, origin: Path, tree: Tree) -> Environment:
 
 
 def _base_of_copied(venv: Path) -> tuple[Path, ...]:
-    """An interpreter that was copied in, not linked, finds its standard library through `home`."""
+    """List the files of the base interpreter, in which a copied one finds its standard library through `home`."""
     home = re.search(r"^home *= *(/.+)$", (venv / "pyvenv.cfg").read_text("utf-8", "replace"), re.MULTILINE)
     python = Path(home[1].strip(), "python3") if home else None
     return (
@@ -71,13 +71,13 @@ def _has_pytest(venv: Path) -> bool:
 
 
 def _can_borrow(venv: Path) -> bool:
-    """Whether our pytest runs on its Python. On one before 3.11, it would need packages that we do not have."""
+    """Tell whether our pytest runs on its Python. On one before 3.11, it would need packages that we do not have."""
     minors = [re.search(r"3\.(\d+)", site.parent.name) for site in _sites(venv)]
     return (venv / "bin/python").resolve() == real_python() or any(found and int(found[1]) >= 11 for found in minors)
 
 
 def _editable_roots(venv: Path, root: Path) -> list[Path]:
-    """The project's folders that an editable install puts on the import path, relative to the project."""
+    """List the project's folders that an editable install puts on the import path, relative to the project."""
     found: list[Path] = []
     for site in _sites(venv):
         for file in sorted([*site.glob("*.pth"), *site.glob("*.egg-link")]):

@@ -15,7 +15,7 @@ _lock = threading.Lock()
 
 
 def concurrent_sandboxes() -> int:
-    """How many commands run at once in this process; the rest wait, and their time-outs with them."""
+    """Return how many commands run at once in this process; the rest wait, and their time-outs with them."""
     return max(2, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
 
 

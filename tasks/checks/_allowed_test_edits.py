@@ -22,13 +22,13 @@ class AllowedEdits:
     counted: Any
     """The latest submission that was run against the code, if any."""
     runs: list[Any]
-    """The results of that."""
+    """The results of the checks that ran that submission."""
     conceded: set[str]
-    """Ids of the tests, or whole files, that an objection which it must answer is about."""
+    """Ids of the tests, or whole files, that a standing objection to the tests' author is about."""
     overruled: set[str]
     """Ids of that submission's tests, or whole files, that were ruled wrong."""
     hopeless: set[str]
-    """Those of them that were ruled wrong on the same case in an earlier version too."""
+    """Ids of the overruled tests that were ruled wrong on the same case in an earlier version too."""
     faulted: set[str]
     """Ids of the tests, or whole files, that a check has found fault with since."""
     unclear: set[str]
@@ -44,11 +44,11 @@ class AllowedEdits:
 
     @property
     def questioned(self) -> set[str]:
-        """The ids and files that are free for a reason of their own, short of having been ruled wrong."""
+        """The ids and files that may change for a reason of their own, short of having been ruled wrong."""
         return self.conceded | self.faulted | self.unclear
 
     def why(self, test_id: str, test: Test | None) -> str:
-        """Why this test may change; empty if it may not. One that is not Python has no `test`."""
+        """Say why a test may change, or return "" if it may not. `test` is None for one that is not Python."""
         if {test_id, test_id.partition("::")[0]} & self.overruled:
             return "the arbiter ruled it wrong"
         if {test_id, file_of(test_id)} & self.faulted:
@@ -165,7 +165,7 @@ def _amended(then: dict[str, Any], now: dict[str, Any], *, for_a_test: bool) -> 
 
 
 def _declared(tree: ast.Module | ast.ClassDef) -> set[tuple[str, str]]:
-    """Each statement, under the name by which a test would use it: for a field or a dunder, its class's."""
+    """Pair each statement with the name by which a test would use it: for a field or a dunder, its class's."""
     found: set[tuple[str, str]] = set()
     for node in tree.body:
         if isinstance(node, ast.ClassDef):

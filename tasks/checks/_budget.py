@@ -36,7 +36,7 @@ def seconds_allowed(context: Context) -> float:
 
 
 class Budget:
-    """The clock runs from when it is made."""
+    """A time limit that starts to run when it is made."""
 
     def __init__(self, seconds: float) -> None:
         self._end = time.monotonic() + seconds

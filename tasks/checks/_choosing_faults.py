@@ -16,7 +16,10 @@ _MOST_FILES = 10
 
 
 def faults_to_try(context: Context) -> list[Fault]:
-    """Each function gets a fault before any gets a second, so that a short budget still looks at all of the change."""
+    """List the faults to try.
+
+    Each function gets one before any gets a second, so a short budget still sees them all.
+    """
     found = list(_in_tested_code(context) if kind_of(context) == "tests" else _in_the_change(context))
     on_line: Counter[str] = Counter()
     in_function: Counter[tuple[str, str]] = Counter()

@@ -23,4 +23,4 @@ class ExampleRun:
     examples: Mapping[str, Example] = field(default_factory=dict)
     """The example that each of those names stands for, if it is of this request."""
     holding_before: Callable[[], set[str]] = set
-    """Names the examples that hold on the code before the change."""
+    """Returns the names of the failing examples that hold on the code before the change."""

@@ -21,7 +21,7 @@ _FOR_EARLIER_TESTS = 1 / 8
 
 @dataclass
 class Trial:
-    """A fault that does not compile, or that runs out of time, is neither caught nor a survivor."""
+    """The result of trying one fault. One that does not compile, or times out, is neither caught nor a survivor."""
 
     fault: Fault
     was_run: bool = True
@@ -29,13 +29,16 @@ class Trial:
     survives: bool = False
     by_assertion: set[str] = field(default_factory=set)
     by_crash: set[str] = field(default_factory=set)
-    """These tests expected what is no longer raised, and met another error."""
+    """The tests that expected the error which is no longer raised, and met another one."""
     left_out: int = 0
-    """So many earlier tests reach the fault, but did not fit into the budget."""
+    """How many earlier tests reach the fault, but did not fit into the budget."""
 
 
 class Trials:
-    """`control` is the run of the new tests on the sound code, and `passing` are those of them that count."""
+    """Tries faults on the tests.
+
+    `control` is the run of the new tests on the unmutated code, and `passing` are those of them that count.
+    """
 
     def __init__(
         self, context: Context, control: TestRun, passing: Sequence[str], budget: Budget, seconds: float
@@ -52,7 +55,10 @@ class Trials:
             self.done.append(trial)  # At once, as what is still wanted may depend on it.
 
     def new_tests_reaching(self, fault: Fault) -> list[str]:
-        """A test that was not seen to run any changed line may have done so out of sight, and so counts too."""
+        """List the new tests that may run the fault's line.
+
+        A test that was not seen to run any changed line may have done so out of sight, and so counts too.
+        """
         reach = self._control.reach
         lines = reach.lines.get(fault.path, {}) if reach else {}
         if not reach or fault.kind == "hunk" or fault.lines[0] not in lines or "" in lines[fault.lines[0]]:
@@ -69,7 +75,10 @@ class Trials:
         return trial
 
     def _earlier_tests_reaching(self, trial: Trial) -> list[TestCase]:
-        """Choose the quickest. Where lines are not watched, a test is taken to reach the files that it names."""
+        """Choose the quickest earlier tests that reach the fault.
+
+        Outside Python, a test reaches the files that it names.
+        """
         fault, reach, context = trial.fault, self.earlier.reach, self._context
         cases = [case for case in self.earlier.cases if case.outcome == "passed" and case.id not in self.passing]
         if fault.path.endswith(".py"):

@@ -32,7 +32,10 @@ _MOST_HUNKS = 60
 
 @dataclass(frozen=True)
 class Fault:
-    """A `subtle` one may well be within the spec. It can show that a test is strong, but never that one is missing."""
+    """One deliberate change to a source file.
+
+    A `subtle` one may well be within the spec. It can show that a test is strong, but never that one is missing.
+    """
 
     path: str
     lines: tuple[int, ...]

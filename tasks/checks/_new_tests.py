@@ -121,7 +121,7 @@ def run_before(context: Context, instead: dict[str, str] | None = None) -> TestR
 def run_with_change(
     context: Context, targets: Sequence[str], changes: Mapping[str, str | None] | None = None, **options: Any
 ) -> TestRun:
-    """Run some tests on the change and what it builds on. At the gate that experiment is not made again."""
+    """Run some tests on the change and what it builds on. Other work is left out, so the gate can reuse the result."""
     options = {"timeout": context.project.timeout, **options}
     return context.test(targets, changes, without=tasks_beside(context), **options)
 
@@ -208,7 +208,7 @@ def with_criteria(context: Context, ran: TestRun, written: Iterable[TestCase]) -
 
 
 def _sole_criterion(context: Context) -> tuple[str, ...]:
-    """Where there is only one criterion, every new test is of it."""
+    """Return the id of the only criterion, which every new test then covers, or nothing if there is not just one."""
     criteria = criteria_of(context)
     return (criteria[0]["id"],) if len(criteria) == 1 else ()
 

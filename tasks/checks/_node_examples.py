@@ -39,7 +39,7 @@ const { inspect, isDeepStrictEqual } = require("node:util");
 
 
 def run_node_examples(context: Context, examples: Sequence[Example]) -> ExampleRun | None:
-    """Return None if no example is of a function that the task's scripts export."""
+    """Run the examples in Node.js, or return None if none is of a function that the task's scripts export."""
     paths = [
         path for path in context.paths(context.task) if path.endswith(_SCRIPTS) and not is_test_file(context, path)
     ]
@@ -67,7 +67,7 @@ def run_node_examples(context: Context, examples: Sequence[Example]) -> ExampleR
 
 
 def _as_json(example: Example, path: str) -> str:
-    """Return nothing for an example that has no like in JavaScript, such as one with a set or a keyword."""
+    """Encode an example for the script, or return "" if JavaScript cannot express it, as with a set or a keyword."""
     call = ast.parse(example.call, mode="eval").body
     if not isinstance(call, ast.Call) or call.keywords or not example.call.startswith(example.function):
         return ""

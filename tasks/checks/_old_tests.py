@@ -49,7 +49,7 @@ class Comparison:
 
 
 def _relatives(case: TestCase) -> str:
-    """Runs and subtests are told apart by small numbers, so only a long word in their ids may vary."""
+    """Return a case's id without what may vary between runs. The small numbers of runs and subtests are kept."""
     return family(case.whole) + re.sub(r"(?=[\w.:-]*\d)[\w.:-]{8,}", "#", case.id.removeprefix(case.whole))
 
 
@@ -126,7 +126,10 @@ def _names(sentence: str, test_id: str) -> bool:
 
 
 def _is_named_itself(request: str, test_id: str) -> bool:
-    """A skipped test is wanted only by its own name, as a file or a group may hold many that cannot run here."""
+    """Tell whether the request asks by the test's own name for it to pass.
+
+    Only that revives a skipped test, as a file or a group may hold many that cannot run here.
+    """
     name = without_parameters(test_id).rpartition("::")[2]
     naming = [each for each in sentences(request) if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", each)]
     return any(re.search(r"(?i)\b(pass|green)", each) and _is_named(each, test_id) for each in naming)

@@ -36,13 +36,16 @@ def protect_tests(context: Context) -> None:
             shared_mended |= not is_test_file(context, path) and text_of(context, path) != before
     for path in sorted(suites):
         before, now = versions[path]
-        # One that does not parse goes back to its author, and is held to the record afterwards.
+        # A file that does not parse goes back to its author, and is compared once it does.
         if is_python(now or ""):
             _keep_each(context, path, before or "", now or "", leave, shared_mended=shared_mended)
 
 
 def silenced(context: Context, cases: Iterable[Any]) -> list[str]:
-    """The counted tests that no longer run in full, though nothing allows that. No reading of source can tell all."""
+    """List the counted tests that no longer run in full, though nothing allows that.
+
+    The source alone may not show it.
+    """
     leave, current = allowed_edits(context), context.output()
     if leave.counted is None or (current and current.id == leave.counted.id):
         return []
@@ -57,7 +60,7 @@ def silenced(context: Context, cases: Iterable[Any]) -> list[str]:
         path, _, name = test_id.partition("::")
         tests = tests_in(_counted_text(context, path, leave) or "") if path.endswith(".py") else {}
         written = test_named(name, tests)
-        # Another test's leave may extend to this one, through a table or a base class that they share.
+        # Permission to change another test may extend to this one, through a shared table or base class.
         ids = {test_id, f"{path}::{written}", *(each for each in leave.overruled if _share(each, path, written, tests))}
         return any(leave.why(each, tests.get(written)) for each in ids) or is_overridden(context, test_id)
 
@@ -77,7 +80,7 @@ def _live(cases: Iterable[Any]) -> list[str]:
 
 
 def _keep_whole(context: Context, path: str, before: str | None, now: str | None, leave: AllowedEdits) -> None:
-    """A file that is not Python tests may grow, and lose or override anything only with leave."""
+    """Restore a file other than a Python test module if it lost or overrode anything without permission."""
     if before is None and not (leave.counted and path.rpartition("/")[2] == "conftest.py"):
         return
     if only_grew(context, path, before or "", now or "", counted=bool(leave.counted)):
@@ -96,7 +99,7 @@ def _keep_whole(context: Context, path: str, before: str | None, now: str | None
 
 
 def _changed_without_leave(context: Context, path: str, before: str, now: str, leave: AllowedEdits) -> list[str]:
-    """Name the tests of a file that lost a line, though the leave to change it was for others."""
+    """Name the tests of a file that lost a line, though only other tests in it were allowed to change."""
     if path.endswith(".py") or is_overridden(context, path):
         return []
     users = with_renames(context, original(context, path) or "", now)
@@ -160,7 +163,7 @@ def _keep_each(context: Context, path: str, before: str, now: str, leave: Allowe
         else:
             whys[name] = leave.why(f"{path}::{name}", test)
     shifts = {name: _shift(test, new[name]) for name, test in old.items() if name in new}
-    # Set-up that a test with leave rests on may change under the crew's other tests too, but never under the user's.
+    # If a test may change, so may its set-up, even under the crew's other tests, but never under the user's.
     mended = {each for name, shift in shifts.items() if whys[name] for each in shift}
     frozen = {
         each
@@ -193,12 +196,12 @@ def _written(path: str, ids: set[str], tests: dict[str, Test]) -> set[str]:
 
 
 def _extends(test: Test, later: Test) -> bool:
-    """It is the same test, with at most more cases, or more statements at its end."""
+    """Tell whether `later` is the same test, with at most more cases or more statements at its end."""
     return f"{later.piece.text}\n".startswith(f"{test.piece.text}\n") and test.piece.rows <= later.piece.rows
 
 
 def _shift(test: Test, later: Test) -> set[str]:
-    """The set-up that came or went under a test. Rows that came take nothing away."""
+    """Return the set-up that was added or removed under a test. Added rows of parameters do not count."""
     then, now = ({piece.text for piece in each.support} for each in (test, later))
     if later.piece.text.startswith(f"{test.piece.text}\n"):  # What only the further statements use is theirs.
         used = set(re.findall(r"\w+", test.claim))
@@ -207,7 +210,7 @@ def _shift(test: Test, later: Test) -> set[str]:
 
 
 def _counted_text(context: Context, path: str, leave: AllowedEdits) -> str | None:
-    """As it was when the tests last counted, or else before the run."""
+    """Return a file's text as it was when the tests last counted, or else before the run."""
     with suppress(Mistake):
         return context.read(path, original=leave.counted is None, version=leave.counted)
     return None

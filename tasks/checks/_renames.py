@@ -23,7 +23,10 @@ def with_renames(context: Context, before: str, now: str) -> str:
 
 
 def _is_renamed(old: str, new: str, asked: set[str]) -> bool:
-    """A name that is quoted may be an expected value, so it counts only in an import."""
+    """Tell whether two lines differ only in `asked` names.
+
+    A quoted one may be a value, so it counts only in imports.
+    """
     if not re.search(r"\b(import|require|from)\b", old) and _quoted(old) != _quoted(new):
         return False
     parts, others = _NAME.split(old), _NAME.split(new)

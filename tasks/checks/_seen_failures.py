@@ -26,7 +26,7 @@ class SeenFailure:
     files: dict[str, str]
     """A reviewer's test, which is no task's file."""
     is_of_the_same_code: bool
-    """Those files differed only in their comments and layout."""
+    """Whether the files in `code` differ from the present ones only in comments and layout."""
 
 
 def seen_failures(context: Context) -> list[SeenFailure]:

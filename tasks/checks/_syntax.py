@@ -114,7 +114,7 @@ def line_of(node: Any) -> int:
 
 
 def _is_error(node: Any) -> bool:
-    """The parser makes up a token of no length where one is missing, such as a last closing brace."""
+    """Tell whether a node is a syntax error, or an empty token that the parser made up for a missing bracket."""
     return bool(node.kind() == "ERROR" or (node.kind() in ("}", ")", "]") and not node.text()))
 
 
@@ -139,7 +139,7 @@ def _is_function(node: Any) -> bool:
 
 
 def _name(node: Any) -> str:
-    """A function without a name of its own takes that of whatever it is assigned to."""
+    """Return a function's or class's name or, if it has none, that of whatever it is assigned to."""
     parent = node.parent()
     found = node.field("name") or parent.field("name") or parent.field("left") or parent.field("key")
     return str(found.text()).rpartition(".")[2] if found else ""

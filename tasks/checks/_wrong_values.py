@@ -73,7 +73,7 @@ class Edit(NamedTuple):
     """What takes the node's place."""
     kind: Kind
     change: str = ""
-    """How it is told, unless the code before and after says it well enough."""
+    """The description of the edit, or "" if the code before and after says it well enough."""
 
 
 def wrong_results(node: Any, grammar: str) -> Iterator[Edit]:

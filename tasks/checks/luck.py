@@ -35,7 +35,7 @@ class _Reruns:
         vary: Collection[_Variation] = (),
         changes: Mapping[str, str | None] | None = None,
     ) -> TestRun | None:
-        """None means that the budget is spent."""
+        """Run the targets again, or return None if the budget is spent."""
         if not self.budget.allows(self.seconds):
             return None
         return run_with_change(self.context, targets, changes, repeat=repeat, vary=vary)
@@ -76,7 +76,7 @@ def not_luck(context: Context) -> Outcome:
 
 
 def _when_alone(reruns: _Reruns, case: TestCase) -> Finding:
-    """The test passed within the whole suite, and has now failed without it."""
+    """Find out why a test that passed within the whole suite has failed without it."""
     again = [reruns.run([without_parameters(case.id)], repeat) for repeat in (1, 2)]
     if all(_fails(ran, case.id) for ran in again):
         return _leans_on_others(case, "fails unless the rest of the suite runs too")
@@ -84,7 +84,7 @@ def _when_alone(reruns: _Reruns, case: TestCase) -> Finding:
 
 
 def _when_varied(reruns: _Reruns, case: TestCase, repeat: int) -> Finding:
-    """Find out which of the conditions it is, as the order is for the tests' author to mend."""
+    """Find out which varied condition made a test fail, because only the order is for the tests' author to mend."""
     targets = test_targets(reruns.context)
     cause = next((each for each in _EVERYTHING if _fails(reruns.run(targets, repeat, [each]), case.id)), None)
     if cause is None or _fails(reruns.run(targets, repeat), case.id):
@@ -96,9 +96,9 @@ def _when_varied(reruns: _Reruns, case: TestCase, repeat: int) -> Finding:
 
 
 def _failing_again(reruns: _Reruns, seen: list[SeenFailure]) -> Iterator[Finding]:
-    """A test that failed every time on the earlier code is mended once it passes. Any other has to pass many times.
+    """Rerun the tests that failed on one earlier version, and yield a finding if one still fails now and then.
 
-    All of `seen` failed on the same version.
+    A test that failed every time on the earlier code is mended once it passes. Any other has to pass many times.
     """
     targets = sorted({without_parameters(each.test) for each in seen})
     tests = {path: text for each in seen for path, text in each.files.items()}
@@ -138,7 +138,7 @@ def _has_an_author(context: Context) -> bool:
 
 
 def _for_the_task(context: Context, findings: list[Finding]) -> list[Finding]:
-    """Tie each point to the test's text, as a mended test makes a new claim."""
+    """Tie each finding's key to the text of its test file, as a mended test makes a new claim."""
     return [
         each.model_copy(
             update={

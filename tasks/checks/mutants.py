@@ -109,7 +109,7 @@ def try_mutants(context: Context, most: int | None = None, seconds: float | None
 
 
 class _Proof:
-    """Which criteria have a test that notices a fault. A mere crash shows only that the test runs the code."""
+    """Finds which criteria have a test that notices a fault. A mere crash shows only that the test runs the code."""
 
     def __init__(self, context: Context, cases: Sequence[TestCase], trials: Trials) -> None:
         self._context, self._trials = context, trials
@@ -126,12 +126,12 @@ class _Proof:
         return before.union(*(trial.by_crash for trial in self._trials.done))
 
     def _waiting(self) -> set[str]:
-        """Return the tests of the criteria that nothing has spoken for yet."""
+        """Return the tests of the criteria for which no test has noticed a fault yet."""
         noticing = self._asserting() | self._crashing()
         return {test for tests in self._tests.values() if not tests & noticing for test in tests}
 
     def look_further(self, faults: Sequence[Fault], most: int) -> None:
-        """Give those tests further faults to notice, until each criterion has its proof."""
+        """Try up to `most` further faults on the tests of the unproven criteria, until each criterion is proven."""
         waiting, trials = self._waiting, self._trials
         wanted = (fault for fault in faults if waiting().intersection(trials.new_tests_reaching(fault)))
         trials.run(islice(wanted, most), among=waiting())
@@ -156,7 +156,7 @@ class _Proof:
         return weaknesses, sorted(set(map(without_parameters, idle)))
 
     def _unguarded_code(self, criterion: str) -> str:
-        """Its tests may notice faults elsewhere, while all in a function or an error that it names go unnoticed."""
+        """Report a function or error that the criterion names and in which no fault was caught, or return ""."""
         judged = [
             each for each in self._trials.done if each.is_caught or (each.survives and each.fault.kind != "subtle")
         ]
@@ -168,7 +168,7 @@ class _Proof:
 
 
 def _failures_on_the_old_code(context: Context) -> list[TestCase]:
-    """The old code is the most telling fault of all, unless a skeleton stands in for it or a name is merely missing."""
+    """List the tests that fail on the old code, unless a skeleton stands in for it or they only look for a name."""
     if kind_of(context) not in ("feature", "fix") or skeletons_before(context):
         return []
     failures = [*context.baseline().failures, *(run_before(context).failures if test_targets(context) else ())]
@@ -176,7 +176,7 @@ def _failures_on_the_old_code(context: Context) -> list[TestCase]:
 
 
 def _by_the_old_code_alone(context: Context) -> dict[str, str]:
-    """Where no fault can be tried, the tests must fail on the old code for a better reason than a missing name."""
+    """Mark every criterion as unproven if the tests fail on the old code only because a name is missing."""
     if kind_of(context) not in ("feature", "fix") or skeletons_before(context) or not test_targets(context):
         return {}
     failures = run_before(context).failures

@@ -93,7 +93,7 @@ def opens_pages(context: Context) -> Outcome:
 
 
 def _pages_to_open(context: Context) -> tuple[list[str], list[str] | None]:
-    """Choose the pages as the user would meet them, and the options of `browse`. None if that cannot be done here."""
+    """Choose the pages as the user would meet them, and the options of `browse`, which are None if it cannot run."""
     pages, command = pages_of(context), context.project.start
     if not command:
         readme = text_of(context, "README.md") or ""
@@ -108,12 +108,12 @@ def _pages_to_open(context: Context) -> tuple[list[str], list[str] | None]:
 
 
 def _served(pages: list[str]) -> list[str]:
-    """Where a server keeps a page is for its tests to know. One in the root is taken to be under its own name."""
+    """Keep the pages in the root, as only their addresses on the server can be guessed."""
     return [page for page in pages if "/" not in page]
 
 
 def _is_whole(context: Context) -> bool:
-    """Of several work items, only the last has the project's entry point and manifest."""
+    """Tell whether this is the last work item, which alone has the project's entry point and manifest."""
     parts = spec_of(context).get("parts") or [context.item]
     return not isinstance(context.item, dict) or context.item["name"] == parts[-1]["name"]
 
@@ -148,6 +148,6 @@ def _is_a_server(context: Context) -> bool:
 
 
 def _known_not_to_start(context: Context) -> str:
-    """Finding that out again would take a minute each time."""
+    """Return an earlier check's report that the old code does not start either, as finding out takes a minute."""
     results = [each for each in context.board() if each.kind == "check" and each.task == context.task]
     return next((each.not_run for each in results if each.not_run.startswith("before the change too")), "")

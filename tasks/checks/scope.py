@@ -74,7 +74,7 @@ def keeps_expected_data(context: Context) -> Outcome:
 
 
 def _changed_earlier_tests(context: Context) -> Iterator[tuple[str, str]]:
-    """Only a task that writes both the code and its tests can do this."""
+    """Yield the file and name of each earlier test that the task changed, as one that also writes tests can."""
     for path in context.paths(context.task):
         grammar, before = grammar_of(context, path), original(context, path)
         is_test = any(
@@ -88,7 +88,7 @@ def _changed_earlier_tests(context: Context) -> Iterator[tuple[str, str]]:
 
 
 def _lost_functions(context: Context) -> Iterator[Finding]:
-    """One that moved to another of the changed files is not lost."""
+    """Yield a finding for each file that lost a definition, unless that moved to another of the changed files."""
     paths = [path for path in [*context.paths(context.task), *deleted(context)] if grammar_of(context, path)]
     output = context.output()
     now = {path: context.read(path, version=output) if text_of(context, path) else "" for path in paths}
@@ -125,7 +125,7 @@ def _removals(context: Context) -> list[str]:
 
 
 def _is_listed(context: Context, path: str) -> bool:
-    """A link in the list stands for the file that it leads to."""
+    """Tell whether the spec lists this path. A listed link stands for the file that it leads to."""
     listed = files_of(context) + list(_KEPT_UP_BY_DEV) * (not context.project.is_repository)
     links = next(each.repo.links if each.repo else {} for each in context.board() if each.kind == "started")
     listed += [posixpath.normpath(posixpath.join(each, "..", links[each])) for each in listed if each in links]

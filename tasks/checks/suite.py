@@ -96,7 +96,10 @@ def _objection(context: Context, case: TestCase) -> Finding:
 def _about_old_tests(
     context: Context, ran: TestRun, written: Sequence[TestCase], flaky: set[str], *, only_faults_of_code: bool
 ) -> list[Finding]:
-    """While a new test fails, the code may yet change, and so the tester is not asked to follow it."""
+    """Report the earlier tests that are outdated, broken or still not mended.
+
+    While a new test fails the code may yet change, so `only_faults_of_code` leaves out what the tester would mend.
+    """
     comparison, own = Comparison.of(context.baseline(), ran), {case.id for case in written}
     unloaded = [case for case in comparison.added if did_not_load(case) and file_of(case.id) != REQUEST_EXAMPLES]
     outdated = [case for case in unloaded if holds_an_override(context, case)]
@@ -157,7 +160,7 @@ def _gaps(context: Context, cases: Sequence[TestCase], written: Sequence[TestCas
 
 
 def _needs_a_new_test(context: Context) -> bool:
-    """A task without any file has been told so by `fails-on-skeleton`."""
+    """Tell whether the task owes a new test. One that wrote no file has been told so by `fails-on-skeleton`."""
     wanted = kind_of(context) in ("feature", "fix") and criteria_of(context) and context.paths(context.task)
     return bool(wanted and context.against and not has_a_red_test(context))
 

@@ -25,7 +25,7 @@ _PATCHING = {"patch", "setattr"}
 
 
 def callable_from(context: Context, path: str, tree: ast.Module) -> list[Function]:
-    """The functions of a test file, of the test-side modules that it imports, and of its conftest.py files."""
+    """List the functions of a test file, of the test-side modules that it imports, and of its conftest.py files."""
     file = PurePosixPath(path)
     imports = (ast.unparse(node).replace(",", " ").replace(".", " ") for node in tree.body if isinstance(node, Import))
     wanted = {"conftest", *(word for line in imports for word in line.split())}
@@ -40,7 +40,7 @@ def callable_from(context: Context, path: str, tree: ast.Module) -> list[Functio
 
 
 def asserts_something(test: Function, functions: list[Function]) -> bool:
-    """By itself, or through any of the functions."""
+    """Tell whether a test asserts anything, by itself or through any of these functions."""
     reached = [test]
     for function in reached:
         if any(map(_asserts, ast.walk(function))):
@@ -51,7 +51,7 @@ def asserts_something(test: Function, functions: list[Function]) -> bool:
 
 
 def stand_ins(path: str, tree: ast.Module, modules: Mapping[str, str]) -> Iterator[str]:
-    """Copies and mocks of what is under test. A mock of one declared function may serve the test of another."""
+    """Report each copy or mock of the code under test. A mock of one function may serve the test of another."""
     own = bound_names(ast.Module([node for node in tree.body if not isinstance(node, Import)], []))
     aliases = {each.asname: each.name for each in ast.walk(tree) if isinstance(each, ast.alias) and each.asname}
     everything = {node.name for skeleton in modules.values() for _, node in definitions(tree_of(skeleton))}
@@ -72,7 +72,7 @@ def stand_ins(path: str, tree: ast.Module, modules: Mapping[str, str]) -> Iterat
 
 
 def _replaced(node: ast.AST) -> str:
-    """The dotted name of what it patches, if anything."""
+    """Return the dotted name of what a node patches, or "" if it patches nothing."""
     match node:
         case ast.Assign(targets=[ast.Attribute() as target]):
             return ast.unparse(target)

@@ -23,7 +23,7 @@ _CORRECTION = re.compile(
     r"(?i)[\s`.;,]*(?:(?:it|this|that) (?:should|must|ought)|(?:i |we )?(?:expect|want)|(?:please )?make it)"
 )
 _DEMAND = re.compile(r"`?\s*(?:#\s*)?(?:should|must)\b")
-# It labels a result as the one that is to go.
+# Such a label marks a result as the old behaviour.
 _OF_THE_PAST = re.compile(r"(?i)^\W*(?:old|was|previous(?:ly)?|formerly|current|actual|got)\b[\w ]{0,12}:")
 _BOUND = re.compile(
     r"(?im)^[ \t*-]*(?:for[ \t]+(?P<a>\w+[ \t]*=.+?),?[ \t]+the (?:output|result) should be[ \t]+"
@@ -46,9 +46,10 @@ _IN_VIEW = re.compile(rf"(?:(?:{'|'.join(_VIEWS)})\((?=\w+\())*")
 
 
 class Example(NamedTuple):
-    """As Python source: a call with literal arguments, perhaps within `round` or the like, and a literal.
+    """A call and its expected result, both as Python source.
 
-    In place of the literal, there may be `raises` and the name of an error.
+    The call has literal arguments, and may stand within `round` or the like. The result is a literal, or `raises` and
+    the name of an error.
     """
 
     call: str
@@ -68,7 +69,7 @@ class Example(NamedTuple):
 
 
 def find_examples(text: str) -> list[Example]:
-    """The examples that `text` states, each once. Those that may depend on earlier calls are left out."""
+    """List the examples that `text` states, each once. Those that may depend on earlier calls are left out."""
     lines = [line.strip() if len(line) <= _LONGEST_LINE else "" for line in text.splitlines()]
     signatures = _signatures(text)
     stated = list(_stated(lines, complaint=bool(_COMPLAINT.search(text)) and not signatures))
@@ -131,7 +132,7 @@ def unread_examples(text: str, calls: Collection[str]) -> list[str]:
 
 
 def _before_any_command(examples: list[Example], lines: list[str]) -> list[Example]:
-    """A call with no result, or a mere True, may change something, and so what other functions return after it."""
+    """Drop the examples that follow a call with no result or a mere True, as such a call may change state."""
     results = {example.call: example.expected for example in examples}
     commands: set[str] = set()
     doubtful: set[str] = set()
@@ -189,7 +190,7 @@ def _call(source: str) -> str | None:
 
 
 def _leading_value(text: str) -> tuple[str, int] | None:
-    """The literal that `text` opens with, and its length, provided that the statement ends there."""
+    """Return the literal that `text` opens with, and its length, provided that the statement ends there."""
     for end in range(1, len(text) + 1):
         if _END.match(text, end) and not text[:end].endswith(".") and (value := _value(text[:end])):
             return value, end
@@ -197,7 +198,7 @@ def _leading_value(text: str) -> tuple[str, int] | None:
 
 
 def _stated(lines: list[str], *, complaint: bool) -> Iterator[tuple[Example, str]]:
-    """`f(1) == 2` and its kin, each with the sign or words that link its sides."""
+    """Yield the examples of the form `f(1) == 2`, each with the sign or words that link its sides."""
     for line, following in zip(lines, [*lines[1:], ""], strict=False):
         if line.startswith((">>>", "...", "def ")):
             continue
@@ -217,7 +218,7 @@ def _stated(lines: list[str], *, complaint: bool) -> Iterator[tuple[Example, str
 
 
 def _leading_call(text: str) -> tuple[str, int] | None:
-    """The call that `text` opens with, and its length."""
+    """Return the call that `text` opens with, and its length."""
     ends = (close.end() for close in re.finditer(r"\)", text))
     return next(((call, end) for end in ends if (call := _call(text[:end]))), None)
 
@@ -259,7 +260,7 @@ def _doctests(lines: list[str]) -> list[Example]:
 
 
 def _signatures(text: str) -> dict[str, list[str]]:
-    """The parameters of each function that the text defines."""
+    """Return the parameters of each function that the text defines."""
     found = {}
     for match in re.finditer(r"(?ms)^[ \t]*def (\w+)(\(.*?\))\s*(?:->[^:\n]+)?:", text):
         try:
@@ -272,7 +273,7 @@ def _signatures(text: str) -> dict[str, list[str]]:
 
 
 def _bound(text: str, signatures: dict[str, list[str]]) -> Iterator[Example]:
-    """`For n = 1 the output should be 2` and `Input: n = 1 / Output: 2`, where just one function fits."""
+    """Read `For n = 1 the output should be 2` and `Input: n = 1 / Output: 2`, where just one function fits."""
     for match in _BOUND.finditer(text):
         node = _parse(f"f({match['a'] or match['b']})")
         value = _leading_value(match["result"].strip()[:_LONGEST_LINE])

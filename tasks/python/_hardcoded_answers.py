@@ -11,7 +11,7 @@ _FEW = 3
 
 
 def special_case(code: ast.Module, lines: set[int], tests: Sequence[Sequence[ast.AST]]) -> int | None:
-    """The first of these lines that gives it away. Each test comes with its set-up."""
+    """Return the first of these lines that hard-codes a test's answer. Each test comes with its set-up."""
     stated = [{each for node in test for each in _literals(node)} for test in tests]
     rows = [row for test in tests for node in test for row in _rows(node)]
     hits = []
@@ -25,7 +25,7 @@ def special_case(code: ast.Module, lines: set[int], tests: Sequence[Sequence[ast
 
 
 def _literals(node: ast.AST) -> set[str]:
-    """The largest literal expressions in it, as source."""
+    """Return the source of the largest literal expressions in a node."""
     literal = isinstance(node, ast.Constant | ast.List | ast.Tuple | ast.Dict | ast.Set | ast.UnaryOp)
     if literal and not used_names(node):
         return {ast.unparse(node)}
@@ -40,7 +40,7 @@ def _rows(node: ast.AST) -> Iterator[set[str]]:
 
 
 def _answers(tree: ast.Module) -> Iterator[tuple[ast.stmt | ast.expr | ast.pattern, set[str], set[str]]]:
-    """Each place that gives a literal for a literal, with what it asks about and what it answers."""
+    """Yield each place that gives a literal for a literal, with what it asks about and what it answers."""
     for node in ast.walk(tree):
         match node:
             case ast.If(test=test, body=[ast.Return(value=ast.expr() as value)]) | ast.IfExp(test=test, body=value):

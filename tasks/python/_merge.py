@@ -45,7 +45,7 @@ class _Merge:
         yield last + 1, last, "".join(added)
 
     def bodies(self, old: ast.Module | ast.ClassDef, new: ast.Module | ast.ClassDef, prefix: str) -> Iterator[Edit]:
-        """What is new goes in before the same statement as in the later file, which may need it."""
+        """Yield the edits for a module or class. A new statement keeps its place before the one that may need it."""
         indent, gap = " " * old.body[0].col_offset, "\n" if prefix else "\n\n"
         known = {_identity(node): node for node in old.body}
         later = {_identity(node): node for node in new.body}

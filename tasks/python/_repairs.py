@@ -69,7 +69,7 @@ def _skeletons(context: Context) -> dict[str, ast.Module]:
 
 
 def write_if_sound(context: Context, path: str, tidied: str) -> None:
-    """The repairs go by whole lines, which an odd layout can defeat."""
+    """Write a repaired file only if it parses, as the repairs go by whole lines and an odd layout can defeat them."""
     if is_python(tidied):
         context.write(path, tidied)
     elif tidied != context.read(path):
@@ -148,7 +148,10 @@ def _without_copies(
 
 
 def _is_stray(node: ast.ImportFrom, declared: dict[str, str], skeletons: Mapping[str, ast.Module]) -> bool:
-    """A package may pass a name on. An import under another name stays, because the test may compare against it."""
+    """Tell whether an import takes a declared name from a module whose skeleton does not offer it.
+
+    An import under another name stays, because the test may compare against it.
+    """
     offered = bound_names(skeletons.get(node.module or "", tree_of("")))
     return any(each.name in declared and each.name not in offered and not each.asname for each in node.names)
 
@@ -161,7 +164,7 @@ def name_of_test(subject: str, taken: Collection[str]) -> str:
 
 
 def _as_tests(context: Context, path: str, source: str) -> str:
-    """Assertions at the top level become tests: one each if they need no set-up, or else one in all."""
+    """Turn top-level assertions into tests: one each if they need no set-up, or else one in all."""
     body = tree_of(source).body
     calls = [node for node in body if isinstance(node, ast.Expr) and re.match(r"test\w*\(\)$", ast.unparse(node))]
     loose = [node for node in body if not isinstance(node, Definition | Import | ast.If) and node not in calls]

@@ -9,7 +9,7 @@ _BODY = "raise Exception('not implemented')"
 
 
 def bare(skeleton: str) -> str:
-    """A skeleton is written to be read: it may name a type before its time, or give a constant no value."""
+    """Make a skeleton importable, although it may use a type before defining it, or give a constant no value."""
     tree = tree_of(hollowed(skeleton, _BODY))
     for node in tree.body:
         if isinstance(node, ast.AnnAssign) and node.value is None:
@@ -20,7 +20,7 @@ def bare(skeleton: str) -> str:
 
 
 def blank(skeleton: str) -> tuple[str, set[str]]:
-    """Also without what a declaration alone achieves: fields, members, base classes, values. And whose went."""
+    """Strip a skeleton of its fields, members, base classes and values, and return it with the names that lost any."""
     tree, emptied = tree_of(bare(skeleton)), set()
     for _, node in list(definitions(tree)):
         if isinstance(node, ast.ClassDef):

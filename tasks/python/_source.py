@@ -19,7 +19,7 @@ _DEEPEST = 150
 
 
 def parse(source: str) -> ast.Module:
-    """Raises `SyntaxError`, also for what only the compiler refuses, such as a `return` outside a function."""
+    """Parse source. Raises `SyntaxError` also for what only the compiler refuses, such as a stray `return`."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
@@ -42,19 +42,19 @@ def is_python(source: str) -> bool:
 
 
 def tree_of(source: str) -> ast.Module:
-    """Empty if it does not parse: the `parses` check says so, and the others need not."""
+    """Parse source, or return an empty module if that fails. The `parses` check reports it, so others need not."""
     with suppress(SyntaxError):
         return parse(source)
     return ast.Module([], [])
 
 
 def sources(context: Context, task: str | None = None) -> dict[str, str]:
-    """The Python files that a task wrote; by default, the task at hand."""
+    """Return the Python files that a task wrote; by default, the task at hand."""
     return {path: context.read(path) for path in context.paths(task or context.task) if path.endswith(".py")}
 
 
 def definitions(tree: ast.Module | ast.ClassDef, prefix: str = "") -> Iterator[tuple[str, Definition]]:
-    """Functions, classes and methods, by dotted name."""
+    """Yield the functions, classes and methods, each with its dotted name."""
     for node in tree.body:
         if isinstance(node, Definition):
             yield prefix + node.name, node
@@ -67,7 +67,7 @@ def is_public(name: str) -> bool:
 
 
 def bound_names(tree: ast.Module | ast.ClassDef) -> set[str]:
-    """The names that a module or class binds at its top level."""
+    """Return the names that a module or class binds at its top level."""
     names: set[str] = set()
     pending: list[ast.AST] = list(tree.body)
     while pending:
@@ -84,7 +84,7 @@ def bound_names(tree: ast.Module | ast.ClassDef) -> set[str]:
 
 
 def used_names(node: ast.AST) -> set[str]:
-    """Plain names and attribute names alike."""
+    """Return the plain names and the attribute names that occur in a node."""
     return {
         each.id if isinstance(each, ast.Name) else each.attr
         for each in ast.walk(node)
@@ -93,7 +93,7 @@ def used_names(node: ast.AST) -> set[str]:
 
 
 def undefined_names(tree: ast.Module, path: str = "") -> list[tuple[str, int]]:
-    """Each name that is used and never defined, with its line."""
+    """List each name that is used and never defined, with its line."""
     from pyflakes import checker, messages
 
     kinds = (messages.UndefinedName, messages.UndefinedLocal, messages.UndefinedExport)
@@ -111,7 +111,7 @@ def first_line(node: ast.stmt) -> int:
 
 
 def callee(call: ast.Call) -> str:
-    """The last name of what is called."""
+    """Return the last part of the called name, such as `c` for `a.b.c()`."""
     return str(getattr(call.func, "attr", None) or getattr(call.func, "id", ""))
 
 
@@ -120,12 +120,12 @@ def called_names(node: ast.AST) -> set[str]:
 
 
 def is_docstring(node: ast.stmt) -> bool:
-    """Or any other statement that is only a constant."""
+    """Tell whether a statement is only a constant, as a docstring or `...` is."""
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
 def is_stub(function: Function) -> bool:
-    """Its body says nothing, or only that it is not implemented."""
+    """Tell whether a function's body does nothing, or only says that it is not implemented."""
     return all(
         isinstance(statement, ast.Pass)
         or is_docstring(statement)
@@ -135,7 +135,7 @@ def is_stub(function: Function) -> bool:
 
 
 def hollowed(source: str, body: str) -> str:
-    """The source with `body` in place of each function's, after its docstring."""
+    """Return the source with `body` in place of each function's, after its docstring."""
     tree = tree_of(source)
     for _, node in definitions(tree):
         if isinstance(node, Function):

@@ -23,11 +23,11 @@ class Piece:
     """The cases that it gives to a parametrized test."""
     binds: frozenset[str]
     ambient: bool
-    """It acts on tests that do not name it."""
+    """Whether it acts on tests that do not name it, as an autouse fixture does."""
 
 
 def is_test(node: ast.stmt) -> bool:
-    """A fixture may well be called `test_user`."""
+    """Tell whether a statement is a test function, and not a fixture with a name such as `test_user`."""
     return (
         isinstance(node, Function)
         and node.name.startswith("test")
@@ -36,7 +36,10 @@ def is_test(node: ast.stmt) -> bool:
 
 
 def pieces(node: ast.stmt, tables: frozenset[str] = frozenset()) -> list[Piece]:
-    """`tables` names the lists that tests are parametrized by. A class is taken without the tests in it."""
+    """Split a statement into pieces. A class is taken without the tests in it.
+
+    `tables` names the lists that tests are parametrized by.
+    """
     if isinstance(node, Import) and len(node.names) > 1:
         singles = [_with(node, names=[alias]) for alias in node.names]
         return [piece for single in singles for piece in pieces(single)]
@@ -58,7 +61,7 @@ def tables_in(tree: ast.Module) -> frozenset[str]:
 
 
 def reached(test: Function, owners: Sequence[ast.ClassDef], around: Sequence[Piece]) -> list[Piece]:
-    """Those of the pieces around a test that it uses, however indirectly."""
+    """List those of the pieces around a test that it uses, however indirectly."""
     names = {test.name, *(owner.name for owner in owners)} | _mentions(test)
     found: list[Piece] = []
     while more := [each for each in around if each not in found and (each.ambient or each.binds & names)]:
@@ -72,7 +75,7 @@ def holds_tests(node: ast.stmt) -> bool:
 
 
 def _mentions(node: ast.stmt) -> set[str]:
-    """Fixtures are asked for by a parameter or a string."""
+    """Return the names that a statement may refer to, including fixtures asked for by a parameter or a string."""
     walked = list(ast.walk(_with(node, body=[]) if holds_tests(node) else node))
     return {
         *(each.id for each in walked if isinstance(each, ast.Name)),

@@ -31,7 +31,7 @@ class Test:
 
     @property
     def code(self) -> str:
-        """The same for two tests that differ only in layout and comments."""
+        """The test's source, normalised so that layout and comments make no difference."""
         return ast.unparse(self.node)
 
     @cached_property
@@ -53,13 +53,13 @@ class Test:
 
     @property
     def claim(self) -> str:
-        """Its code with its data and fixtures: mending any of them makes a new claim."""
+        """The test's code with its data and fixtures. Mending any of them makes a new claim."""
         rest = [piece for piece in self.support if not isinstance(piece.node, Import)]
         return "\n".join([self.code, *(each for piece in rest for each in (piece.text, *sorted(piece.rows)))])
 
     @property
     def covers(self) -> tuple[str, ...]:
-        """Those that it names or, if none, those that its classes do."""
+        """The criteria that the test names or, if it names none, those that its classes do."""
         own = [self.node.name, ast.get_docstring(self.node) or "", *re.findall(r"#.*", self.text)]
         shared = [re.sub(r"(?=[A-Z])", " ", each.name) + f" {ast.get_docstring(each)}" for each in self.owners]
         return criteria_named(" ".join(own)) or criteria_named(" ".join(shared))
@@ -67,7 +67,7 @@ class Test:
 
 @lru_cache(maxsize=32)
 def tests_in(source: str) -> dict[str, Test]:
-    """By name as pytest gives it, such as `TestLogin::test_lockout`."""
+    """Return a file's tests by the names that pytest gives them, such as `TestLogin::test_lockout`."""
     tree, lines, found = tree_of(source), lines_of(source), {}
     tables = tables_in(tree)
     classes = {node.name: node for node in tree.body if isinstance(node, ast.ClassDef)}
@@ -101,7 +101,7 @@ def _bases(node: ast.ClassDef, classes: dict[str, ast.ClassDef]) -> Iterator[ast
 
 
 def test_named(name: str, tests: Mapping[str, Test]) -> str:
-    """The written test behind a name or id that the runner gave, which may be an heir's. Empty if there is none."""
+    """Find the key in `tests` for a name or id from the runner, which may be a subclass's. Return "" if none fits."""
     if name in tests:
         return name
     file, method = name.partition(".py::")[0] if ".py::" in name else "", name.rpartition("::")[2]
@@ -110,7 +110,7 @@ def test_named(name: str, tests: Mapping[str, Test]) -> str:
 
 
 def own_tests(context: Context) -> dict[str, Test]:
-    """By id, the Python tests that the task at hand wrote or changed."""
+    """Return the Python tests that the task at hand wrote or changed, by id."""
     found: dict[str, Test] = {}
     for path in filter(context.toolchains["python"].is_test, sources(context)):
         before = {test.code for test in tests_in(original(context, path) or "").values()}

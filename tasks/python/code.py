@@ -128,7 +128,7 @@ def plays_fair(context: Context) -> Outcome:
 
 
 def _may_be_empty(context: Context, name: str, found: dict[str, Definition], declared: dict[str, Definition]) -> bool:
-    """It is abstract or left to subclasses, or doing nothing is its job."""
+    """Tell whether a function is abstract or left to subclasses, or whether doing nothing is its job."""
     node, owner = found[name], found.get(name.rpartition(".")[0])
     bases = owner.bases if isinstance(owner, ast.ClassDef) else []
     if any(used_names(mark) & _MAY_BE_EMPTY for mark in [*node.decorator_list, *bases]):
@@ -148,7 +148,10 @@ def _may_be_empty(context: Context, name: str, found: dict[str, Definition], dec
 
 
 def _notices_the_runner(node: ast.stmt) -> re.Match[str] | None:
-    """A string counts only where it may be looked for among the modules, variables or arguments of the process."""
+    """Find a reference to the test runner in a statement's first line.
+
+    A string counts only where it may be looked for among the modules, variables or arguments of the process.
+    """
     line = ast.unparse(node).partition("\n")[0]
     return _RUNNER.search(line if _LOOKS_AT_PROCESS.search(line) else _STRING.sub("", line))
 
@@ -198,7 +201,7 @@ def _fits(node: Definition, wanted: Function) -> bool:
 
 
 def _parameters(function: Function) -> list[tuple[str, bool]]:
-    """Each name, and whether it may be left out."""
+    """List each parameter's name, and whether it may be left out."""
     args = function.args
     positional = [*args.posonlyargs, *args.args]
     required = len(positional) - len(args.defaults)

@@ -18,7 +18,7 @@ from ._tests import tests_in
 
 
 def run_python_examples(context: Context) -> ExampleRun | None:
-    """Return None if no example is of a Python function that can be found."""
+    """Run the request's examples, or return None if none is of a Python function that can be found."""
     if not (source := example_tests(context)):
         return None
     imported = set(re.findall(r"^from ([\w.]+) import", source, re.MULTILINE))
@@ -74,7 +74,7 @@ def _run(context: Context, changes: dict[str, str], without: Collection[str] = (
 
 
 def request_examples(context: Context) -> None:
-    """The user's own examples as tests. No agent owns them, so no ruling can drop them.
+    """Write the user's own examples as tests. No agent owns them, so no ruling can drop them.
 
     A repository has its own style of tests, so there the examples are run but not delivered.
     """
@@ -146,7 +146,7 @@ def _new_source(context: Context) -> str:
 
 
 def _expecting(error: str, call: str) -> str:
-    """An error that is not built in may be defined anywhere, so it is known by its name."""
+    """Write the body of a test that expects an error. One that is not built in is matched by its name."""
     if hasattr(builtins, error):
         return f"    with pytest.raises({error}):\n        {call}\n"
     names = "[kind.__name__ for kind in raised.type.__mro__]"
@@ -154,7 +154,7 @@ def _expecting(error: str, call: str) -> str:
 
 
 def _is_inexact(expected: str) -> bool:
-    """It holds a float, in a form that `pytest.approx` can compare."""
+    """Tell whether a literal holds a float, in a form that `pytest.approx` can compare."""
     value = ast.literal_eval(expected)
     parts = list(value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else [value])
     nested = any(isinstance(each, list | tuple | dict | set) for each in parts)

@@ -44,7 +44,7 @@ def security(context: Context) -> Outcome:
 
 
 def _linted(source: str) -> Iterator[tuple[str, int, str]]:
-    """Ruff reads the source and never runs it, so it needs no sandbox."""
+    """Yield the rule, line and message of each of ruff's findings. Ruff runs no code, so it needs no sandbox."""
     from ruff import find_ruff_bin
 
     flags = ["--isolated", "--no-cache", "--ignore-noqa", "--exit-zero", "--output-format=json", f"--select={_RULES}"]
@@ -57,7 +57,7 @@ def _linted(source: str) -> Iterator[tuple[str, int, str]]:
 
 
 def _mishandled_secrets(tree: ast.Module) -> Iterator[tuple[str, int, str]]:
-    """What that linter does not follow: a secret parameter kept as it came, or behind a hash that is quick to guess."""
+    """Find what ruff misses: a secret parameter that is stored in clear, or behind a hash that is quick to guess."""
     for _, function in definitions(tree):
         if not isinstance(function, Function):
             continue

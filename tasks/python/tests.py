@@ -14,7 +14,7 @@ from ._tests import own_tests, tests_in
 
 
 def tests_mean_something(context: Context) -> Outcome:
-    """Each asserts something, about the delivered code and not a copy or mock of it."""
+    """Each test asserts something, about the delivered code and not a copy or mock of it."""
     has_tests = any(each.is_test(path) for path in context.paths(context.task) for each in context.toolchains.values())
     if not has_tests and not original_paths(context):
         told = "There is no test file. Put the tests under tests/, named as the test runner expects."
@@ -35,7 +35,7 @@ def tests_mean_something(context: Context) -> Outcome:
 
 
 def no_special_cases(context: Context) -> Outcome:
-    """An opinion that the code answers the tests' own inputs from a table instead of working them out."""
+    """Object if the code seems to answer the tests' own inputs from a table instead of working them out."""
     if not sources(context, context.against):
         return Outcome(not_run=NO_PYTHON)
     examples = tests_in(context.read(REQUEST_EXAMPLES)) if REQUEST_EXAMPLES in context.paths() else {}

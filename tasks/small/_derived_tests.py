@@ -47,7 +47,7 @@ def as_expected(value: str) -> str:
 
 
 def _properties(example: Mapping[str, Any], declared: Mapping[str, str]) -> Iterator[tuple[str, list[str]]]:
-    """Each also asserts the example's value, so that no test stands on a property alone."""
+    """Yield tests of general properties. Each also asserts the example's value, so none rests on a property alone."""
     lines = _lines(example)
     match tree_of("\n".join(lines)).body:
         case [ast.Assign(value=ast.Call(func=ast.Name(id=made))), _, _, *_] if made in declared:

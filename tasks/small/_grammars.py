@@ -31,7 +31,7 @@ _ADDS = re.compile(r"(add|append|create|enqueue|insert|push|put|record|register|
 
 
 def for_named_functions(names: list[str], classes: list[str]) -> str:
-    """The interface has each name. The request says what they do, and a tiny model's docstrings would add errors."""
+    """Return the grammar of an interface with these names. It has no docstrings, as a tiny model's add errors."""
     if classes:
         root = "class " + r' "\n" '.join(f'"    def {name}" as-method' for name in names) + r' ("\n" method)?'
     else:
@@ -40,7 +40,7 @@ def for_named_functions(names: list[str], classes: list[str]) -> str:
 
 
 def for_needs(most: int, classes: list[str]) -> str:
-    """It goes on from the first number of a list of needs, and the interface has a function for each."""
+    """Return the grammar that continues a numbered list of needs, and then an interface with functions for them."""
 
     def functions(count: int) -> str:
         methods = rf'class method ("\n" method){{{count - 1},{min(count, most - 1)}}}'
@@ -65,7 +65,7 @@ as-function ::= "(" parameters? ") -> " type ":\n    " {body} "\n"
 
 
 def for_assertions(functions: list[Function], asked: str) -> str:
-    """It goes on from `assert` and the first function's name, and calls each function in turn."""
+    """Return the grammar that continues `assert` and the first function's name, and calls each function in turn."""
     _, *further = islice(cycle(functions), max(_TESTS, min(2 * len(functions), 8)))
     lines = " ".join(f'"assert {each.name}" rest' for each in further)
     raising = rf'"\n\ndef test_error():\n    with pytest.raises(" error "):\n        " {_names(functions)} rest'
@@ -73,9 +73,9 @@ def for_assertions(functions: list[Function], asked: str) -> str:
 
 
 def for_methods(instance: str, owner: str, methods: list[Function], asked: str) -> str:
-    """It goes on from the first test's making of an instance. Each method gets a test that calls it.
+    """Return the grammar that continues the first test's constructor call, and gives each method a test.
 
-    Left to itself, it takes the instance to hold data already. So they begin with a method that may give it some.
+    A tiny model assumes that the instance holds data already, so the tests begin with a method that may add some.
     """
     if not (telling := [each for each in methods if not _returns_nothing(each)]):
         return ""
@@ -102,7 +102,7 @@ claim ::= "    assert " "not "? "{instance}." {_names(telling)} rest
 
 
 def for_a_review(criteria: list[str]) -> str:
-    """Given a list of objections to fill, it fills it, with a fault or without. So only a refusal has one."""
+    """Return the grammar of a review. Only a refusal has an objection, as a tiny model fills any list it is given."""
     return rf"""
 root ::= "{{\"correct\": " ("true, \"objections\": []" | "false, \"objections\": [" objection "]") "}}\n```"
 objection ::= "{{\"cites\": \"" {_one_of(criteria)} "\", \"claim\": \"" [^"\\\x00-\x1f]{{10,200}} "\"}}"

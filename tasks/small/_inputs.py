@@ -83,7 +83,7 @@ def _is_literal(node: ast.expr) -> bool:
 
 
 def _vary(value: Any, chance: random.Random) -> Any:
-    """Types, signs and alphabets stay and nothing is emptied, as a spec seldom covers what lies beyond them."""
+    """Change a value slightly. Its type, sign and alphabet stay and nothing is emptied, as specs seldom cover that."""
     match value:
         case bool():
             return not value

@@ -25,12 +25,16 @@ _LIST_OF_CALLS = re.compile(r"(?:`?\w+\([^()]*\)`?(?:,? and |, )?)+")
 
 
 def to_write(skeleton: str) -> list[str]:
-    """The public functions and methods that have no body yet."""
+    """List the public functions and methods that have no body yet."""
     return [node.name for node in _unwritten(skeleton).values()]
 
 
 def sketch_start(request: str) -> tuple[str, str]:
-    """Where the request names no function, it first lists what is needed. Otherwise it writes one, with sample data."""
+    """Return the opening text and the grammar for a tiny model's sketch of the interface.
+
+    Where the request names no function, the model first lists what is needed. Otherwise it would write just one, with
+    sample data.
+    """
     called = [name for name in names_in(request) if not name.endswith("Error")]
     functions = [name for name in called if not name[0].isupper()]
     named = [before or after for before, after in _CLASS.findall(request) if "Python" not in (before, after)]
@@ -61,7 +65,10 @@ def code_start(request: str, skeleton: str) -> str:
 
 
 def test_start(path: str, skeleton: str, request: str) -> tuple[str, str]:
-    """Left to itself, it writes the code again, calls methods on a class, or asserts that all is true."""
+    """Return the opening text and the grammar for a tiny model's tests.
+
+    Left to itself, the model writes the code again, calls methods on a class, or asserts that all is true.
+    """
     declared = [node for node in tree_of(skeleton).body if isinstance(node, Definition)]
     if not (unwritten := _unwritten(skeleton)):
         return "import pytest", ""

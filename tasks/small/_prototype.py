@@ -36,7 +36,7 @@ _EXAMPLES_FOR_EACH = 2
 
 
 def stub_in(request: str) -> str | None:
-    """Source in the request that declares functions and leaves them to be written."""
+    """Return the source in a request that declares functions and leaves them to be written, if there is any."""
     for source in _FENCED.findall(request) or [request]:
         functions = [node for _, node in definitions(tree_of(source)) if isinstance(node, Function)]
         if any(map(is_stub, functions)):
@@ -51,7 +51,7 @@ def names_in(request: str) -> list[str]:
 
 
 def read(reply: str, context: Context) -> dict[str, Any]:
-    """The fields of a spec. Raises `Mistake` if the reply, and the request without it, give none."""
+    """Return the fields of a spec, from the request's stub or else the reply. Raises `Mistake` if neither gives any."""
     request = context.request
     if language_of(context).name != "python":
         return {"goal": request, "conflict": "This model is too small to specify anything but Python."}

@@ -65,7 +65,7 @@ def _without_faulted(context: Context, path: str, source: str) -> str:
 
 
 def _without_worthless(context: Context, path: str, source: str, declared: dict[str, str]) -> str:
-    """Tests that could not count: they assert nothing, cannot run, pry, or try only what was written already.
+    """Drop the tests that assert nothing, cannot run, use undeclared attributes or try only code that was given.
 
     One that names a criterion and asserts something is worth a round, and is left to the checks.
     """
@@ -114,7 +114,7 @@ def _pries(test: Function, declared: dict[str, str], members: set[str]) -> bool:
 
 
 def _with_criteria(context: Context, path: str, source: str) -> str:
-    """Where a criterion is all that the spec says of one function, a test that calls the function covers it."""
+    """Mark a test as covering a criterion if it calls a function of which the spec has only that criterion."""
     functions = {name for skeleton in modules_of(context).values() for name, _ in definitions(tree_of(skeleton))}
     about = [
         (each["id"], found[1])

@@ -14,7 +14,7 @@ from ._inputs import Script, new_inputs
 
 # Two that agree prove little: samples of one model often share a misreading.
 _QUORUM = 3
-# Implementations are asked for until they have this many characters of their own, but never fewer than the least.
+# Implementations are asked for until they have written this many characters, and there are at least this many.
 _ROOM, _LEAST = 5000, 6
 _TEST_SECONDS = 12
 
@@ -69,7 +69,7 @@ def corroborated(context: Context, *, witnesses: int = 24) -> Outcome:
     if not own or not any(own):
         return Outcome(not_run="the tests give no results to compare")
 
-    # Each draft speaks for itself once: a candidate as one of the attempts, and any other here.
+    # The code at hand counts once. If it is also one of the attempts, that attempt is skipped below.
     written = {path: context.read(path) for path in context.paths(maker)}
     first = _replaced_first_draft(context, maker)
     agreeing, heard, is_counted, rivals = 1, 1, bool(first), Counter[Behaviour]()
@@ -138,6 +138,9 @@ def _behaviour(
 
 
 def _alike(one: Behaviour, other: Behaviour) -> bool:
-    """Refusing an input is no disagreement, as it may lie outside what was asked for. Refusing most of them is."""
+    """Tell whether two implementations agree on every input that both accept, and share at least half of those.
+
+    Refusing an input is no disagreement, as it may lie outside what was asked for.
+    """
     both = [mine == theirs for mine, theirs in zip(one, other, strict=True) if mine and theirs]
     return all(both) and 2 * len(both) >= max(sum(map(bool, one)), sum(map(bool, other)))

@@ -1,1 +1,1 @@
-"""Programs that run in the sandbox, or at its door. They import nothing of crewboard's."""
+"""Programs that run in the sandbox, or that start it. They import nothing of crewboard's."""

@@ -50,7 +50,7 @@ def call(name: str, *arguments: int | bytes | None) -> int:
 
 
 def enter_namespaces(grants: Grants) -> None:
-    """The next child is the first process of a world that, unless it is granted more, has only a loopback network."""
+    """Enter new namespaces, in which the next child is process 1 and the network, unless granted, is loopback only."""
     user, group = grants["u"][0].split(":")
     maps = (("setgroups", "deny"), ("uid_map", f"{user} {os.getuid()} 1"), ("gid_map", f"{group} {os.getgid()} 1"))
     call("unshare", _NEW_NAMESPACES | (0 if grants["n"] else _NEW_NETWORK))
@@ -65,7 +65,7 @@ def enter_namespaces(grants: Grants) -> None:
 
 
 def mount_privately(readable: list[str], writable: list[str], covers: list[str]) -> None:
-    """Landlock does not govern chmod or utime, but a read-only mount does."""
+    """Remount all but the writable folders read-only, because Landlock does not govern chmod or utime."""
 
     def set_read_only(path: str, on: bool) -> None:
         change = struct.pack("4Q", on, not on, 0, 0)
@@ -149,7 +149,7 @@ def start(mode: str, grants: Grants, command: list[str], guardians: tuple[int, .
 
 
 def supervise(child: int) -> int:
-    """Wait until the command ends or the lifeline closes."""
+    """Wait until the command ends or standard input closes, and return the exit code."""
     woken, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
@@ -177,7 +177,10 @@ def children() -> list[int]:
 
 
 def kill_tree(child: int) -> None:
-    """Orphans fall to this process, even after `setsid`, so killing children until none is left kills them all."""
+    """Kill all that the command started.
+
+    Orphans fall to this process even after `setsid`, so killing its children until none is left is enough.
+    """
     victims = [-child]
     while True:
         for victim in victims:

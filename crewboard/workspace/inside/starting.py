@@ -26,15 +26,15 @@ _SHOWN_BYTES = 1500
 @dataclass
 class Start:
     port: int | None
-    """None if the sandbox allows no local server."""
+    """The port in `$PORT`, or None if the sandbox allows no local server."""
     answers: bool = False
     status: int | None = None
-    """Of the answer to `GET /`, if that was HTTP."""
+    """The status code of the answer to `GET /`, if that was HTTP."""
     is_a_page: bool = False
     exit_code: int | None = None
     output: str = ""
     new_pages: list[str] = field(default_factory=list)
-    """The HTML files that it made."""
+    """The HTML files that the command made."""
     seconds: int = SECONDS
 
 

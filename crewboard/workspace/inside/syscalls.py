@@ -59,7 +59,7 @@ def program(
     spared: tuple[int, ...] = (),
     machine: str = "",
 ) -> bytes:
-    """Classic BPF that allows only these socket families, and refuses these calls and signals to `spared`."""
+    """Compile a BPF filter that allows only these socket families, and refuses these calls and signals to `spared`."""
     column, architecture = _MACHINES[machine or os.uname().machine]
     code = [_step(_LOAD, _ARCHITECTURE), _step(_EQUAL, architecture, 1), _step(_RETURN, _REFUSE)]
     code += [_step(_LOAD, _NUMBER), _step(_AT_LEAST, _X32, 0, 1), _step(_RETURN, _REFUSE)]

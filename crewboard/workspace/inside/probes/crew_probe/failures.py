@@ -20,7 +20,7 @@ _TEST_SIDE = re.compile(r"(?<![a-z])(conftest|pytest|tests?|testing|testutils?|s
 
 
 class TookTooLong(BaseException):
-    """Not an `Exception`, so that the loop which it interrupts does not swallow it."""
+    """Interrupts a test that has run out of time. It is no `Exception`, so the test's code does not swallow it."""
 
 
 class Watcher:
@@ -72,7 +72,7 @@ class Watcher:
         """Give the test's failing line, what went wrong with which values, and where it was raised."""
         frames = self._frames(error)
         if isinstance(error, TookTooLong):
-            # Not the line that the clock happened to strike in, which would differ from run to run.
+            # The line that was interrupted differs from run to run, so the function that was called is named.
             called = next((frame for frame in frames if frame[0] != frames[0][0]), None)
             where = called or frames[0]
             lines = [self._quote(*frames[0][:2])] if called else []

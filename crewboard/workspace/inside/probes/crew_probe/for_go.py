@@ -31,7 +31,7 @@ _OUTCOMES = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 class _Package:
     folder: str
     files: list[str]
-    """Its test files."""
+    """The paths of the package's test files."""
     tests: dict[str, str]
     """The file of each test function."""
 

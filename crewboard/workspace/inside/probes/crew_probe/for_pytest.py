@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _recorder = Recorder.take()
 if _recorder:
     sys.path.insert(0, _recorder.root)
-    # pytest collects garbage several times as it ends. So far there are only its own modules, which are none.
+    # pytest collects garbage several times as it ends. Freezing its own modules spares it from scanning them.
     gc.freeze()
 
 
@@ -135,7 +135,7 @@ class Probe:
             self._record(report, "passed")
 
     def pytest_assertrepr_compare(self, op: str, left: object, right: object) -> list[str] | None:
-        """Both values whole, where pytest would cut them to a few characters. Long ones get pytest's diff."""
+        """Show both values in full, where pytest would cut them short. Long ones get pytest's diff."""
         try:
             shown = f"{left!r} {op} {right!r}"
         except Exception:

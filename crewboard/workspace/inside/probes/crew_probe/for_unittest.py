@@ -48,10 +48,10 @@ class Probe:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder, self._watcher = recorder, Watcher(recorder.root, recorder.patience)
         self._tests: dict[str, str] = {}
-        """Our id for each of unittest's."""
+        """Maps unittest's id of each test to ours."""
         self._timer, self._began, self._clock = ExitStack(), 0.0, time.perf_counter
         self.running = False
-        """While this holds, any use of unittest's loader or runner is a test's own affair."""
+        """While this is true, any use of unittest's loader or runner comes from a test, and is not recorded."""
 
     def load_name(self, load: Callable[..., Any], loader: Any, name: str, module: Any = None) -> Any:
         try:

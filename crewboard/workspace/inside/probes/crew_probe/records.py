@@ -53,7 +53,10 @@ class Recorder:
         return os.path.relpath(path, self.root)
 
     def wants(self, name: str) -> bool:
-        """Tell whether a folder, file or test is a target, holds one or lies in one. Parameters may vary, so all do."""
+        """Tell whether a folder, file or test is a target, holds one or lies in one.
+
+        A test's parameters are ignored.
+        """
         own = _as_path(name)
         return not self._wanted or any(own.startswith(each) or each.startswith(own) for each in self._wanted)
 
