@@ -10,7 +10,7 @@ from crewboard import Case, Context, Mistake
 _SMALL_SHARE = 5
 
 
-def room(context: Context, characters: int) -> int:
+def max_chars(context: Context, characters: int) -> int:
     return characters // _SMALL_SHARE if context.small else characters
 
 
@@ -22,11 +22,11 @@ def clip(text: str, limit: int) -> str:
 
 def grounds(case: Case, context: Context) -> str:
     """Render what the dispute is judged by: the request, the user's clarifications and the specification."""
-    parts = [f"# The request\n{clip(context.request, room(context, 20_000))}"] if context.request.strip() else []
+    parts = [f"# The request\n{clip(context.request, max_chars(context, 20_000))}"] if context.request.strip() else []
     parts += [each.text for each in context.board() if each.kind == "evidence" and "settles" in each.data]
     if case.authority and case.authority.id != case.work.id:
         parts.append(
-            f"# The specification (the request outranks it)\n{clip(case.authority.text, room(context, 20_000))}"
+            f"# The specification (the request outranks it)\n{clip(case.authority.text, max_chars(context, 20_000))}"
         )
     return "\n\n".join(parts)
 
@@ -48,14 +48,17 @@ def work(case: Case, context: Context) -> str:
     mentioned = f"{case.objection.subject} {case.objection.claim}"
     changed = (context.given or case.work).files
     texts = {path: text for path in changed if (text := read(context, path)) is not None} | files(context, context.task)
-    parts, left = [f"{path} (deleted)" for path, hashed in changed.items() if hashed is None], room(context, 60_000)
+    parts, left = (
+        [f"{path} (deleted)" for path, hashed in changed.items() if hashed is None],
+        max_chars(context, 60_000),
+    )
     for path, text in sorted(texts.items(), key=lambda item: item[0] not in mentioned):
         if (before := read(context, path, original=True)) is not None:
             text = _changes(before, text)
         parts.append(f"{path}\n```\n{clip(text, left)}\n```" if left > 200 else f"{path} (there is no room to show it)")
         left -= len(text)
     shown = "\n".join(parts) or clip(case.work.text, left)
-    defence = f"\nIn its defence: {clip(case.defence, room(context, 4000))}" if case.defence else ""
+    defence = f"\nIn its defence: {clip(case.defence, max_chars(context, 4000))}" if case.defence else ""
     return f"# The work\n{shown}{defence}" + "\nIts author is not here to defend it." * bool(
         context.given and case.work.author == "runner"
     )
@@ -67,8 +70,8 @@ def _changes(before: str, now: str) -> str:
 
 def objection(case: Case, context: Context) -> str:
     source = disputed_test(case, context)
-    test = f"\nThe test:\n```\n{clip(source, room(context, 10_000))}\n```" if source else ""
-    return f"# The objection\n{clip(case.objection.claim, room(context, 7500))}{test}"
+    test = f"\nThe test:\n```\n{clip(source, max_chars(context, 10_000))}\n```" if source else ""
+    return f"# The objection\n{clip(case.objection.claim, max_chars(context, 7500))}{test}"
 
 
 def disputed_test(case: Case, context: Context) -> str:

@@ -110,7 +110,7 @@ def weigh(disputed: Trial, others: Sequence[Trial]) -> Weighing:
         standings = [_standing(number, others, weights) for number in range(len(answers))]
         votes = [_vote(number, standing, others) for number, standing in enumerate(standings)]
 
-    own, odd = answers[0], _odd_answers(answers, standings, elsewhere)
+    own, odd = answers[0], _implausible_answers(answers, standings, elsewhere)
     backing = dict.fromkeys([PASS, *answers], 0.0)
     for one, vote in zip(answers, votes, strict=True):
         backing[one] += 0 if one in odd else vote
@@ -121,29 +121,29 @@ def weigh(disputed: Trial, others: Sequence[Trial]) -> Weighing:
     suspicion = 1 if own in odd else repeats / (sum(weights) + 1)
 
     yes_or_no = any((one.wanted or one.got) in _YES_OR_NO for one in answers)
-    no_third_answer = yes_or_no and _kind(own.got) == "truth"
+    no_third_answer = yes_or_no and _type_of(own.got) == "truth"
     sharpness, corroboration = (YES_OR_NO_SHARPNESS, 0) if yes_or_no else (SHARPNESS, CORROBORATION)
     scores: Odds = {
         "work": sharpness * math.sqrt(backing[PASS]) + corroboration * best_passing,
         "objection": sharpness * math.sqrt(backing[own]) + HEAD_START - IMPLAUSIBLE * suspicion,
         "both": sharpness * math.sqrt(third) + HEAD_START - IMPLAUSIBLE * no_third_answer,
     }
-    return Weighing(_normal({side: math.exp(score) for side, score in scores.items()}), answers, standings)
+    return Weighing(_normalized({side: math.exp(score) for side, score in scores.items()}), answers, standings)
 
 
-def _odd_answers(
+def _implausible_answers(
     answers: Sequence[Answer], standings: Sequence[float], elsewhere: Sequence[Sequence[Answer]]
 ) -> set[Answer]:
     """Pick the exceptions and the values of a type that no test expects, unless most sound implementations agree."""
-    kinds = {_kind(one.wanted) for row in (answers, *elsewhere) for one in row if one.wanted}
+    kinds = {_type_of(one.wanted) for row in (answers, *elsewhere) for one in row if one.wanted}
     sound = Counter(one for one, standing in zip(answers, standings, strict=True) if standing > 0.5)
     agreed = {one for one, count in sound.items() if count > max(1, sound.total() / 2)}
-    return {one for one in answers if one.raised or (one.wanted and _kind(one.got) not in kinds)} - agreed
+    return {one for one in answers if one.raised or (one.wanted and _type_of(one.got) not in kinds)} - agreed
 
 
 def shift(odds: Odds, sides: Sequence[Side], factor: float) -> Odds:
     """Return the odds after a further piece of evidence that makes `sides` `factor` times as likely."""
-    return _normal({side: chance * (factor if side in sides else 1) for side, chance in odds.items()})
+    return _normalized({side: chance * (factor if side in sides else 1) for side, chance in odds.items()})
 
 
 def decide(odds: Odds) -> Side:
@@ -151,7 +151,7 @@ def decide(odds: Odds) -> Side:
     return min(LOSS, key=lambda ruling: sum(LOSS[ruling][truth] * chance for truth, chance in odds.items()))
 
 
-def _normal(weights: Odds) -> Odds:
+def _normalized(weights: Odds) -> Odds:
     total = sum(weights.values())
     return {side: weight / total for side, weight in weights.items()}
 
@@ -176,7 +176,7 @@ def _vote(number: int, standing: float, trials: Sequence[Trial]) -> float:
     return standing**2 * (KNOWN_WRONG if known_wrong else 1)
 
 
-def _kind(shown: str) -> str:
+def _type_of(shown: str) -> str:
     """Guess a value's type from its repr."""
     if shown in ("True", "False"):
         return "truth"

@@ -14,7 +14,7 @@ REQUEST_EXAMPLES = "tests/test_request_examples.py"
 _NOT_RUN = "NotRun: the test could not be run"
 _TIMEOUT = 30
 # Witnesses that fail the user's examples do not count, so up to this many are tried for each one that is wanted.
-_SEARCH = 4
+_TRIES_PER_WITNESS = 4
 
 
 def names_a_test(case: Case) -> bool:
@@ -58,8 +58,8 @@ class Hearing:
 
     def call(self, limit: int) -> Iterator[int]:
         """Hear witnesses one at a time, yielding after each, so that the caller can stop paying."""
-        twin_seen, lost = False, 0
-        for number in range(1, limit * _SEARCH + 1):
+        copy_seen, lost = False, 0
+        for number in range(1, limit * _TRIES_PER_WITNESS + 1):
             if self.credible + lost >= limit:
                 return
             try:
@@ -70,10 +70,10 @@ class Hearing:
                 lost += 1
                 continue
             # The disputed code may be one of these attempts, so the first copy of it is skipped. A second counts.
-            if not twin_seen and _essence(files) == _essence(self._work):
-                twin_seen, lost = True, lost + 1
+            if not copy_seen and _normalized(files) == _normalized(self._work):
+                copy_seen, lost = True, lost + 1
                 continue
-            self._rows.append(self._run(self._undone() | files))
+            self._rows.append(self._run(self._original_files() | files))
             self.sources += files.values()
             self.numbers.append(number)
             self.credible += all(self._rows[-1].get(test) == "" for test in self._examples)
@@ -88,9 +88,9 @@ class Hearing:
 
     def failure_on_the_old_code(self) -> str:
         """Return the disputed test's failure message on the code before the change, or "" if it passes there."""
-        return self._run(self._undone()).get(self.test or "", _NOT_RUN)
+        return self._run(self._original_files()).get(self.test or "", _NOT_RUN)
 
-    def _undone(self) -> dict[str, str | None]:
+    def _original_files(self) -> dict[str, str | None]:
         return {path: exhibits.read(self._context, path, original=True) for path in self._work}
 
     def weigh(self) -> Weighing:
@@ -118,7 +118,7 @@ def _is_test(path: str) -> bool:
     return name.endswith("_test.py") or (name.startswith("test_") and name.endswith(".py"))
 
 
-def _essence(files: Mapping[str, str]) -> dict[str, str]:
+def _normalized(files: Mapping[str, str]) -> dict[str, str]:
     """Strip Python files of their layout, comments and imports, which tidying may have changed."""
 
     def plain(path: str, text: str) -> str:

@@ -28,7 +28,7 @@ FOR_OPINIONS = 2
 # Amending the spec redoes everything, so it takes the word of a model whose witnesses stand at least this well.
 COMPETENT = 0.6
 
-_OUTSIDE = re.compile(
+_ENVIRONMENT_ERROR = re.compile(
     r"(?i)No module named|Cannot find (module|package)|command not found|connection refused|could not connect"
     r"|ECONNREFUSED|network is unreachable|name resolution|read-only file system|no space left"
 )
@@ -49,7 +49,7 @@ class Reading(BaseModel):
     test_is: Literal["right", "wrong", "unspecified"]
 
 
-class _Record:
+class _FactLog:
     """Posts each fact on the board as it is found, and keeps the facts for prompts and for the verdict's reason."""
 
     def __init__(self, case: Case, context: Context) -> None:
@@ -80,12 +80,12 @@ def evidence(case: Case, context: Context, *, witnesses: int = 5) -> Verdict | N
     # Witnesses have no say over the project's own tests, which the check of a task's own rests on.
     if not case.authority or not names_a_test(case) or objection.task == objection.to:
         return judge(case, context)
-    record = _Record(case, context)
+    record = _FactLog(case, context)
     path = objection.subject.partition("::")[0]
     if path == REQUEST_EXAMPLES:
         record.add("The test is one of the request's own examples.")
         return record.verdict("work", 1.0)
-    if verdict := _by_the_environment(case, context, bool(_OUTSIDE.search(objection.claim))):
+    if verdict := _by_the_environment(case, context, bool(_ENVIRONMENT_ERROR.search(objection.claim))):
         return verdict
     hearing = Hearing(case, context)
     if hearing.test is None:
@@ -106,7 +106,9 @@ def evidence(case: Case, context: Context, *, witnesses: int = 5) -> Verdict | N
     doubt = _by_the_spec(case, claimed, record)
     weighing = _call_witnesses(hearing, witnesses * (FOR_OPINIONS if context.small else 1))
     odds = shift(weighing.odds, _TEST_WRONG, doubt)
-    record.add(_testimony(weighing), witnesses=hearing.numbers, standings=list(weighing.standings), odds=dict(odds))
+    record.add(
+        _describe_witnesses(weighing), witnesses=hearing.numbers, standings=list(weighing.standings), odds=dict(odds)
+    )
     alike = len(set(weighing.answers)) == 1 < len(weighing.answers) and weighing.answers[0].raised
     opinion = hear(case, context, extra=" ".join(record.facts)) if alike and not context.small else None
     if opinion and opinion.at_fault == "environment":
@@ -135,7 +137,7 @@ def _by_the_environment(case: Case, context: Context, suspected: bool) -> Verdic
 
 
 def _by_the_request(
-    case: Case, context: Context, claimed: claims.Claims, hearing: Hearing, record: _Record
+    case: Case, context: Context, claimed: claims.Claims, hearing: Hearing, record: _FactLog
 ) -> Verdict | None:
     """Rule on a test that repeats or contradicts the user's examples, and return None for any other."""
     tests = claims.claims_of_tests(exhibits.read(context, REQUEST_EXAMPLES) or "")
@@ -166,7 +168,7 @@ def _forgotten_error(case: Case, context: Context, hearing: Hearing) -> str:
     return ""
 
 
-def _by_the_spec(case: Case, claimed: claims.Claims, record: _Record) -> float:
+def _by_the_spec(case: Case, claimed: claims.Claims, record: _FactLog) -> float:
     """Return the factor by which the spec's examples make it likelier that the test is wrong."""
     examples = claims.claims_of_spec(case)
     if call := claims.contradiction(claimed, examples):
@@ -192,7 +194,7 @@ def _all_differ(weighing: Weighing) -> bool:
     return len(answers) > 1 and PASS not in answers and len(set(values)) == len(values)
 
 
-def _testimony(weighing: Weighing) -> str:
+def _describe_witnesses(weighing: Weighing) -> str:
     own, *answers = weighing.answers
     groups: dict[Answer, list[float]] = {}
     for answer, standing in zip(answers, weighing.standings[1:], strict=True):
@@ -210,16 +212,16 @@ def _testimony(weighing: Weighing) -> str:
     if not answers:
         return f"{code} No witness could be had."
     ranked = sorted(groups.items(), key=lambda group: -sum(group[1]))
-    told = [
+    phrases = [
         f"{len(standings)} {did(answer)}{' too' if answer == own else ''} (standing {fmean(standings):.0%})"
         for answer, standings in ranked[:3]
     ]
     if rest := sum(len(standings) for _, standings in ranked[3:]):
-        told.append(f"{rest} did something else")
-    return f"{code} Of the witnesses, written afresh from the spec, {', '.join(told)}."
+        phrases.append(f"{rest} did something else")
+    return f"{code} Of the witnesses, written afresh from the spec, {', '.join(phrases)}."
 
 
-def _deliberate(case: Case, context: Context, odds: Odds, competence: float, record: _Record) -> Verdict:
+def _deliberate(case: Case, context: Context, odds: Odds, competence: float, record: _FactLog) -> Verdict:
     """Ask for two opinions, each worth as much as the model's witnesses proved to be, unless they cannot matter.
 
     Witnesses alone never overrule a test, as they may all have overlooked the same words of the request.
@@ -228,7 +230,7 @@ def _deliberate(case: Case, context: Context, odds: Odds, competence: float, rec
         record.add("The model is too small for its opinion to count.")
         return record.verdict(decide(odds), odds[decide(odds)])
     weight = 1 + (OPINION - 1) * competence**2
-    if decide(odds) == "work" and not _can_turn(odds, weight**2):
+    if decide(odds) == "work" and not _can_change_ruling(odds, weight**2):
         record.add("No model's opinion could outweigh this, so none was asked for.")
         return record.verdict(decide(odds), odds[decide(odds)])
 
@@ -242,7 +244,7 @@ def _deliberate(case: Case, context: Context, odds: Odds, competence: float, rec
         if reading.test_is != "unspecified":
             odds = shift(odds, _TEST_WRONG, weight if reading.test_is == "wrong" else 1 / weight)
     silent = bool(reading and reading.test_is == "unspecified") and competence >= COMPETENT and not _amended(context)
-    if silent or decide(odds) != "work" or _can_turn(odds, weight):
+    if silent or decide(odds) != "work" or _can_change_ruling(odds, weight):
         facts = "\n".join(f"{number}. {fact}" for number, fact in enumerate(record.facts, 1))
         if opinion := hear(case, context, extra=f"# The evidence\n{facts}"):
             if opinion.at_fault == "environment":
@@ -265,7 +267,7 @@ def _is_quoted(quote: str, request: str) -> bool:
     return len(words) >= _SHORTEST_QUOTE and words in whole
 
 
-def _can_turn(odds: Odds, factor: float) -> bool:
+def _can_change_ruling(odds: Odds, factor: float) -> bool:
     leanings: list[Sequence[Side]] = [["work"], ["objection"], ["both"], _TEST_WRONG]
     return any(decide(shift(odds, sides, factor)) != decide(odds) for sides in leanings)
 

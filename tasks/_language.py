@@ -53,7 +53,20 @@ _UNTESTED = re.compile(
 _QUOTED = re.compile(r"```.*?```|`[^`\n]*`|\"[^\"\n]*\"|(?<!\w)'[^'\n]*'", re.DOTALL)
 _CHINESE = re.compile(r"[\u4e00-\u9fff]")
 _JAPANESE = re.compile(r"[\u3040-\u30ff]")
-_FILLER = {"build", "write", "make", "create", "implement", "function", "module", "class", "that", "with", "the", "and"}
+_STOP_WORDS = {
+    "build",
+    "write",
+    "make",
+    "create",
+    "implement",
+    "function",
+    "module",
+    "class",
+    "that",
+    "with",
+    "the",
+    "and",
+}
 
 
 def language_of(context: Context) -> Any:
@@ -158,7 +171,7 @@ def is_chinese(text: str) -> bool:
 
 def shares_a_word(request: str, text: str) -> bool:
     """Tell loosely whether a text is about the request. Any text is, if the request has no distinctive word."""
-    stems = {word[:4] for word in re.findall(r"[^\W\d_]{3,}", request.lower()) if word not in _FILLER}
+    stems = {word[:4] for word in re.findall(r"[^\W\d_]{3,}", request.lower()) if word not in _STOP_WORDS}
     stems = {stem for stem in stems if not _CHINESE.search(stem)} | set(_CHINESE.findall(request))
     stems |= set(re.findall(r"\w+\(", request.lower()))
     return not stems or any(stem in text.lower() for stem in stems)

@@ -14,7 +14,7 @@ NO_PYTHON = "no Python file was changed"
 NO_EXAMPLES = "no example in the request became a test"
 
 
-def read_off_source(faults: Iterable[str]) -> Outcome:
+def contestable_outcome(faults: Iterable[str]) -> Outcome:
     """Make an outcome of faults that were found by reading the source, which the task may therefore contest."""
     return Outcome([Finding(message=fault, contestable=True) for fault in list(faults)[:MOST_FINDINGS]])
 

@@ -76,7 +76,7 @@ def work_items(spec: Mapping[str, Any], context: Context, toolchain: Any) -> lis
         if context.project.folder:
             test_files = [f"{context.project.folder}/{path}" for path in test_files]
         criteria = [each for each in spec["criteria"] if alone or each["module"] in paths]
-        told = for_the_others(spec, context, is_last=is_last)
+        note = for_the_others(spec, context, is_last=is_last)
         shared = [
             *_TEST_PATTERNS,
             *configuration,
@@ -95,17 +95,17 @@ def work_items(spec: Mapping[str, Any], context: Context, toolchain: Any) -> lis
         items.append({
             "name": name,
             "needs": sorted({owner.get(path, name) for each in modules for path in each["needs"]} - {name}),
-            "code": [*map(_exactly, dict.fromkeys(paths)), *["**"] * (alone or (is_last and is_new))],
-            "tests": [*map(_exactly, dict.fromkeys(own_tests)), *dict.fromkeys(shared if alone else named)],
+            "code": [*map(_exact_pattern, dict.fromkeys(paths)), *["**"] * (alone or (is_last and is_new))],
+            "tests": [*map(_exact_pattern, dict.fromkeys(own_tests)), *dict.fromkeys(shared if alone else named)],
             "paths": ", ".join(paths) or "the change",
             "sources": ", ".join(sources) or "the change",
             "test_file": ", ".join(test_files) or toolchain.test_file.replace("{name}", "NAME"),
             "where": where,
             "criteria": ", ".join(each["id"] for each in criteria),
             "tested": ", ".join(each["id"] for each in criteria if each["proof"] == "test") or "what a test can show",
-            "guidance": f"{_guidance(spec, context, toolchain)} {told['test']}".strip(),
-            "duties": told["dev"],
-            "attack": f"{attack_brief(context, has_old_code=bool(original_paths(context)))} {told['review']}".rstrip(),
+            "guidance": f"{_guidance(spec, context, toolchain)} {note['test']}".strip(),
+            "duties": note["dev"],
+            "attack": f"{attack_brief(context, has_old_code=bool(original_paths(context)))} {note['review']}".rstrip(),
             "code_start": code_start(context.request, modules[0]["skeleton"]) if len(spec["modules"]) == 1 else "",
             "test_start": test_start(modules[0]["path"], modules[0]["skeleton"], context.request)[0] if modules else "",
             "names": ", ".join(name for module in modules for name in to_write(module["skeleton"])),
@@ -136,6 +136,6 @@ def _stem(path: str) -> str:
     return PurePosixPath(path.removesuffix("/__init__.py")).stem
 
 
-def _exactly(path: str) -> str:
+def _exact_pattern(path: str) -> str:
     """Make a pattern for this path. Brackets are escaped, while a star stays a wildcard."""
     return "/" + re.sub(r"[][]", r"\\\g<0>", path)

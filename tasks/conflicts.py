@@ -16,8 +16,10 @@ def settles_conflict(context: Context) -> Outcome:
     if not (conflict := spec.get("conflict")) or spec.get("lacks_a_toolchain"):
         return Outcome()
     said = _ask(context, f"The request cannot be met as it stands: {' '.join(conflict.split())}")
-    told = f"{said}\nWrite the spec for that, with the user's words among the constraints, and leave `conflict` empty."
-    return Outcome([Finding(message=told)])
+    message = (
+        f"{said}\nWrite the spec for that, with the user's words among the constraints, and leave `conflict` empty."
+    )
+    return Outcome([Finding(message=message)])
 
 
 def settle_examples(context: Context) -> list[str]:
@@ -26,7 +28,9 @@ def settle_examples(context: Context) -> list[str]:
         return []  # Commit messages tell of one step after another, and no work waits for the answer.
     return [
         _ask(
-            context, f"The request contradicts itself: it wants {call} {' and also '.join(map(_wish, results))}.", call
+            context,
+            f"The request contradicts itself: it wants {call} {' and also '.join(map(_expectation, results))}.",
+            call,
         )
         for call, results in contradictions(context.request).items()
         if call not in _said_later(context)
@@ -46,7 +50,7 @@ def binding_examples(context: Context) -> list[Example]:
 
 def unsettled_examples(context: Context) -> list[str]:
     return [
-        f"The request wants {call} {' and also '.join(map(_wish, results))}."
+        f"The request wants {call} {' and also '.join(map(_expectation, results))}."
         for call, results in contradictions(context.request).items()
         if call not in {*_answers(context), *_said_later(context)} and not context.given
     ]
@@ -89,7 +93,7 @@ def _said_later(context: Context) -> dict[str, Example]:
     return {example.call: example for text in messages for example in _examples(text)}
 
 
-def _wish(result: str) -> str:
+def _expectation(result: str) -> str:
     return f"to raise {result.removeprefix('raises ')}" if result.startswith("raises ") else f"to give {result}"
 
 

@@ -14,16 +14,16 @@ def intake(context: Context) -> str:
         program = toolchain.programs[0]
         raise UsageError(f"{toolchain.title} needs `{program}`, which is not on the PATH", f"install {program}")
     project = context.project
-    told = settle_examples(context)
+    lines = settle_examples(context)
     if not (project.is_repository and project.test):
-        told += [f"The language is {toolchain.name}. {toolchain.guidance}"] * (toolchain.name != "python")
-        return "\n".join(told)
+        lines += [f"The language is {toolchain.name}. {toolchain.guidance}"] * (toolchain.name != "python")
+        return "\n".join(lines)
     baseline = context.baseline()
     failing = ", ".join(case.id for case in baseline.failures[:8])
-    told += [f"The tests run with `{project.test}`. Before any change: {baseline.summary}."]
-    told += [f"Failing already: {failing}"] * bool(failing)
-    told += [f"The linter runs with `{project.lint}`."] * bool(project.lint)
-    return "\n".join(told)
+    lines += [f"The tests run with `{project.test}`. Before any change: {baseline.summary}."]
+    lines += [f"Failing already: {failing}"] * bool(failing)
+    lines += [f"The linter runs with `{project.lint}`."] * bool(project.lint)
+    return "\n".join(lines)
 
 
 def packages_install(context: Context) -> Outcome:

@@ -54,11 +54,13 @@ class CitedReview(BaseModel):
                 objection.blocking = False
             if objection.blocking and authority and objection.claim.strip(" .") in authority.text:
                 raise ValueError("an objection only quotes the spec. Say what goes wrong, or do not object")
-        self.objections = [each for each in self.objections if not (info.context and _is_idle(each, info.context))]
+        self.objections = [
+            each for each in self.objections if not (info.context and _is_empty_advice(each, info.context))
+        ]
         return self
 
 
-def _is_idle(objection: _Objection, context: Context) -> bool:
+def _is_empty_advice(objection: _Objection, context: Context) -> bool:
     """Tell whether it is advice that says nothing: it restates the spec, or it is a tiny model's and has no test."""
     if objection.blocking or objection.test or objection.command:
         return False

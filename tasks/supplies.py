@@ -25,14 +25,14 @@ _FROM_THE_SPEC = "<!-- The runner wrote this from the spec. -->\n"
 
 def scaffold(context: Context) -> None:
     """Supply the manifest, the test runner's configuration and a `.gitignore`, before any code is written."""
-    _start_again(context)
+    _undo_earlier_supplies(context)
     if not spec_of(context).get("conflict"):
         _supply(context, dict(_scaffold(context)))
 
 
 def project_files(context: Context) -> None:
     """Supply whatever is still missing once the code is written, and a README from the spec."""
-    _start_again(context)
+    _undo_earlier_supplies(context)
     files = dict(_scaffold(context))
     if language_of(context).name == "python" and not {*_PYTHON_MANIFESTS} & {*context.paths(), *files}:
         files["pyproject.toml"] = _pyproject(context)
@@ -68,7 +68,7 @@ def project_name(context: Context) -> str:
     return next((name for name in names if re.fullmatch(r"[A-Za-z][\w-]*", name, re.ASCII)), "app")
 
 
-def _start_again(context: Context) -> None:
+def _undo_earlier_supplies(context: Context) -> None:
     """Undo what was supplied for an earlier spec, as it may not suit this one."""
     for path in context.paths(context.task):
         context.write(path, original(context, path))

@@ -47,7 +47,7 @@ def outline_change(context: Context) -> str:
             known = signatures(grammar, before or "")
             lines += [f"    {line}" for line in signatures(grammar, now) if line not in known]
     more = ["and more"] * (len(lines) > _MOST_LINES)
-    told = [
+    outline = [
         intake(context),
         "The change touches these files, and brings these definitions:",
         *lines[:_MOST_LINES],
@@ -61,9 +61,9 @@ def outline_change(context: Context) -> str:
                 (before or "").splitlines(), (now or "").splitlines(), path, path, lineterm=""
             )
         )
-        told += ["There is no request, so read what is meant off the change itself:", diff[:_LONGEST_DIFF]]
-        told += ["The rest of it is too long to show."] * (len(diff) > _LONGEST_DIFF)
-    return "\n".join(told)
+        outline += ["There is no request, so read what is meant off the change itself:", diff[:_LONGEST_DIFF]]
+        outline += ["The rest of it is too long to show."] * (len(diff) > _LONGEST_DIFF)
+    return "\n".join(outline)
 
 
 def _changed(context: Context, path: str) -> str | None:

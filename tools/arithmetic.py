@@ -33,7 +33,7 @@ def _power(base: Number, exponent: Number) -> Number:
     return math.pow(base, exponent)
 
 
-def _whole(function: Callable[..., int], largest: float = math.inf) -> Callable[..., int]:
+def _for_integers(function: Callable[..., int], largest: float = math.inf) -> Callable[..., int]:
     def checked(*values: Number) -> int:
         if any(value != int(value) for value in values):
             raise ValueError(f"{function.__name__} takes whole numbers")
@@ -72,11 +72,11 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {name: getattr(math, name) for name 
     "max": max,
     "pow": _power,
     "round": _round,
-    "gcd": _whole(math.gcd),
-    "lcm": _whole(math.lcm),
-    "factorial": _whole(math.factorial, 10_000),
-    "comb": _whole(math.comb, 10_000),
-    "perm": _whole(math.perm, 10_000),
+    "gcd": _for_integers(math.gcd),
+    "lcm": _for_integers(math.lcm),
+    "factorial": _for_integers(math.factorial, 10_000),
+    "comb": _for_integers(math.comb, 10_000),
+    "perm": _for_integers(math.perm, 10_000),
 }
 
 
@@ -87,7 +87,7 @@ def calculator(expression: str) -> str:
         raise Mistake(f"an expression has at most {LONGEST_EXPRESSION} characters. Work it out in parts.")
     source = expression.translate(str.maketrans({"^": "**", "×": "*", "÷": "/", "−": "-", "\n": " "})).strip()
     try:
-        return _spell(_evaluate(ast.parse(source, mode="eval").body))
+        return _format(_evaluate(ast.parse(source, mode="eval").body))
     except (SyntaxError, RecursionError, MemoryError) as error:
         raise Mistake("that is not an arithmetic expression. Write one such as `2 * (3 + 4)`.") from error
     except ZeroDivisionError as error:
@@ -124,7 +124,7 @@ def _evaluate(node: ast.expr) -> Number:
     return exact if _bits(exact) <= _BITS else float(exact)
 
 
-def _spell(value: Number) -> str:
+def _format(value: Number) -> str:
     return str(value) if isinstance(value, Fraction) and value.denominator == 1 else f"{float(value):.15g}"
 
 

@@ -31,7 +31,7 @@ class Commands:
 def find_commands(tree: Tree, test_command: str | None = None) -> Commands:
     """Derive a project's commands from its files. With `test_command`, look for the others where that one runs."""
     folder = working_folder(test_command) if test_command else _project_folder(tree)
-    files = _Within(tree, folder)
+    files = _Subfolder(tree, folder)
     ranked = sorted(toolchains().values(), key=lambda each: each.fit(files), reverse=True)
     if test_command:
         toolchain = next((each for each in ranked if each.is_run_by(test_command)), ranked[0])
@@ -79,7 +79,7 @@ def _make_rules() -> CommandRules:
     return CommandRules.model_validate(tomllib.loads((LANGUAGES / "any/make.toml").read_text("utf-8")))
 
 
-class _Within(Mapping[str, bytes]):
+class _Subfolder(Mapping[str, bytes]):
     """The files in one folder of a tree, by their paths from there."""
 
     def __init__(self, tree: Tree, folder: str) -> None:

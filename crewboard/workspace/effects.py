@@ -27,9 +27,9 @@ class Effects:
     """What cannot be kept and is undone, with the reason. A file whose mode alone is undone may be in `files` too."""
 
 
-def loose_files(top: Folder, strays: Iterable[str], untracked: Untracked) -> Iterator[tuple[str, os.stat_result]]:
+def loose_files(top: Folder, paths: Iterable[str], untracked: Untracked) -> Iterator[tuple[str, os.stat_result]]:
     """Yield every file and link at or below these paths, unless it is ignored or generated."""
-    pending = sorted(strays, reverse=True)
+    pending = sorted(paths, reverse=True)
     while pending:
         path = pending.pop()
         parent, _, name = path.rpartition("/")

@@ -169,7 +169,7 @@ def cache_place(kind: str, recipe: str) -> Path:
             usable = os.access(folder.parent, os.W_OK)
         except OSError:
             usable = False
-        folder = folder if usable else _spare_cache() / name
+        folder = folder if usable else _temporary_cache() / name
     return folder
 
 
@@ -192,7 +192,7 @@ def cached(kind: str, recipe: str, build: Callable[[Path], None]) -> Path:
 
 
 @cache
-def _spare_cache() -> Path:
+def _temporary_cache() -> Path:
     stack = ExitStack()
     atexit.register(stack.close)
     return stack.enter_context(temporary_folder()).resolve()

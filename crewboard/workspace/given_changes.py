@@ -32,24 +32,24 @@ def find_base(root: Path, ref: str | None) -> str | None:
         git(root, "rev-parse", "--git-dir")
     except GitError as error:
         raise UsageError(f"cannot tell what has changed in {root}: {error}", "give the change with --diff") from None
-    commit = _answer(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref or 'HEAD'}^{{commit}}")
+    commit = _git_output(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref or 'HEAD'}^{{commit}}")
     if ref is not None and not (ref and commit):
         hint = "name a branch, tag or commit; a shallow clone has to fetch it first"
         raise UsageError(f"there is no commit {ref!r} in {root}", hint)
-    return commit and (_answer(root, "merge-base", commit, "HEAD") or commit)
+    return commit and (_git_output(root, "merge-base", commit, "HEAD") or commit)
 
 
 def head_of(root: Path) -> str | None:
     """Return the commit that is checked out, or None if the folder is in no repository or that has no commit."""
-    return _answer(root, "rev-parse", "--verify", "--quiet", "HEAD^{commit}")
+    return _git_output(root, "rev-parse", "--verify", "--quiet", "HEAD^{commit}")
 
 
 def messages_since(root: Path, commit: str) -> str:
     """Return the messages of the later commits that touch this folder, oldest first."""
-    return _answer(root, "log", "--reverse", "--no-merges", "--format=%B", f"{commit}..HEAD", "--", ".") or ""
+    return _git_output(root, "log", "--reverse", "--no-merges", "--format=%B", f"{commit}..HEAD", "--", ".") or ""
 
 
-def _answer(root: Path, *arguments: str) -> str | None:
+def _git_output(root: Path, *arguments: str) -> str | None:
     try:
         return git(root, *arguments).decode(errors="replace").strip()
     except (GitError, ValueError):
@@ -113,7 +113,7 @@ def change_from_diff(
     # A diff that was pasted or stored as JSON has often lost its last line end.
     diff += b"\n" * (not diff.endswith(b"\n"))
     # Git names files from the top of the repository, unless it was told `--relative`.
-    place = (root and _answer(root, "rev-parse", "--show-prefix")) or ""
+    place = (root and _git_output(root, "rev-parse", "--show-prefix")) or ""
     with temporary_folder() as top:
         folder = Path(top, place if os.fsencode(f"b/{place}") in diff else "")
         folder.mkdir(parents=True, exist_ok=True)
@@ -122,7 +122,7 @@ def change_from_diff(
             git(Path(top), "init", "--quiet", "--template=")  # Or git would look for a repository further up.
             git(folder, "apply", "--whitespace=nowarn", feed=diff)
         except GitError as error:
-            raise _refusal(folder, diff, name, error) from None
+            raise _apply_error(folder, diff, name, error) from None
         found = {file.relative_to(folder).as_posix(): file for file in folder.rglob("*")}
         found = {path: file for path, file in found.items() if not path.startswith(".git/")}
         links = [path for path, file in found.items() if file.is_symlink()]
@@ -137,7 +137,7 @@ def change_from_diff(
     return Change(Tree(before.journal, before.hashes, {**before.modes, **modes}, before.links), files, secret + links)
 
 
-def _refusal(folder: Path, diff: bytes, name: str, error: GitError) -> UsageError:
+def _apply_error(folder: Path, diff: bytes, name: str, error: GitError) -> UsageError:
     try:
         git(folder, "apply", "--check", "--reverse", feed=diff)
     except GitError:

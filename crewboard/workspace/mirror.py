@@ -54,7 +54,7 @@ class Mirror:
         self._modes: Mapping[str, int] = {}
         self._written: list[tuple[Stamps, str]] = []
 
-    def strays(self, top: Folder) -> list[str]:
+    def changed_entries(self, top: Folder) -> list[str]:
         """Look at the folder, and return the top-most entries that are new or no longer as they were written."""
         found: list[str] = []
         self._scan(top, self._stamps, "", found)
@@ -84,7 +84,7 @@ class Mirror:
     def sync(self, top: Folder, tree: Tree, extras: Mapping[str, Entry], *, restore: bool, verify: bool) -> None:
         """Write the tree's files and links and, with `restore`, the extras that they leave room for.
 
-        The caller has just called `strays`, and removed those that may not stay. `verify` checks contents too.
+        The caller has just called `changed_entries`, and removed those that may not stay. `verify` checks contents too.
         """
         own: dict[str, Entry] = {path: Link(target) for path, target in tree.links.items()}
         own.update(tree.hashes.items())
@@ -163,7 +163,7 @@ class Mirror:
                 with top.enter(prefix) as parent, suppress(OSError):  # Ignored files may still be in it.
                     os.rmdir(name, dir_fd=parent.descriptor)
 
-    def settle(self, clock: Folder) -> None:
+    def wait_for_clock_tick(self, clock: Folder) -> None:
         """Wait for the file system's clock to tick, because a change within the tick of a write would not show.
 
         Where it ticks too slowly, the files of the last tick count as changed from now on.

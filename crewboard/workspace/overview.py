@@ -16,7 +16,7 @@ _LISTED_FILES = 60
 _FOLDERS = 12
 _DEFINITIONS = 10
 
-_FILLER = re.compile(
+_STOP_WORDS = re.compile(
     "the|and|for|with|that|this|from|into|when|should|must|add|make|new|use|not|are|all|can|has|have|its|each|also"
 )
 _WORD = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])|[\u4e00-\u9fff]{2}")
@@ -26,10 +26,10 @@ _DEFINITION = re.compile(
     r"|^(?:export )?(const [\w$]+) = (?:async )?(?:\(|function|class)",
     re.MULTILINE,
 )
-_BULK = re.compile(
+_LOW_VALUE_PATH = re.compile(
     r"(^|/)(vendor|dist|build|fixtures|locales?|migrations?)/|\.lock$|-lock\.|\.min\.|(^|/)\.|(?i:changelog)"
 )
-_SIGNPOST = re.compile(r"(?i:readme.*)|AGENTS\.md|pyproject\.toml|package\.json|Makefile")
+_KEY_FILE = re.compile(r"(?i:readme.*)|AGENTS\.md|pyproject\.toml|package\.json|Makefile")
 
 
 def repo_map(tree: Tree, request: str, max_chars: int = 4000) -> str:
@@ -66,7 +66,7 @@ def _within(lines: Iterable[str], room: int) -> list[str]:
 def _terms(request: str) -> list[str]:
     """List the request's words, stemmed so that `limiting` finds `limiter`."""
     words = (word.lower() for word in _WORD.findall(request))
-    stems = (re.sub(r"(?<=...)(ing|ed|ies|es|s|ation)$", "", word) for word in words if not _FILLER.fullmatch(word))
+    stems = (re.sub(r"(?<=...)(ing|ed|ies|es|s|ation)$", "", word) for word in words if not _STOP_WORDS.fullmatch(word))
     return list(dict.fromkeys(stems))[:_MOST_TERMS]
 
 
@@ -85,10 +85,18 @@ def _ranked(tree: Tree, request: str, terms: list[str]) -> list[str]:
 
     def score(path: str) -> float:
         relevance = sum(weight * rare for weight, rare in zip(weights[path], rarity, strict=True))
-        kind = 0.2 if _BULK.search(path) else 0.5 if not path.endswith(sources) else 0.7 if "test" in path else 1.0
+        kind = (
+            0.2
+            if _LOW_VALUE_PATH.search(path)
+            else 0.5
+            if not path.endswith(sources)
+            else 0.7
+            if "test" in path
+            else 1.0
+        )
         mentioned = path in named or path.rpartition("/")[2] in named
         return (
-            1000 * mentioned + kind * (relevance + 0.3 / (1 + path.count("/"))) + 0.3 * bool(_SIGNPOST.fullmatch(path))
+            1000 * mentioned + kind * (relevance + 0.3 / (1 + path.count("/"))) + 0.3 * bool(_KEY_FILE.fullmatch(path))
         )
 
     return sorted(tree, key=lambda path: -score(path))

@@ -36,7 +36,7 @@ def probe_environment(
     """
     # JSON would escape ROOT, so the key stands in for it until the settings are written.
     folders = {"root": f"{key}/workspace", "report": f"{key}/report"}
-    settings = {"key": key, **folders, "patience": patience, "targets": _fitting(targets)}
+    settings = {"key": key, **folders, "patience": patience, "targets": _shortened_targets(targets)}
     settings |= {"order": order, "watched": watched}
     node = {"--require": "preload.cjs"} | ({} if has_reporter else {"--test-reporter": "node-test.cjs"})
     node_options = " ".join(
@@ -60,7 +60,7 @@ def probe_environment(
     return Environment((_PROBES, shims), under.hidden, (shims,), imports, variables=variables)
 
 
-def _fitting(targets: Sequence[str]) -> list[str]:
+def _shortened_targets(targets: Sequence[str]) -> list[str]:
     """Widen the targets to their files, or to the whole suite, until they fit into a variable."""
     choices = (list(targets), list(dict.fromkeys(target.partition("::")[0] for target in targets)))
     return next((choice for choice in choices if len(json.dumps(choice)) <= _MOST_TARGET_BYTES), [])

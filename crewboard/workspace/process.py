@@ -17,8 +17,8 @@ from ..plugin import Ran
 EXPORTS = "CREW_EXPORTS"
 """The variable with the shell lines that set a command's variables, once it is inside the sandbox."""
 
-_GLANCE = 0.05
-_CENSUS = 0.25
+_POLL_SECONDS = 0.05
+_USAGE_CHECK_SECONDS = 0.25
 _KILLED = 137
 
 
@@ -93,45 +93,45 @@ def watch(
                     stopped = f"it did not finish in {warm_up or timeout:g} s"
                 elif output.size > quota.output:
                     stopped = f"it printed more than {quota.output >> 20} MB"
-                elif now - counted > _CENSUS:
-                    stopped, counted = _excess(process.pid, quota), now
+                elif now - counted > _USAGE_CHECK_SECONDS:
+                    stopped, counted = _exceeded_limit(process.pid, quota), now
         finally:
             _end(process)
         # The pipe closes when the last process that holds it has died.
-        patience = time.monotonic() + 2
-        while (left := patience - time.monotonic()) > 0 and (chunk := _read(stream, left)):
+        deadline = time.monotonic() + 2
+        while (left := deadline - time.monotonic()) > 0 and (chunk := _read(stream, left)):
             output.add(chunk)
     text = f"{output.text().rstrip()}\n[stopped: {stopped}]".lstrip() if stopped else output.text()
     code = _KILLED if stopped else process.returncode if process.returncode >= 0 else 128 - process.returncode
     return Ran(code, text, late, time.monotonic() - began)
 
 
-def _read(stream: int, patience: float) -> bytes | None:
+def _read(stream: int, timeout: float) -> bytes | None:
     poller = select.poll()
     poller.register(stream, select.POLLIN)
-    return os.read(stream, 1 << 16) if poller.poll(patience * 1000) else None
+    return os.read(stream, 1 << 16) if poller.poll(timeout * 1000) else None
 
 
 def _pump(process: subprocess.Popen[bytes], stream: int, output: _Output) -> bool:
     """Read output for a moment, and tell whether the process still runs."""
-    if chunk := _read(stream, _GLANCE):
+    if chunk := _read(stream, _POLL_SECONDS):
         output.add(chunk)
     elif chunk is not None:
         with suppress(subprocess.TimeoutExpired):
-            process.wait(_GLANCE)
+            process.wait(_POLL_SECONDS)
     return process.poll() is None
 
 
-def _excess(pid: int, quota: Quota) -> str:
+def _exceeded_limit(pid: int, quota: Quota) -> str:
     """Say which limit the process tree as a whole exceeds, or return "". The kernel's limit would not bind root."""
     try:
-        family = psutil.Process(pid).children(recursive=True)
+        descendants = psutil.Process(pid).children(recursive=True)
     except psutil.Error:
         return ""
-    if len(family) > quota.processes:
+    if len(descendants) > quota.processes:
         return f"it started more than {quota.processes} processes"
     used = 0
-    for member in family:
+    for member in descendants:
         with suppress(psutil.Error):
             used += member.memory_info().rss
     return f"it used more than {quota.memory >> 20} MB of memory" if used > quota.memory else ""

@@ -17,8 +17,8 @@ from .pool import CheckoutPool
 from .programs import named_programs
 from .project_settings import ProjectSettings
 from .sandbox import Sandbox
-from .services import providing
-from .set_up import Made, SetUp
+from .services import service_environment
+from .set_up import SetUp, SetUpResult
 from .snapshots import unjournalled
 from .toolchain import simple_commands, toolchain_for
 from .tox import offline_tox
@@ -60,7 +60,7 @@ class ProjectSandbox:
         plain = replace(sandbox, environment=sandbox.environment.over(programs), quota=quota, pool=self._pool)
         variables = {name: value for name, value in settings.variables.items() if name != "PYTHONPATH"}
         self._plain = plain.using(Environment(readable=self._history.objects, variables=variables))
-        self.sandbox = self._fitted(self._own_environment(), self._ignored)
+        self.sandbox = self._sandbox_with(self._own_environment(), self._ignored)
         """The sandbox for all of the project's commands. A set-up replaces it."""
 
     @property
@@ -85,7 +85,7 @@ class ProjectSandbox:
         """Run a set-up command, or take its result from the cache, and use that from now on. Raises `Pause`."""
         set_up = self._set_up(command)
         made = await set_up.ensure()
-        self.sandbox = await asyncio.to_thread(self._after, set_up, made)
+        self.sandbox = await asyncio.to_thread(self._sandbox_after, set_up, made)
 
     def close(self) -> None:
         """Remove the checkouts. One that is still in use is removed when its command ends."""
@@ -98,9 +98,9 @@ class ProjectSandbox:
         lister = Lister(root, str(root), withheld=set(repo.withheld))
         ignored, self._empty_folders = unjournalled(root, self._base)
         listings = {top: lister.listing(top) for top in top_most([*repo.ignored, *ignored])}
-        return history, self._fitting(root, listings)
+        return history, self._without_oversized(root, listings)
 
-    def _fitting(self, root: Path, listings: Mapping[str, Listing]) -> dict[str, Listing]:
+    def _without_oversized(self, root: Path, listings: Mapping[str, Listing]) -> dict[str, Listing]:
         """Leave out what is too large to copy. Installed packages are linked instead, and so are read-only."""
         fitting = {top: listing for top, listing in listings.items() if listing.entries}
         for top in too_large(fitting):
@@ -136,7 +136,7 @@ class ProjectSandbox:
         has_layout = f"{source}/__init__.py" not in self._base and any(p.startswith(f"{source}/") for p in self._base)
         return [source] if has_layout and self._repo else []
 
-    def _fitted(self, installed: Environment, listings: Mapping[str, Listing]) -> Sandbox:
+    def _sandbox_with(self, installed: Environment, listings: Mapping[str, Listing]) -> Sandbox:
         settings = self._settings
         entries = {path: entry for listing in listings.values() for path, entry in listing.entries.items()}
         linked = [folder for listing in listings.values() for folder in listing.environments]
@@ -145,7 +145,7 @@ class ProjectSandbox:
             readable=tuple(path for each in linked for path in (files_of(each) if first_usable([each]) else [each])),
             python_path=(*declared, *self._source_folders()),
         )
-        services = providing(Service(name, **each.model_dump()) for name, each in settings.services.items())
+        services = service_environment(Service(name, **each.model_dump()) for name, each in settings.services.items())
         environment = project.over(services).over(installed).over(self._plain.environment)
         if self._venv:  # It may have been made to see the packages of the Python that crewboard runs on.
             environment = replace(environment, hidden=())
@@ -173,9 +173,9 @@ class ProjectSandbox:
             with_python=is_python or bool(_INSTALLS_FOR_PYTHON.search(command)),
         )
 
-    def _after(self, set_up: SetUp, made: Made) -> Sandbox:
+    def _sandbox_after(self, set_up: SetUp, made: SetUpResult) -> Sandbox:
         lister = Lister(set_up.files, made.origin, with_secrets=True)
-        listings = self._fitting(set_up.files, {top: lister.listing(top) for top in made.new})
+        listings = self._without_oversized(set_up.files, {top: lister.listing(top) for top in made.new})
         replaced = tuple(f"{top}/" for top in listings)
         kept = {top: listing for top, listing in self._ignored.items() if not f"{top}/".startswith(replaced)}
         if made.changed:
@@ -185,4 +185,4 @@ class ProjectSandbox:
         python = self._python(venv, set_up.files, Path(made.origin)) if venv else self._own_environment()
         # A virtual environment that the command made in the checkout is where it installed, so its Python comes first.
         installed = python.over(set_up.environment()) if venv else set_up.environment().over(python)
-        return self._fitted(installed, kept | listings)
+        return self._sandbox_with(installed, kept | listings)

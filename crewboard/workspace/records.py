@@ -10,7 +10,7 @@ from typing import Any
 
 from ..board.messages import TEST_PART, TestCase
 from ..plugin import Reach
-from .sandbox import steady
+from .sandbox import stable_output
 
 RECORDS = "records"
 """The file in the sandbox's `report` folder that every probe appends to."""
@@ -96,7 +96,7 @@ class Tally:
             self._results.setdefault(case.id, []).append(result)
         result.case = max(result.case, case, key=lambda each: (_WEIGHT[each.outcome], bool(each.message)))
         if subtest and case.has_failed:
-            result.failed_subtests.append(_renamed(case, _one_line(steady(subtest))[:_LONGEST_SUBTEST]))
+            result.failed_subtests.append(_renamed(case, _one_line(stable_output(subtest))[:_LONGEST_SUBTEST]))
 
     def read(self, content: bytes, key: str) -> None:
         # What follows the last line end is a record that a kill cut short.
@@ -178,6 +178,6 @@ def _printable(text: str) -> str:
 
 
 def _short(message: str) -> str:
-    text = _NOISE.sub("", steady(message))
+    text = _NOISE.sub("", stable_output(message))
     lines = [line if len(line) <= 450 else line[:450] + "..." for line in text.splitlines() if line.strip()]
     return "\n".join(lines if len(lines) <= 14 else [*lines[:11], "...", *lines[-2:]])

@@ -59,7 +59,7 @@ def read_results(execution: Execution, files: Container[str], targets: Sequence[
     explained = any(case.has_failed for case in reported)
     if targets:
         cases = _chosen(cases, targets) or ([] if probed else cases)
-    kind, problem = _problem(tally, ran, explained) or _emptiness(cases)
+    kind, problem = _problem(tally, ran, explained) or _no_tests_problem(cases)
     return replace(_run(ran, cases, (kind, problem)), selective=probed, reach=tally.reach)
 
 
@@ -101,7 +101,7 @@ def _chosen(cases: Sequence[TestCase], targets: Sequence[str]) -> list[TestCase]
     """Keep the targets' cases. If a target has none, also keep each file that did not load, as it may be the cause."""
     within: dict[str, set[str]] = {}
     for case in cases:
-        for holder in _holders(case.id):
+        for holder in _targets_naming(case.id):
             within.setdefault(holder, set()).add(case.id)
     whole_files = {case.id for case in cases if "::" not in case.id}
     unloaded = {case.id for case in cases if case.id in whole_files and case.outcome == "error"}
@@ -113,7 +113,7 @@ def _chosen(cases: Sequence[TestCase], targets: Sequence[str]) -> list[TestCase]
     return [case for case in cases if case.id in kept]
 
 
-def _holders(name: str) -> set[str]:
+def _targets_naming(name: str) -> set[str]:
     """Return every target that names this test: its folders, its file, its groups and itself."""
     folders = (name[: end.start()] for end in re.finditer("/", name.partition("::")[0]))
     groups = (name[: end.start()] for end in re.finditer("(?=::)", name))
@@ -141,7 +141,7 @@ def other_step(ran: Ran) -> _Problem:
     return "other step", f"a step that is no test ended the command with exit code {ran.exit_code}: {_tail(ran)}"
 
 
-def _emptiness(cases: Collection[TestCase]) -> _Problem:
+def _no_tests_problem(cases: Collection[TestCase]) -> _Problem:
     if {case.outcome for case in cases} == {"skipped"}:
         return "no tests", "every test was skipped or expected to fail"
     return ("", "") if cases else _NO_TESTS

@@ -28,7 +28,7 @@ _PROBED = (*_PYTEST, *_UNITTEST, r"node (\S+ )*--test", "jest", "vitest", "mocha
 _MARKS = "__crew_reach__"
 _WHOLE_OUTPUT = 8_000_000
 # The pause sets the marker's time apart from that of any report, even by a file system's coarse clock.
-_GATHERING = f"""\
+_RUN_AND_COLLECT_JUNIT = f"""\
 reports=${{CREW_JUNIT%/*}}
 : >"$TMPDIR/.began"; sleep 0.02
 /bin/sh -c "$0"; status=$?
@@ -137,7 +137,9 @@ class _Experiment:
         # A command that sets the import path would lose the probe, and the run's packages with it.
         line = re.sub(r"\bPYTHONPATH=", 'PYTHONPATH="$PYTHONPATH":', command)
         words = (
-            line if starts_with(command, _PYTEST) and not _has_steps(command) else ["/bin/sh", "-c", _GATHERING, line]
+            line
+            if starts_with(command, _PYTEST) and not _has_steps(command)
+            else ["/bin/sh", "-c", _RUN_AND_COLLECT_JUNIT, line]
         )
         execution = await self._execute(command, words, probes, key)
         if not execution.tally.runners and "No module named 'crew_probe'" in execution.ran.output:

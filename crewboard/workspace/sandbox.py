@@ -17,7 +17,7 @@ from .extras import Extras
 from .pool import CheckoutPool, remove_in_background
 from .process import EXPORTS, Quota, watch
 from .scratch import Scratch
-from .services import after_services, patience, with_services
+from .services import after_services, startup_seconds, with_services
 from .tiers import FILTER, Tier
 from .tree import Tree
 from .workers import on_worker
@@ -26,7 +26,7 @@ ROOT = "\0"
 """In a variable's value, this stands for the folder that holds `workspace`, `tmp`, `report` and `cache`."""
 
 _WHOLE_OUTPUT = 2_000_000
-_UNFIT = Ran(126, "The command is empty, too long, or has a null character.")
+_INVALID_COMMAND = Ran(126, "The command is empty, too long, or has a null character.")
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]{6,16}\b")
 _FIXED = {
@@ -82,7 +82,7 @@ class Sandbox:
         """Run a command, or with a string `sh -c`. Its changes are thrown away. Cancelling kills all that it began."""
         sandbox = replace(self, quota=replace(self.quota, kept_output=_WHOLE_OUTPUT)) if whole_output else self
         if not (words := _words(command)):
-            return _UNFIT
+            return _INVALID_COMMAND
 
         def work(cancelled: threading.Event) -> Ran:
             scratch = self.check_out(tree)
@@ -134,8 +134,8 @@ class Sandbox:
                 (scratch.path / FILTER).touch()
                 stdin = stack.enter_context((scratch.path / FILTER).open("rb")).fileno()
             folder, variables = scratch.path / "workspace", self._variables(root)
-            ran = watch(words, folder, variables, stdin, self.quota, timeout, cancelled, patience(services))
-        ran = replace(ran, output=steady(ran.output.replace(root, "")))
+            ran = watch(words, folder, variables, stdin, self.quota, timeout, cancelled, startup_seconds(services))
+        ran = replace(ran, output=stable_output(ran.output.replace(root, "")))
         return after_services(ran) if services and not cancelled.is_set() else ran
 
     def _variables(self, root: str) -> dict[str, str]:
@@ -168,7 +168,7 @@ class Checkout:
     async def run(self, command: str | Sequence[str], tree: Tree, *, timeout: float = 60) -> tuple[Ran, Effects]:
         """Run a command on `tree`, with the ignored files, `.git` and `tmp` as the last one left them."""
         if not (words := _words(command)):
-            return _UNFIT, Effects()
+            return _INVALID_COMMAND, Effects()
         return await on_worker(lambda cancelled: self._run(words, tree, timeout, cancelled))
 
     def _run(self, words: list[str], tree: Tree, timeout: float, cancelled: threading.Event) -> tuple[Ran, Effects]:
@@ -219,6 +219,6 @@ def _words(command: str | Sequence[str]) -> list[str]:
     return [] if any("\0" in word or len(word) > 30_000 for word in words) else words
 
 
-def steady(output: str) -> str:
+def stable_output(output: str) -> str:
     """Strip output of what differs from one run to the next, because it goes into prompts that are replayed."""
     return _ADDRESS.sub("0x...", re.sub(r"(?<![\w./-])(file://)?/workspace/", "", output))

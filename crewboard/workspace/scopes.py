@@ -57,7 +57,7 @@ class Scopes:
         In a tie an examiner wins, and then the earlier task.
         """
         ranks = {task: rank for task in self._writes if (rank := self._rank(task, path))}
-        guarded = self._guard(path)
+        guarded = self._why_protected(path)
         return max(
             (task for task in ranks if not guarded or self._may_keep_tests(task, ranks)),
             key=lambda task: (ranks[task], task in self._examiners.values()),
@@ -72,7 +72,7 @@ class Scopes:
     def is_part_of_the_tests(self, path: str, content: str) -> bool:
         """Tell whether a change to this file changes the tests, what they expect, or how they are run."""
         folders = path.split("/")[:-1]
-        if self._guard(path) or folders[:1] in (["test"], ["spec"]) or not _TEST_FOLDERS.isdisjoint(folders):
+        if self._why_protected(path) or folders[:1] in (["test"], ["spec"]) or not _TEST_FOLDERS.isdisjoint(folders):
             return True
         known = toolchains().values()
         if any(each.is_expected_data(path) for each in known) and not any(
@@ -120,7 +120,7 @@ class Scopes:
             return None
         return max(_specificity(line, path) for line in lines if patterns((line,)).match_file(path))
 
-    def _guard(self, path: str) -> str:
+    def _why_protected(self, path: str) -> str:
         """Say why a task that another one tests may not write this path, or return "" if nothing forbids it."""
         if self._runner.match_file(folded(path)):
             return "configures or shadows the test runner"
@@ -139,7 +139,7 @@ class Scopes:
     def _refusal(self, task: str, path: str, owner: str | None) -> str:
         if not self._writes.get(task):
             return f"You may not write {path}: this task writes no files."
-        if self._rank(task, path) and task in self._examiners and (reason := self._guard(path)):
+        if self._rank(task, path) and task in self._examiners and (reason := self._why_protected(path)):
             return f"You may not write {path}: it {reason}, and testing is up to the task `{self._examiners[task]}`."
         reason = f"it belongs to the task `{owner}`" if owner else "it is outside your files"
         return f"You may not write {path}: {reason}. Yours match {', '.join(self._writes[task])}."

@@ -29,7 +29,7 @@ class Scratch:
     """One checkout's folder on disk. Only one thread may use it at a time."""
 
     def __init__(self) -> None:
-        home, self._home = make_locked("checkout", _neutral_ground())
+        home, self._home = make_locked("checkout", _temporary_root())
         """`_home` holds the scratch folder and, out of any command's sight, the caches that are not in use."""
         self.remove = weakref.finalize(self, _remove, home, self._home, os.getpid())
         self.path = home / _VISIBLE
@@ -54,14 +54,14 @@ class Scratch:
                     (self.path / name).parent.mkdir(parents=True, exist_ok=True)
                     (self.path / name).symlink_to(target)
             with scratch.make("workspace") as workspace:
-                for path in self._mirror.strays(workspace):
+                for path in self._mirror.changed_entries(workspace):
                     workspace.remove(path)
                 entries = {**inner, **extras.entries} if inner else extras.entries
-                self._mirror.sync(workspace, _placed(tree, extras), entries, restore=True, verify=verify)
+                self._mirror.sync(workspace, _relinked(tree, extras), entries, restore=True, verify=verify)
             if self._mirror.backdated:  # A compiler would take that file for the one that it last built from.
                 self._drop_caches(scratch)
             self._swap_cache(scratch, warm)
-        self._mirror.settle(self._home)
+        self._mirror.wait_for_clock_tick(self._home)
 
     def update(self, tree: Tree, extras: Extras, *, verify: bool) -> None:
         """Bring the journalled files in line with `tree`, and leave the ignored ones, `.git` and `tmp` as they are."""
@@ -71,11 +71,11 @@ class Scratch:
                 with scratch.make(name):
                     pass
             with scratch.enter("workspace") as workspace:
-                strays = self._mirror.strays(workspace)
-                for path, _ in loose_files(workspace, strays, Untracked(tree, extras.tops)):
+                changed = self._mirror.changed_entries(workspace)
+                for path, _ in loose_files(workspace, changed, Untracked(tree, extras.tops)):
                     workspace.remove(path)
-                self._mirror.sync(workspace, _placed(tree, extras), extras.entries, restore=False, verify=verify)
-        self._mirror.settle(self._home)
+                self._mirror.sync(workspace, _relinked(tree, extras), extras.entries, restore=False, verify=verify)
+        self._mirror.wait_for_clock_tick(self._home)
 
     def seed_cache(self, folders: Sequence[Path]) -> None:
         """Fill the cache from these read-only folders, unless a command has left something in it."""
@@ -107,13 +107,13 @@ class Scratch:
 
     def effects(self, tree: Tree, extras: Extras) -> Effects:
         with self._workspace() as workspace:
-            loose = loose_files(workspace, self._mirror.strays(workspace), Untracked(tree, extras.tops))
-            return read_effects(workspace, loose, _placed(tree, extras), self._mirror.intact)
+            loose = loose_files(workspace, self._mirror.changed_entries(workspace), Untracked(tree, extras.tops))
+            return read_effects(workspace, loose, _relinked(tree, extras), self._mirror.intact)
 
-    def strays(self) -> list[str]:
+    def changed_entries(self) -> list[str]:
         """List the top-most entries of the workspace that a command made or changed."""
         with self._workspace() as workspace:
-            return self._mirror.strays(workspace)
+            return self._mirror.changed_entries(workspace)
 
     def _workspace(self) -> Folder:
         with self._home.make(_VISIBLE) as scratch:
@@ -135,7 +135,7 @@ def _link_or_copy(source: str, target: str) -> None:
         shutil.copyfile(source, target)
 
 
-def _placed(tree: Tree, extras: Extras) -> Tree:
+def _relinked(tree: Tree, extras: Extras) -> Tree:
     """Return the tree with each link into the user's folder pointed at the same place in the checkout."""
     links = {path: relocated(path, target, extras.origin) for path, target in tree.links.items()}
     return tree if links == tree.links else Tree(tree.journal, tree.hashes, tree.modes, links)
@@ -149,11 +149,11 @@ def _remove(path: Path, home: Folder, owner: int) -> None:
 
 def sweep_scratch() -> None:
     """Remove the checkouts and other temporary folders of processes that were killed."""
-    for parent in {_neutral_ground(), Path(tempfile.gettempdir()).resolve()}:
+    for parent in {_temporary_root(), Path(tempfile.gettempdir()).resolve()}:
         sweep(parent)
 
 
-def _neutral_ground() -> Path:
+def _temporary_root() -> Path:
     """Choose a temporary folder outside any project, as test runners look for settings in the folders above."""
     candidates = [Path(folder).resolve() for folder in (tempfile.gettempdir(), "/tmp", "/var/tmp")]
     for folder in candidates:

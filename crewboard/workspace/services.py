@@ -14,7 +14,7 @@ _SUPERVISOR = INSIDE / "services.py"
 _HINT = "mend [project.services] in crewboard.toml, then resume"
 
 
-def providing(services: Iterable[Service]) -> Environment:
+def service_environment(services: Iterable[Service]) -> Environment:
     """Return an environment in which these services run beside each command."""
     wanted = tuple(services)
     return Environment(readable=(_SUPERVISOR,) if wanted else (), services=wanted)
@@ -30,7 +30,7 @@ def with_services(words: list[str], services: Sequence[Service], tier: Tier) -> 
     return [str(real_python()), "-I", "-S", str(_SUPERVISOR), json.dumps([*map(asdict, services)]), *words]
 
 
-def patience(services: Sequence[Service]) -> float:
+def startup_seconds(services: Sequence[Service]) -> float:
     """Return the seconds that may pass before the command begins. The supervisor gives up sooner, with the cause."""
     return sum(service.timeout for service in services) + 30 if services else 0
 

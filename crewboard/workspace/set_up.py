@@ -48,7 +48,7 @@ class SetUpFailed(Pause):
 
 
 @dataclass(frozen=True)
-class Made:
+class SetUpResult:
     """What a set-up did to its checkout."""
 
     origin: str
@@ -82,7 +82,7 @@ class SetUp:
         variables = {"CREW_ENV": str(self.prefix)} | {name: str(self.prefix / part) for name, part in _HOMES.items()}
         return Environment(readable=(self.prefix,), path=(self.prefix / "bin",), variables=variables)
 
-    async def ensure(self) -> Made:
+    async def ensure(self) -> SetUpResult:
         """Run the command, unless this or another process has done so. Raises `Pause` if it fails."""
         if not self.is_done:
             # An environment cannot be moved, so it is built in its final place, by one process at a time.
@@ -93,7 +93,7 @@ class SetUp:
                 await on_worker(self._build)
             finally:
                 lock.release()
-        return Made(**json.loads(self._record.read_bytes()))
+        return SetUpResult(**json.loads(self._record.read_bytes()))
 
     def _build(self, cancelled: threading.Event) -> None:
         if self.is_done:
@@ -109,7 +109,7 @@ class SetUp:
             remove_folder(self._place)
             raise
 
-    def _run(self, cancelled: threading.Event) -> Made:
+    def _run(self, cancelled: threading.Event) -> SetUpResult:
         sandbox, tree = self._online(), self._tree
         venv = shlex.join([str(real_python()), "-m", "venv", str(self.prefix)])
         script = f"{venv} || exit\n{self._command}" if self._with_python else self._command
@@ -118,13 +118,13 @@ class SetUp:
             ran = sandbox.execute(scratch, ["/bin/sh", "-c", script], SET_UP_SECONDS, cancelled)
             if ran.exit_code:
                 raise _failure(self._command, ran)
-            strays = [path for path in scratch.strays() if path.split("/")[0] != ".git"]
-            new = sorted(set(strays) - {*tree, *tree.links, *sandbox.extras.entries})
+            touched = [path for path in scratch.changed_entries() if path.split("/")[0] != ".git"]
+            new = sorted(set(touched) - {*tree, *tree.links, *sandbox.extras.entries})
             for path in new:
                 (self.files / path).parent.mkdir(parents=True, exist_ok=True)
                 shutil.move(scratch.path / "workspace" / path, self.files / path)
             changed = [path for path in scratch.effects(tree, sandbox.extras).files if path in tree]
-            return Made(f"{sandbox.tier.mount or scratch.path}/workspace", new, sorted(changed))
+            return SetUpResult(f"{sandbox.tier.mount or scratch.path}/workspace", new, sorted(changed))
         finally:
             scratch.remove()
 

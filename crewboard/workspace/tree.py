@@ -201,9 +201,9 @@ class _Names:
             self.add(path)
 
     def copy(self) -> "_Names":
-        twin = _Names((), {})
-        twin._files, twin._folders, twin._links = self._files.copy(), self._folders.copy(), self._links
-        return twin
+        clone = _Names((), {})
+        clone._files, clone._folders, clone._links = self._files.copy(), self._folders.copy(), self._links
+        return clone
 
     def add(self, path: str) -> None:
         self._files[folded(path)] = path

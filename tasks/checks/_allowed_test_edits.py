@@ -27,7 +27,7 @@ class AllowedEdits:
     """Ids of the tests, or whole files, that a standing objection to the tests' author is about."""
     overruled: set[str]
     """Ids of that submission's tests, or whole files, that were ruled wrong."""
-    hopeless: set[str]
+    overruled_twice: set[str]
     """Ids of the overruled tests that were ruled wrong on the same case in an earlier version too."""
     faulted: set[str]
     """Ids of the tests, or whole files, that a check has found fault with since."""
@@ -105,7 +105,7 @@ def allowed_edits(context: Context) -> AllowedEdits:
             for test in _tests_in_question(context, each, board[each.submission], runs[-1].tests)
         },
         overruled=set(map(without_parameters, owed)),
-        hopeless={without_parameters(subject) for subject in owed if losses[subject] > 1},
+        overruled_twice={without_parameters(subject) for subject in owed if losses[subject] > 1},
         faulted={
             without_parameters(finding.subject)
             for each in board.values()

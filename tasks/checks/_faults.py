@@ -8,7 +8,7 @@ from itertools import accumulate, islice
 from typing import Any
 
 from ..python._source import is_python
-from ._syntax import defined_names, essence, first_error, line_of, walk
+from ._syntax import defined_names, first_error, line_of, normalized_source, walk
 from ._wrong_values import Edit, Kind, wrong_results
 
 # A fair test should catch these. A boundary that is moved by one is often beyond what the spec says.
@@ -22,7 +22,7 @@ _OPPOSITES = {"True": "False", "False": "True", "true": "false", "false": "true"
 _OPERATION = re.compile(r"binary_|boolean_operator|comparison_operator|augmented_assignment|compound_assignment")
 _BRANCH = re.compile(r"if_(statement|expression)|elif_clause|ternary_expression")
 _INTEGER = re.compile(r"integer(_literal)?|number|int_literal")
-_ONLY_TELLS = re.compile(r"(?i)[\w.]*\b_?(log|logger|logging|console|warnings|warn|debug|super)\b|['\"]")
+_NOT_WORTH_REMOVING = re.compile(r"(?i)[\w.]*\b_?(log|logger|logging|console|warnings|warn|debug|super)\b|['\"]")
 _LOGS = re.compile(r"(?i)\s*(\w+\.)*_?(log|logger|logging|console)\.(trace|debug|info|warn|warning|log)\(")
 _CONSTRUCTORS = ("__init__", "__post_init__", "constructor")
 _ONLY_NAMES = re.compile(r"\s*($|(from|import|use|pub use|__all__)\b|[\w\"', ]*[,()\]]\s*$|.*\brequire\()")
@@ -68,7 +68,7 @@ def changed_lines(before: str, now: str) -> set[int]:
 def undone_hunks(grammar: str, path: str, before: str, now: str) -> Iterator[Fault]:
     """Yield each hunk that alters what the old code did. One that only adds a definition is left to the mutants."""
     old, new = _lines(before), _lines(now)
-    starts, meaning = [0, *accumulate(map(len, new))], essence(grammar, now)
+    starts, meaning = [0, *accumulate(map(len, new))], normalized_source(grammar, now)
     functions = {line_of(node): function for node, function in walk(grammar, now) if function}
     for start, end, first, last in islice(_hunks(before, now), _MOST_HUNKS):
         lines = tuple(range(first + 1, last + 1)) or (max(1, first),)
@@ -83,7 +83,7 @@ def undone_hunks(grammar: str, path: str, before: str, now: str) -> Iterator[Fau
         if not (is_python(fault.source) if grammar == "python" else first_error(grammar, fault.source) is None):
             continue
         adds_a_name = not restored.strip() and defined_names(grammar, fault.source) != defined_names(grammar, now)
-        if not adds_a_name and essence(grammar, fault.source) != meaning:
+        if not adds_a_name and normalized_source(grammar, fault.source) != meaning:
             yield fault
 
 
@@ -127,7 +127,7 @@ def _edits(node: Any, grammar: str, *, in_function: bool) -> Iterator[Edit]:
         if not re.search(r"NotImplemented|AssertionError", text):
             yield Edit(node, nothing, "raise", f"`{_short(text)}` {_LEFT_OUT}")
     elif kind in ("expression_statement", "assignment_statement") and in_function:
-        if not _ONLY_TELLS.match(text) and not re.match(
+        if not _NOT_WORTH_REMOVING.match(text) and not re.match(
             r"\w+\s*(:[^=]+)?=[^=]|(if|for|while|match|return|\.\.\.)\b", text
         ):
             yield Edit(node, nothing, "subtle", f"`{_short(text)}` {_LEFT_OUT}")

@@ -44,7 +44,7 @@ def flaky_at_the_baseline(context: Context) -> set[str]:
     return {test for test in ids if True in before[test]}
 
 
-def told_as_flaky(tests: Iterable[str]) -> Iterator[tuple[str, str]]:
+def flaky_notices(tests: Iterable[str]) -> Iterator[tuple[str, str]]:
     return (
         ("flaky", f"{test} both passes and fails on the untouched code, so it judges nothing") for test in sorted(tests)
     )

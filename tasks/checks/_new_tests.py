@@ -10,7 +10,7 @@ from .._files import added_text, is_test_file, original, original_paths, tasks_b
 from .._outcomes import RUNNER
 from .._plan import REQUEST_EXAMPLES, criteria_of, is_overridden, kind_of, modules_of, spec_of
 from .._test_ids import criteria_named, family, file_of, is_meant_by, without_parameters
-from ..python._skeleton import bare
+from ..python._skeleton import importable_skeleton
 from ..python._tests import changed_tests, own_tests, test_named
 from ._flaky import flaky_at_the_baseline
 from ._old_tests import Comparison, did_not_load, must_be_mended
@@ -111,7 +111,10 @@ def skeletons_before(context: Context) -> dict[str, str]:
 
 def run_before(context: Context, instead: dict[str, str] | None = None) -> TestRun:
     """Run the task's tests without the change: on the old code, with skeletons in place of the new modules."""
-    hollow = {path: bare(text) if path.endswith(".py") else text for path, text in skeletons_before(context).items()}
+    hollow = {
+        path: importable_skeleton(text) if path.endswith(".py") else text
+        for path, text in skeletons_before(context).items()
+    }
     built = {path for task in _context_of(context) for path in context.paths(task)}
     restored = {path: text for path in modules_of(context).keys() & built if (text := original(context, path))}
     changes = hollow | restored | (instead or {})

@@ -33,11 +33,11 @@ class Comparison:
         unknown: dict[str, list[TestCase]] = defaultdict(list)
         for case in ran.cases:
             if case.id not in known:
-                unknown[_relatives(case)].append(case)
+                unknown[_family_key(case)].append(case)
         # An id that varies between runs has gone, and another of its family has come in its place.
         pairs = []
         for case in baseline.cases:
-            relatives = unknown[_relatives(case)]
+            relatives = unknown[_family_key(case)]
             pairs.append((case, now.get(case.id) or (relatives.pop(0) if relatives else None)))
         return cls(pairs, [case for cases in unknown.values() for case in cases])
 
@@ -48,7 +48,7 @@ class Comparison:
         ]
 
 
-def _relatives(case: TestCase) -> str:
+def _family_key(case: TestCase) -> str:
     """Return a case's id without what may vary between runs. The small numbers of runs and subtests are kept."""
     return family(case.whole) + re.sub(r"(?=[\w.:-]*\d)[\w.:-]{8,}", "#", case.id.removeprefix(case.whole))
 
@@ -58,7 +58,7 @@ def did_not_load(case: TestCase) -> bool:
     return case.outcome == "error" and "::" not in case.id
 
 
-def fate(case: TestCase | None, ran: TestRun) -> str:
+def failure_reason(case: TestCase | None, ran: TestRun) -> str:
     """Say what happened to a test that did not pass."""
     if case:
         return case.message or case.outcome
@@ -101,7 +101,7 @@ def unmended(context: Context, comparison: Comparison, ran: TestRun) -> Iterator
             if not failing and (inner or is_overridden(context, old.id)):
                 continue
             new = failing[0] if failing else None
-        yield old.id, f"{old.id} did not pass before. {why}. Now: {fate(new, ran)}"
+        yield old.id, f"{old.id} did not pass before. {why}. Now: {failure_reason(new, ran)}"
 
 
 def _is_named(request: str, test_id: str) -> bool:

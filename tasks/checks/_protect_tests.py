@@ -23,102 +23,106 @@ from ._syntax import apart_from_imports, grammar_of, is_title_of, tests_by_name
 
 
 def protect_tests(context: Context) -> None:
-    leave = allowed_edits(context)
+    allowed = allowed_edits(context)
     others = filter(None, map(context.output, visible_tasks(context) - {context.task}))
     deleted = original_paths(context) - {*context.paths(), *(path for output in others for path in output.files)}
-    touched = sorted({*context.paths(context.task), *(leave.counted.files if leave.counted else ()), *deleted})
-    versions = {path: (_counted_text(context, path, leave), text_of(context, path)) for path in touched}
+    touched = sorted({*context.paths(context.task), *(allowed.counted.files if allowed.counted else ()), *deleted})
+    versions = {path: (_counted_text(context, path, allowed), text_of(context, path)) for path in touched}
     suites = {path for path, (before, _) in versions.items() if path.endswith(".py") and tests_in(before or "")}
     shared_mended = False
     for path, (before, now) in versions.items():
         if path not in suites and before != now:
-            _keep_whole(context, path, before, now, leave)
+            _protect_file(context, path, before, now, allowed)
             shared_mended |= not is_test_file(context, path) and text_of(context, path) != before
     for path in sorted(suites):
         before, now = versions[path]
         # A file that does not parse goes back to its author, and is compared once it does.
         if is_python(now or ""):
-            _keep_each(context, path, before or "", now or "", leave, shared_mended=shared_mended)
+            _protect_each_test(context, path, before or "", now or "", allowed, shared_mended=shared_mended)
 
 
-def silenced(context: Context, cases: Iterable[Any]) -> list[str]:
+def no_longer_running(context: Context, cases: Iterable[Any]) -> list[str]:
     """List the counted tests that no longer run in full, though nothing allows that.
 
     The source alone may not show it.
     """
-    leave, current = allowed_edits(context), context.output()
-    if leave.counted is None or (current and current.id == leave.counted.id):
+    allowed, current = allowed_edits(context), context.output()
+    if allowed.counted is None or (current and current.id == allowed.counted.id):
         return []
     then: Counter[str] = Counter()
-    for run in leave.runs:
-        then |= Counter(map(family, _live(run.tests)))
-    fewer = then - Counter(map(family, _live(cases)))
-    earlier = dict.fromkeys(without_parameters(each) for run in leave.runs for each in _live(run.tests))
+    for run in allowed.runs:
+        then |= Counter(map(family, _executed_ids(run.tests)))
+    fewer = then - Counter(map(family, _executed_ids(cases)))
+    earlier = dict.fromkeys(without_parameters(each) for run in allowed.runs for each in _executed_ids(run.tests))
     suspects = [each for each in earlier if family(each) in fewer]
 
     def may_go(test_id: str) -> bool:
         path, _, name = test_id.partition("::")
-        tests = tests_in(_counted_text(context, path, leave) or "") if path.endswith(".py") else {}
+        tests = tests_in(_counted_text(context, path, allowed) or "") if path.endswith(".py") else {}
         written = test_named(name, tests)
         # Permission to change another test may extend to this one, through a shared table or base class.
-        ids = {test_id, f"{path}::{written}", *(each for each in leave.overruled if _share(each, path, written, tests))}
-        return any(leave.why(each, tests.get(written)) for each in ids) or is_overridden(context, test_id)
+        ids = {
+            test_id,
+            f"{path}::{written}",
+            *(each for each in allowed.overruled if _shares_cases(each, path, written, tests)),
+        }
+        return any(allowed.why(each, tests.get(written)) for each in ids) or is_overridden(context, test_id)
 
-    freed, running = {family(each) for each in suspects if may_go(each)}, set(_live(cases))
+    freed, running = {family(each) for each in suspects if may_go(each)}, set(_executed_ids(cases))
     return [each for each in suspects if family(each) not in freed and each not in running]
 
 
-def _share(overruled: str, path: str, name: str, tests: dict[str, Test]) -> bool:
+def _shares_cases(overruled: str, path: str, name: str, tests: dict[str, Test]) -> bool:
     file, _, other = overruled.partition("::")
     if file != path or not (other := test_named(other, tests)) or not name:
         return False
     return other == name or bool(tests[other].rows & tests[name].rows)
 
 
-def _live(cases: Iterable[Any]) -> list[str]:
+def _executed_ids(cases: Iterable[Any]) -> list[str]:
     return [case.id for case in cases if case.outcome != "skipped" and not (case.is_part or did_not_load(case))]
 
 
-def _keep_whole(context: Context, path: str, before: str | None, now: str | None, leave: AllowedEdits) -> None:
+def _protect_file(context: Context, path: str, before: str | None, now: str | None, allowed: AllowedEdits) -> None:
     """Restore a file other than a Python test module if it lost or overrode anything without permission."""
-    if before is None and not (leave.counted and path.rpartition("/")[2] == "conftest.py"):
+    if before is None and not (allowed.counted and path.rpartition("/")[2] == "conftest.py"):
         return
-    if only_grew(context, path, before or "", now or "", counted=bool(leave.counted)):
+    if only_grew(context, path, before or "", now or "", counted=bool(allowed.counted)):
         return
-    ruled = set(map(file_of, leave.overruled | leave.questioned))
+    ruled = set(map(file_of, allowed.overruled | allowed.questioned))
     concerned = path in ruled if is_test_file(context, path) else bool(ruled)
     asked = spec_of(context).get("overrides") or names_file(context.request, path)
-    if not (concerned or leave.is_general or leave.amended or asked):
+    if not (concerned or allowed.is_general or allowed.amended or asked):
         context.write(path, before)
         context.note(f"put back {path}: without a ruling, its tests may only be added to")
-    elif bent := _changed_without_leave(context, path, before or "", now or "", leave):
+    elif altered := _forbidden_changes(context, path, before or "", now or "", allowed):
         context.write(path, before)
-        context.note(f"put back {path}: no override or ruling allows the change to {', '.join(bent)}")
+        context.note(f"put back {path}: no override or ruling allows the change to {', '.join(altered)}")
     else:
         context.note(f"{'changed' if now else 'dropped'} test file {path}")
 
 
-def _changed_without_leave(context: Context, path: str, before: str, now: str, leave: AllowedEdits) -> list[str]:
+def _forbidden_changes(context: Context, path: str, before: str, now: str, allowed: AllowedEdits) -> list[str]:
     """Name the tests of a file that lost a line, though only other tests in it were allowed to change."""
     if path.endswith(".py") or is_overridden(context, path):
         return []
     users = with_renames(context, original(context, path) or "", now)
     if not (grammar := grammar_of(context, path)):
-        overruled = any(case.id in leave.overruled for case in context.baseline().cases)
+        overruled = any(case.id in allowed.overruled for case in context.baseline().cases)
         is_asked = overruled or spec_of(context).get("overrides") or names_file(context.request, path)
         return [] if is_asked or _has_lines(now, users) else ["the lines that it had before the run"]
     earlier = lost_lines(grammar, users, now)
-    own_are_free = leave.is_general or leave.amended or path in leave.overruled | leave.questioned
+    own_are_free = allowed.is_general or allowed.amended or path in allowed.overruled | allowed.questioned
     own = [] if own_are_free else lost_lines(grammar, with_renames(context, before, now), now)
     if not earlier and not own:
         return []
-    free = {*leave.overruled, *(case.id for case in context.baseline().cases if is_overridden(context, case.id))}
+    free = {*allowed.overruled, *(case.id for case in context.baseline().cases if is_overridden(context, case.id))}
 
     def is_among(name: str, ids: set[str]) -> bool:
         return any(is_title_of(name, each) for each in ids if file_of(each) == path)
 
-    bent = [name for name in earlier if not is_among(name, free)]
-    return bent + [name for name in own if name not in bent and not is_among(name, free | leave.questioned)]
+    altered = [name for name in earlier if not is_among(name, free)]
+    return altered + [name for name in own if name not in altered and not is_among(name, free | allowed.questioned)]
 
 
 def lost_lines(grammar: str, before: str, now: str) -> list[str]:
@@ -147,42 +151,44 @@ def _has_lines(now: str, before: str) -> bool:
     return all(line in new for line in old if line)
 
 
-def _keep_each(context: Context, path: str, before: str, now: str, leave: AllowedEdits, *, shared_mended: bool) -> None:
+def _protect_each_test(
+    context: Context, path: str, before: str, now: str, allowed: AllowedEdits, *, shared_mended: bool
+) -> None:
     if (renamed := with_renames(context, before, now)) != before:
         context.note(f"changed test file {path}: it follows a rename")
     before, users_text = renamed, with_renames(context, original(context, path) or "", now)
     old, new = tests_in(before), tests_in(now)
     users = {test.code for test in tests_in(users_text).values()}
-    overruled, hopeless = (_written(path, ids, old) for ids in (leave.overruled, leave.hopeless))
-    whys = {}
+    overruled, overruled_twice = (_source_names(path, ids, old) for ids in (allowed.overruled, allowed.overruled_twice))
+    reasons = {}
     for name, test in old.items():
         if name in overruled:
-            whys[name] = "the arbiter ruled it wrong"
+            reasons[name] = "the arbiter ruled it wrong"
         elif test.code in users:
-            whys[name] = "the spec overrides it" if is_overridden(context, f"{path}::{name}") else ""
+            reasons[name] = "the spec overrides it" if is_overridden(context, f"{path}::{name}") else ""
         else:
-            whys[name] = leave.why(f"{path}::{name}", test)
-    shifts = {name: _shift(test, new[name]) for name, test in old.items() if name in new}
+            reasons[name] = allowed.why(f"{path}::{name}", test)
+    set_up_changes = {name: _set_up_changes(test, new[name]) for name, test in old.items() if name in new}
     # If a test may change, so may its set-up, even under the crew's other tests, but never under the user's.
-    mended = {each for name, shift in shifts.items() if whys[name] for each in shift}
+    mended = {each for name, changes in set_up_changes.items() if reasons[name] for each in changes}
     frozen = {
         each
-        for name, shift in shifts.items()
-        if not whys[name]
-        for each in (shift if old[name].code in users else shift - mended)
+        for name, changes in set_up_changes.items()
+        if not reasons[name]
+        for each in (changes if old[name].code in users else changes - mended)
     }
     changed, dropped, restored = set(), set(), []
     for name, test in old.items():
-        test_id, why, later = f"{path}::{name}", whys[name], new.get(name)
-        untouched = later is not None and later.claim == test.claim and not shifts[name] and not shared_mended
-        if why and (later is None or name in hopeless or (name in overruled and untouched)):
+        test_id, why, later = f"{path}::{name}", reasons[name], new.get(name)
+        untouched = later is not None and later.claim == test.claim and not set_up_changes[name] and not shared_mended
+        if why and (later is None or name in overruled_twice or (name in overruled and untouched)):
             dropped.add(name)
             context.note(f"dropped test {test_id}: {why}")
         elif later is None or not (why or _extends(test, later)):
             restored.append(name)
-        elif later.code != test.code or shifts[name] - frozen:
+        elif later.code != test.code or set_up_changes[name] - frozen:
             changed.add(name)
-            reason = why or ("set-up that it shares was mended" if shifts[name] else "cases were added")
+            reason = why or ("set-up that it shares was mended" if set_up_changes[name] else "cases were added")
             context.note(f"changed test {test_id}: {reason}")
     if restored or frozen:
         context.note(f"put back in {path}, as no ruling allows the change: {', '.join(restored) or 'its set-up'}")
@@ -191,7 +197,7 @@ def _keep_each(context: Context, path: str, before: str, now: str, leave: Allowe
         context.write(path, merged(before, now, Allowed(changed, dropped, frozen)))
 
 
-def _written(path: str, ids: set[str], tests: dict[str, Test]) -> set[str]:
+def _source_names(path: str, ids: set[str], tests: dict[str, Test]) -> set[str]:
     return {test_named(each.removeprefix(f"{path}::"), tests) for each in ids if each.startswith(f"{path}::")}
 
 
@@ -200,7 +206,7 @@ def _extends(test: Test, later: Test) -> bool:
     return f"{later.piece.text}\n".startswith(f"{test.piece.text}\n") and test.piece.rows <= later.piece.rows
 
 
-def _shift(test: Test, later: Test) -> set[str]:
+def _set_up_changes(test: Test, later: Test) -> set[str]:
     """Return the set-up that was added or removed under a test. Added rows of parameters do not count."""
     then, now = ({piece.text for piece in each.support} for each in (test, later))
     if later.piece.text.startswith(f"{test.piece.text}\n"):  # What only the further statements use is theirs.
@@ -209,8 +215,8 @@ def _shift(test: Test, later: Test) -> set[str]:
     return (then ^ now) | (test.set_up - later.set_up)
 
 
-def _counted_text(context: Context, path: str, leave: AllowedEdits) -> str | None:
+def _counted_text(context: Context, path: str, allowed: AllowedEdits) -> str | None:
     """Return a file's text as it was when the tests last counted, or else before the run."""
     with suppress(Mistake):
-        return context.read(path, original=leave.counted is None, version=leave.counted)
+        return context.read(path, original=allowed.counted is None, version=allowed.counted)
     return None

@@ -12,7 +12,7 @@ from .._outcomes import rulings
 from .._test_ids import file_of, without_parameters
 from ..python._tests import test_named, tests_in
 from ._assertions import TIMED_OUT
-from ._syntax import essence, grammar_of
+from ._syntax import grammar_of, normalized_source
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def seen_failures(context: Context) -> list[SeenFailure]:
     found = []
     for test, message, version, files in latest.values():
         submissions = {board[number].task: board[number] for number in version if number in board}
-        then, path = _as_it_was(context, submissions), file_of(test)
+        then, path = _files_at_failure(context, submissions), file_of(test)
         # A check that did not see the tester's work ran the project's earlier test.
         is_earlier = all(path not in each.files for each in submissions.values())
         source = (is_earlier and original(context, path)) or text_of(context, path)
@@ -62,7 +62,7 @@ def _failures(context: Context, messages: list[Any]) -> Iterator[tuple[str, str,
             yield each.subject, each.claim, (each.submission,), {each.subject: each.test}
 
 
-def _as_it_was(context: Context, versions: Mapping[str, Any]) -> dict[str, str | None]:
+def _files_at_failure(context: Context, versions: Mapping[str, Any]) -> dict[str, str | None]:
     then: dict[str, str | None] = {}
     for task, version in versions.items():
         if (now := context.output(task)) and now.files != version.files:
@@ -89,4 +89,4 @@ def _means_the_same(context: Context, path: str, then: str | None) -> bool:
     now, grammar = text_of(context, path), grammar_of(context, path)
     if then is None or now is None or not grammar:
         return then == now and (then is not None or original(context, path) is None)
-    return essence(grammar, then, strict=True) == essence(grammar, now, strict=True)
+    return normalized_source(grammar, then, strict=True) == normalized_source(grammar, now, strict=True)

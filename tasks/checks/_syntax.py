@@ -53,7 +53,7 @@ def signatures(grammar: str, source: str) -> list[str]:
     return found
 
 
-def essence(grammar: str, source: str, *, strict: bool = False) -> str:
+def normalized_source(grammar: str, source: str, *, strict: bool = False) -> str:
     """Return a text that is the same for two sources which differ only in comments, layout and documentation.
 
     A program can read its own docstrings and annotations, so with `strict` they count.

@@ -23,8 +23,8 @@ def passes_examples(context: Context) -> Outcome:
         return Outcome(not_run="some examples are of another work item, so the integration check runs them")
     outdated = _showing_the_fault(context, run)
     failures = [message for name, message in run.failures.items() if name not in outdated]
-    told = [f"An example from the request fails: {message}" for message in failures[:_MOST_NAMED]]
-    findings = [Finding(message=text) for text in told or filter(None, [run.problem])]
+    messages = [f"An example from the request fails: {message}" for message in failures[:_MOST_NAMED]]
+    findings = [Finding(message=text) for text in messages or filter(None, [run.problem])]
 
     read = [*(each.call for each in examples), *contradictions(context.request)]
     unrun = [f"`{each}`" for each in examples if each.function not in run.functions]

@@ -10,9 +10,9 @@ from .._files import deleted, is_test_file, original, tasks_beside, text_of
 from .._outcomes import point_key
 from .._plan import is_overridden
 from .._test_ids import family, file_of
-from ._flaky import flaky_among, flaky_at_the_baseline, told_as_flaky
+from ._flaky import flaky_among, flaky_at_the_baseline, flaky_notices
 from ._new_tests import test_files, tied_cases, written_cases
-from ._old_tests import Comparison, did_not_load, fate, unmended
+from ._old_tests import Comparison, did_not_load, failure_reason, unmended
 from ._protect_tests import lost_lines, only_grew
 from ._syntax import grammar_of
 from .regressions import new_problem, suites_left_out
@@ -35,7 +35,7 @@ def suite_passes(context: Context) -> Outcome:
     touches_tests = bool(context.paths(context.task) or deleted(context))
     gone = [old.id for old, new in comparison.broken() if touches_tests and not (new and new.has_failed)]
     faults = {
-        old.id: (_OUTDATED if is_overridden(context, old.id) else _BROKEN).format(old.id, fate(new, ran))
+        old.id: (_OUTDATED if is_overridden(context, old.id) else _BROKEN).format(old.id, failure_reason(new, ran))
         for old, new in comparison.broken()
         if old.id not in {*flaky, *gone}
     }
@@ -50,9 +50,9 @@ def suite_passes(context: Context) -> Outcome:
     findings = [
         Finding(message=text, key=point_key(family(test), "broken"), subject=test) for test, text in faults.items()
     ]
-    attention = [*told_as_flaky(flaky | flaky_at_the_baseline(context)), *suites_left_out(context, baseline)]
+    attention = [*flaky_notices(flaky | flaky_at_the_baseline(context)), *suites_left_out(context, baseline)]
     attention += [("changed test", f"{test} no longer runs") for test in gone[:_MOST_NAMED] if not findings]
-    attention += _passed_over(context, ran) if not findings else ()
+    attention += _uncollected_files(context, ran) if not findings else ()
     if has_no_tests and not findings:
         return Outcome(not_run="the project has no tests", attention=attention)
     cases = ran.cases if findings else tied_cases(context, ran, written)
@@ -64,7 +64,7 @@ def old_tests_hold(context: Context) -> Outcome:
     baseline = context.baseline()
     if not any(case.outcome == "passed" for case in baseline.cases):
         return Outcome(not_run="no test passed before the change", attention=list(_edits(context)))
-    documented = _bent_in_documentation(context)
+    documented = _altered_doctests(context)
     if not (context.paths(context.task) or deleted(context) or documented):
         return Outcome(summary="the change touches no test")
     without = {context.task, *tasks_beside(context)}
@@ -73,41 +73,44 @@ def old_tests_hold(context: Context) -> Outcome:
     flaky = flaky_among(context, [old.id for old, new in broken if new], without)
     # A file that no longer loads is one point, however many tests it held.
     unloaded = {case.id for case in ran.failures if did_not_load(case)}
-    bent = {
-        file_of(old.id) if file_of(old.id) in unloaded else old.id: (fate(new, ran), is_overridden(context, old.id))
+    altered = {
+        file_of(old.id) if file_of(old.id) in unloaded else old.id: (
+            failure_reason(new, ran),
+            is_overridden(context, old.id),
+        )
         for old, new in broken
         if old.id not in flaky
     }
-    bent |= {test: (message, is_overridden(context, test)) for test, message in documented.items()}
-    told = (
+    altered |= {test: (message, is_overridden(context, test)) for test, message in documented.items()}
+    template = (
         "{} was changed to fit: as it was, it fails on the new code. "
         "If that is meant, say in the request that this test is to be updated.\n{}"
     )
     findings = [
-        Finding(message=told.format(test, message), key=point_key(test, "bent"), subject=test, waivable=True)
-        for test, (message, is_meant) in bent.items()
+        Finding(message=template.format(test, message), key=point_key(test, "bent"), subject=test, waivable=True)
+        for test, (message, is_meant) in altered.items()
         if not is_meant
     ]
-    attention = [("changed test", f"{test} fails as it was, and was changed to fit") for test in bent]
-    attention += [point for point in _edits(context) if not point[1].startswith(tuple(f"{test} " for test in bent))]
-    summary = f"{len(bent)} earlier tests fail as they were" if bent else "the earlier tests pass as they were"
-    return Outcome(findings, summary, attention=[*attention, *told_as_flaky(flaky)])
+    attention = [("changed test", f"{test} fails as it was, and was changed to fit") for test in altered]
+    attention += [point for point in _edits(context) if not point[1].startswith(tuple(f"{test} " for test in altered))]
+    summary = f"{len(altered)} earlier tests fail as they were" if altered else "the earlier tests pass as they were"
+    return Outcome(findings, summary, attention=[*attention, *flaky_notices(flaky)])
 
 
-def _bent_in_documentation(context: Context) -> dict[str, str]:
+def _altered_doctests(context: Context) -> dict[str, str]:
     """Find the doctests that passed before, in which the same call is now to give another result.
 
     They stand among the code, so they cannot be run as they were.
     """
     passed = [case.id for case in context.baseline().cases if case.outcome == "passed"]
-    bent = {}
+    altered = {}
     for path in set(map(file_of, passed)) & set(context.paths(context.against)) if context.against else ():
         before, now = (_documented_results(text or "") for text in (original(context, path), text_of(context, path)))
         if call := next((call for call, results in before.items() if call in now and not results <= now[call]), None):
             tests = [test for test in passed if file_of(test) == path]
             named = (test for test in tests if re.search(rf"[.:]{re.escape(call.partition('(')[0])}\b", test))
-            bent[next(named, path)] = f"`{call}` was to give {min(before[call] - now[call])}"
-    return bent
+            altered[next(named, path)] = f"`{call}` was to give {min(before[call] - now[call])}"
+    return altered
 
 
 def _documented_results(source: str) -> dict[str, set[str]]:
@@ -130,7 +133,7 @@ def _edits(context: Context) -> Iterator[tuple[str, str]]:
             yield "changed test", f"{path} was changed, which the earlier tests rest on"
 
 
-def _passed_over(context: Context, ran: TestRun) -> Iterator[tuple[str, str]]:
+def _uncollected_files(context: Context, ran: TestRun) -> Iterator[tuple[str, str]]:
     with_cases = {file_of(case.id) for case in ran.cases}
     for path in context.paths(context.task) if ran.selective else ():
         if is_test_file(context, path) and grammar_of(context, path) and path not in with_cases:

@@ -46,10 +46,10 @@ def lint(context: Context) -> Outcome:
     key = "\n".join(sorted(_VOLATILE.sub("", line) for line in added))
     # Each file is the subject of a finding, because that is what frees the tests in it to be mended.
     first, *further = [path for path in paths if any(PurePosixPath(path).name in line for line in added)] or [""]
-    told = {first: f"`{command}` has new findings:\n{shown}"} | {path: f"Some are in {path}." for path in further}
+    messages = {first: f"`{command}` has new findings:\n{shown}"} | {path: f"Some are in {path}." for path in further}
     findings = [
         Finding(message=text, key=point_key(path, key), subject=path, waivable=True, own=True)
-        for path, text in told.items()
+        for path, text in messages.items()
     ]
     return Outcome(findings, "there are new findings")
 

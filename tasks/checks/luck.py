@@ -44,8 +44,8 @@ class _Reruns:
 def not_luck(context: Context) -> Outcome:
     """The new tests pass again with another hash seed, time zone and order, and so does each that failed earlier."""
     earlier = seen_failures(context)
-    if unmended := [_as_it_was(each) for each in earlier if each.is_of_the_same_code]:
-        return Outcome(_for_the_task(context, unmended), "a test failed earlier on this same code")
+    if unmended := [_passes_by_luck(each) for each in earlier if each.is_of_the_same_code]:
+        return Outcome(_keyed_to_test_text(context, unmended), "a test failed earlier on this same code")
     if not context.baseline().selective:
         return Outcome(not_run="the test command cannot run single tests")
     if not (targets := test_targets(context)) and not earlier:
@@ -54,12 +54,12 @@ def not_luck(context: Context) -> Outcome:
     control = run_with_change(context, targets) if targets else TestRun(())
     reruns, wanted = _Reruns(context, budget, control.seconds), depth_of(context).reruns if targets else 0
     written = {case.id: case for case in written_cases(context, control)}
-    findings = [_when_alone(reruns, case) for case in written.values() if case.has_failed][:_MOST_FINDINGS]
+    findings = [_diagnose_alone(reruns, case) for case in written.values() if case.has_failed][:_MOST_FINDINGS]
     done = 0
     for ran in in_batches(lambda repeat: reruns.run(targets, repeat, _EVERYTHING), range(1, wanted + 1)):
         done += ran is not None
         failing = [case for case in ran.failures if case.id in written] if ran and not findings else []
-        findings += [_when_varied(reruns, case, done) for case in failing[:_MOST_FINDINGS]]
+        findings += [_diagnose_varied(reruns, case, done) for case in failing[:_MOST_FINDINGS]]
     for version in list(dict.fromkeys(each.version for each in earlier))[-_MOST_VERSIONS:]:
         findings = findings or list(_failing_again(reruns, [each for each in earlier if each.version == version]))
     if wanted and not (done or findings):
@@ -72,25 +72,25 @@ def not_luck(context: Context) -> Outcome:
         attention += [("order matters", finding.message) for finding in findings if finding.own]
         findings = [finding for finding in findings if not finding.own]
     summary = "a test passes only by luck" if findings else f"the new tests pass in {done + 1} runs" * bool(done)
-    return Outcome(_for_the_task(context, findings), summary, attention=attention)
+    return Outcome(_keyed_to_test_text(context, findings), summary, attention=attention)
 
 
-def _when_alone(reruns: _Reruns, case: TestCase) -> Finding:
+def _diagnose_alone(reruns: _Reruns, case: TestCase) -> Finding:
     """Find out why a test that passed within the whole suite has failed without it."""
     again = [reruns.run([without_parameters(case.id)], repeat) for repeat in (1, 2)]
     if all(_fails(ran, case.id) for ran in again):
-        return _leans_on_others(case, "fails unless the rest of the suite runs too")
+        return _depends_on_others(case, "fails unless the rest of the suite runs too")
     return _objection(case.id, f"passes in some runs and fails in others: {case.message}")
 
 
-def _when_varied(reruns: _Reruns, case: TestCase, repeat: int) -> Finding:
+def _diagnose_varied(reruns: _Reruns, case: TestCase, repeat: int) -> Finding:
     """Find out which varied condition made a test fail, because only the order is for the tests' author to mend."""
     targets = test_targets(reruns.context)
     cause = next((each for each in _EVERYTHING if _fails(reruns.run(targets, repeat, [each]), case.id)), None)
     if cause is None or _fails(reruns.run(targets, repeat), case.id):
         return _objection(case.id, f"passed, and failed when it was run again: {case.message}")
     if cause == "order":
-        return _leans_on_others(case, "fails when the tests run in another order")
+        return _depends_on_others(case, "fails when the tests run in another order")
     setting = f"PYTHONHASHSEED={repeat}" if cause == "hash seed" else "TZ set to a zone far from UTC"
     return _objection(case.id, f"passes as the sandbox is, but failed with {setting}: {case.message}")
 
@@ -112,7 +112,7 @@ def _failing_again(reruns: _Reruns, seen: list[SeenFailure]) -> Iterator[Finding
                 return
 
 
-def _as_it_was(seen: SeenFailure) -> Finding:
+def _passes_by_luck(seen: SeenFailure) -> Finding:
     return _objection(
         seen.test, f"failed earlier, and the code is the same, so it passes now only by luck: {seen.message}"
     )
@@ -126,7 +126,7 @@ def _objection(test: str, text: str) -> Finding:
     return Finding(message=f"{test} {text}", key=point_key(test, "luck"), subject=test)
 
 
-def _leans_on_others(case: TestCase, when: str) -> Finding:
+def _depends_on_others(case: TestCase, when: str) -> Finding:
     return Finding(
         message=f"{case.id} {when}, so it depends on another test: {case.message}", subject=case.id, own=True
     )
@@ -137,7 +137,7 @@ def _has_an_author(context: Context) -> bool:
     return output is not None and output.author != RUNNER
 
 
-def _for_the_task(context: Context, findings: list[Finding]) -> list[Finding]:
+def _keyed_to_test_text(context: Context, findings: list[Finding]) -> list[Finding]:
     """Tie each finding's key to the text of its test file, as a mended test makes a new claim."""
     return [
         each.model_copy(

@@ -32,7 +32,7 @@ _MISSING_NAME = re.compile(r"\b(Import|ModuleNotFound|Name|Attribute|Reference)E
 
 
 @dataclass(frozen=True)
-class _Findings:
+class _MutationResult:
     """What the faults showed. `not_run` says why none was tried."""
 
     caught: int = 0
@@ -52,12 +52,12 @@ class _Findings:
 def mutants(context: Context, *, most: int | None = None, seconds: float | None = None) -> Outcome:
     """A criterion is proven only by a test that notices a fault. `most` and `seconds` default by the effort."""
     found = try_mutants(context, most, seconds)
-    told = "No test notices if {0.path} has {0.change}. If the spec forbids that, add a test."
+    template = "No test notices if {0.path} has {0.change}. If the spec forbids that, add a test."
     findings = [
         Finding(message=f"{test} passes without reaching an assertion, so it proves nothing.", subject=test, own=True)
         for test in found.idle
     ]
-    findings += [Finding(message=told.format(fault), subject=fault.place) for fault in found.survivors]
+    findings += [Finding(message=template.format(fault), subject=fault.place) for fault in found.survivors]
     unnoticed = [("unnoticed fault", f"{fault.place} with {fault.change}") for fault in found.survivors[:_MOST_NAMED]]
     return Outcome(
         findings[:MOST_FINDINGS],
@@ -68,12 +68,14 @@ def mutants(context: Context, *, most: int | None = None, seconds: float | None 
     )
 
 
-def try_mutants(context: Context, most: int | None = None, seconds: float | None = None) -> _Findings:
+def try_mutants(context: Context, most: int | None = None, seconds: float | None = None) -> _MutationResult:
     if not context.baseline().selective:
-        return _Findings(not_run="the test command cannot run single tests", proof=_by_the_old_code_alone(context))
+        return _MutationResult(
+            not_run="the test command cannot run single tests", proof=_by_the_old_code_alone(context)
+        )
     if not (targets := tied_targets(context)):
         unreached = unreached_lines(context, [earlier_tests(context)], ())
-        return _Findings(not_run="no test is tied to the change", attention=list(unreached))
+        return _MutationResult(not_run="no test is tied to the change", attention=list(unreached))
     earlier_tests(context)  # After a resume this is a run of the whole suite, which is not the budget's to pay for.
     allowed = float(seconds or seconds_allowed(context))
     budget = Budget(allowed - (0 if seconds else _spent_on_reruns(context)))
@@ -86,11 +88,13 @@ def try_mutants(context: Context, most: int | None = None, seconds: float | None
     ]
     if not cases:
         proof = _for_every_criterion(context, "its tests do not pass by themselves")
-        return _Findings(not_run="no test passes on the code as it is", proof=proof)
+        return _MutationResult(not_run="no test passes on the code as it is", proof=proof)
     faults, most = faults_to_try(context), int(most or depth_of(context).mutants)
     plain = [fault for fault in faults if fault.kind != "subtle"]
     trials = Trials(context, control, [case.id for case in cases], budget, allowed)
-    search = _Proof(context, cases, trials)  # It runs the tests on the old code, which must fit into the budget too.
+    search = _ProofSearch(
+        context, cases, trials
+    )  # It runs the tests on the old code, which must fit into the budget too.
     trials.run(plain[:most])
     judged = list(trials.done)
     search.look_further([fault for fault in faults if fault not in plain[:most]], most)
@@ -105,10 +109,12 @@ def try_mutants(context: Context, most: int | None = None, seconds: float | None
     why_not = "no mutant compiled and ended in time" if untried < len(plain) else "the budget left no time for it"
     why_not = why_not if plain else "it found nothing to mutate"
     tests = sorted({without_parameters(case.id) for case in cases})
-    return _Findings(caught, survivors, tests, idle, weaknesses, attention, "" if caught or survivors else why_not)
+    return _MutationResult(
+        caught, survivors, tests, idle, weaknesses, attention, "" if caught or survivors else why_not
+    )
 
 
-class _Proof:
+class _ProofSearch:
     """Finds which criteria have a test that notices a fault. A mere crash shows only that the test runs the code."""
 
     def __init__(self, context: Context, cases: Sequence[TestCase], trials: Trials) -> None:
@@ -139,8 +145,8 @@ class _Proof:
     def settle(self, targets: list[str], *, has_faults: bool) -> tuple[dict[str, str], list[str]]:
         """Return each criterion's weakness, and the tests that reach no assertion."""
         asserting = self._asserting()
-        doubted = {test for tests in self._tests.values() if not tests & asserting for test in tests}
-        idle = never_asserting(self._context, doubted, targets) if doubted else set()
+        unconfirmed = {test for tests in self._tests.values() if not tests & asserting for test in tests}
+        idle = never_asserting(self._context, unconfirmed, targets) if unconfirmed else set()
         noticing = asserting | (self._crashing() - idle)
         weaknesses = {}
         for name, tests in self._tests.items():

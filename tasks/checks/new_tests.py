@@ -9,7 +9,7 @@ from .._files import original_paths
 from .._outcomes import MOST_FINDINGS, was_told
 from .._plan import criteria_of, kind_of, modules_of, spec_of
 from .._test_ids import without_parameters
-from ..python._skeleton import blank, has_behaviour
+from ..python._skeleton import has_behaviour, without_declarations
 from ..python._tests import own_tests, test_named
 from ._new_tests import (
     NO_NEW_TEST,
@@ -88,8 +88,8 @@ def _need_the_change(context: Context, ran: TestRun, cases: list[TestCase]) -> I
         # On existing code, some tests may guard what is there.
         idle = len(passing) == len(cases) and not any(map(did_not_load, ran.cases))
         if idle and criteria_of(context) and not has_a_red_test(context):
-            told = "passes without the change, as every new test does. Test what is new."
-            yield from ((name, f"{name} {told}") for name in passing)
+            complaint = "passes without the change, as every new test does. Test what is new."
+            yield from ((name, f"{name} {complaint}") for name in passing)
         return
     if passing and (len(passing) < len(cases) or not any(map(has_behaviour, modules.values()))):
         passing = _beyond_declarations(context, passing)
@@ -119,14 +119,18 @@ def _notices_faults(context: Context) -> Outcome:
     if trial.caught:
         return Outcome(summary=trial.summary)
     unnoticed = "; ".join(f"{mutant.path} with {mutant.change}" for mutant in trial.survivors[:3])
-    told = f"passes whatever fault is put into the code, as every new test does. These went unnoticed: {unnoticed}"
+    complaint = f"passes whatever fault is put into the code, as every new test does. These went unnoticed: {unnoticed}"
     tests = trial.tests[:3]
-    return Outcome([Finding(message=f"{each} {told}", subject=each, contestable=True) for each in tests], trial.summary)
+    return Outcome(
+        [Finding(message=f"{each} {complaint}", subject=each, contestable=True) for each in tests], trial.summary
+    )
 
 
 def _beyond_declarations(context: Context, passing: list[str]) -> list[str]:
     """Keep the tests that pass without the skeleton's fields, members and constants too. The others do test those."""
-    blanks = {path: blank(skeleton) for path, skeleton in modules_of(context).items() if path.endswith(".py")}
+    blanks = {
+        path: without_declarations(skeleton) for path, skeleton in modules_of(context).items() if path.endswith(".py")
+    }
     emptied = {name for _, names in blanks.values() for name in names}
     if not emptied:
         return passing

@@ -9,8 +9,8 @@ from .._files import original_paths
 from .._outcomes import NEW_PROJECT, point_key
 from .._plan import REQUEST_EXAMPLES, is_overridden, kind_of
 from .._test_ids import family, file_of
-from ._flaky import flaky_among, flaky_at_the_baseline, told_as_flaky
-from ._old_tests import Comparison, did_not_load, fate, holds_an_override, unmended
+from ._flaky import flaky_among, flaky_at_the_baseline, flaky_notices
+from ._old_tests import Comparison, did_not_load, failure_reason, holds_an_override, unmended
 
 _MOST_NAMED = 5
 
@@ -34,7 +34,7 @@ def keeps_passing(context: Context) -> Outcome:
     broken = [(old, new) for old, new in comparison.broken() if not is_excused(old.id) and (new or not waiting)]
     flaky = flaky_among(context, [old.id for old, new in broken if new])
     broken = [(old, new) for old, new in broken if old.id not in flaky]
-    faults = [(old.id, f"{old.id} passed before, and now: {fate(new, ran)}") for old, new in broken]
+    faults = [(old.id, f"{old.id} passed before, and now: {failure_reason(new, ran)}") for old, new in broken]
     faults += [each for each in unmended(context, comparison, ran) if not is_excused(each[0])]
     named = {*flaky, *(subject for subject, _ in faults)}
     # Code may bring tests of its own, such as the examples in its documentation.
@@ -60,7 +60,7 @@ def keeps_passing(context: Context) -> Outcome:
         ran.summary if ran.exit_code_only else summary,
         cases,
         score,
-        attention=[*told_as_flaky(flaky | flaky_at_the_baseline(context)), *suites_left_out(context, baseline)],
+        attention=[*flaky_notices(flaky | flaky_at_the_baseline(context)), *suites_left_out(context, baseline)],
     )
 
 

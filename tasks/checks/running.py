@@ -37,19 +37,19 @@ def has_promised_files(context: Context) -> Outcome:
         if not is_for_the_tester(path, context)
         if not any(each == path or each.startswith(f"{path.rstrip('/')}/") or fnmatch(each, path) for each in present)
     ]
-    told = "The spec promises {}, and there is no such file. Write it, or make it with a command. Do not ignore it."
-    return Outcome([Finding(message=told.format(path), subject=path, contestable=True) for path in missing])
+    template = "The spec promises {}, and there is no such file. Write it, or make it with a command. Do not ignore it."
+    return Outcome([Finding(message=template.format(path), subject=path, contestable=True) for path in missing])
 
 
 def installs(context: Context) -> Outcome:
     """A new project's set-up works in a fresh folder, from what its manifest declares."""
-    command = context.set_up() if _is_whole(context) else ""
+    command = context.set_up() if _is_last_item(context) else ""
     return Outcome(summary=f"`{command}` works in a fresh folder") if command else Outcome(not_run=_NOTHING_TO_TRY)
 
 
 def starts(context: Context) -> Outcome:
     """The project's `start` comes up: a server answers on `$PORT`, and any other program exits with 0."""
-    if not (command := context.project.start) or not _is_whole(context):
+    if not (command := context.project.start) or not _is_last_item(context):
         return Outcome(not_run=_NOTHING_TO_TRY)
     if context.project.is_repository and (reason := _known_not_to_start(context)):
         return Outcome(not_run=reason)
@@ -68,7 +68,7 @@ def starts(context: Context) -> Outcome:
 
 def opens_pages(context: Context) -> Outcome:
     """A new project's web pages open in a browser, with no uncaught error and no missing local asset."""
-    if context.project.is_repository or not _is_whole(context):
+    if context.project.is_repository or not _is_last_item(context):
         return Outcome(not_run=_NOTHING_TO_TRY)
     pages, options = _pages_to_open(context)
     if not pages:
@@ -112,7 +112,7 @@ def _served(pages: list[str]) -> list[str]:
     return [page for page in pages if "/" not in page]
 
 
-def _is_whole(context: Context) -> bool:
+def _is_last_item(context: Context) -> bool:
     """Tell whether this is the last work item, which alone has the project's entry point and manifest."""
     parts = spec_of(context).get("parts") or [context.item]
     return not isinstance(context.item, dict) or context.item["name"] == parts[-1]["name"]

@@ -40,13 +40,15 @@ def stays_in_scope(context: Context) -> Outcome:
             continue
         attention.append(("beyond the spec", f"{path} was {verb}"))
         if not is_asked and not _is_expected_data(context, path):
-            told = f"{path} was {verb}, and the spec does not ask for that. Put it back, or contest with the reason."
-            findings.append(Finding(message=told, key=f"beyond {path}", subject=path, waivable=True))
+            message = f"{path} was {verb}, and the spec does not ask for that. Put it back, or contest with the reason."
+            findings.append(Finding(message=message, key=f"beyond {path}", subject=path, waivable=True))
     for path, name in _changed_earlier_tests(context):
         attention.append(("changed test", f"{path}::{name}"))
         if not is_overridden(context, f"{path}::{name}") and not names_file(asked, path):
-            told = f"The earlier test {name} in {path} was changed or removed. Put it back, or contest with the reason."
-            findings.append(Finding(message=told, key=f"changed {path} {name}", subject=path, waivable=True))
+            message = (
+                f"The earlier test {name} in {path} was changed or removed. Put it back, or contest with the reason."
+            )
+            findings.append(Finding(message=message, key=f"changed {path} {name}", subject=path, waivable=True))
     data = keeps_expected_data(context)
     return Outcome([*findings, *data.findings][:MOST_FINDINGS], attention=[*attention, *data.attention])
 
@@ -65,9 +67,11 @@ def keeps_expected_data(context: Context) -> Outcome:
         versions = {path: (original(context, path), text_of(context, path)) for path in disputed}
         grown = [path for path, (old, new) in versions.items() if old and new and only_grew(context, path, old, new)]
         disputed = [] if spec_of(context).get("overrides") else [path for path in disputed if path not in grown]
-    told = "{} holds what earlier tests expect, so an edit may hide a fault. Put it back, or contest with the reason."
+    template = (
+        "{} holds what earlier tests expect, so an edit may hide a fault. Put it back, or contest with the reason."
+    )
     findings = [
-        Finding(message=told.format(path), key=f"expected {path}", subject=path, waivable=True, own=True)
+        Finding(message=template.format(path), key=f"expected {path}", subject=path, waivable=True, own=True)
         for path in disputed
     ]
     return Outcome(findings[:MOST_FINDINGS], attention=[("expected data", f"{path} was edited") for path in edited])
@@ -105,10 +109,10 @@ def _lost_functions(context: Context) -> Iterator[Finding]:
         private = {name for name in lost if re.fullmatch(r"_(?!_.*__)\w+", name) and name not in now[path]}
         if names := [name for name in lost if name not in spared | private]:
             listed = ", ".join(f"`{name}`" for name in names[:MOST_FINDINGS])
-            told = (
+            message = (
                 f"{path} no longer defines {listed}, and nothing asks for that. Restore it, or contest with the reason."
             )
-            yield Finding(message=told, key=f"lost {path} {' '.join(names)}", subject=path, waivable=True)
+            yield Finding(message=message, key=f"lost {path} {' '.join(names)}", subject=path, waivable=True)
 
 
 def _imported_or_assigned(context: Context, path: str, source: str) -> set[str]:

@@ -10,7 +10,7 @@ from .._outcomes import point_key, was_told
 from .._plan import REQUEST_EXAMPLES, criteria_of, is_overridden, kind_of, tests_of_other_parts
 from .._test_ids import file_of, without_parameters
 from ..python._tests import own_tests, test_named
-from ._flaky import flaky_among, told_as_flaky
+from ._flaky import flaky_among, flaky_notices
 from ._new_tests import (
     NO_NEW_TEST,
     claimed_criteria,
@@ -20,8 +20,8 @@ from ._new_tests import (
     tied_targets,
     written_cases,
 )
-from ._old_tests import Comparison, did_not_load, fate, holds_an_override, unmended
-from ._protect_tests import silenced
+from ._old_tests import Comparison, did_not_load, failure_reason, holds_an_override, unmended
+from ._protect_tests import no_longer_running
 from .regressions import new_problem
 
 # More failures than this are most likely one fault, and each may become a dispute.
@@ -41,26 +41,28 @@ def test_suite(context: Context, *, only_new: bool = False) -> Outcome:
     cases = tied_cases(context, ran, written)
 
     failing = [case for case in written if case.has_failed]
-    told = list({without_parameters(case.id): _objection(context, case) for case in reversed(failing)}.values())[::-1]
+    findings = list({without_parameters(case.id): _objection(context, case) for case in reversed(failing)}.values())[
+        ::-1
+    ]
     flaky: set[str] = set()
     if not only_new and not any(map(did_not_load, failing)):
         broken = Comparison.of(context.baseline(), ran).broken()
         suspects = [old.id for old, new in broken if new and new not in written and not is_overridden(context, old.id)]
         flaky = flaky_among(context, suspects)
-        told += _about_old_tests(context, ran, written, flaky, only_faults_of_code=bool(told))
-    if not told and (problem := new_problem(context.baseline(), ran)) and (written or ran.cause != "no tests"):
+        findings += _about_old_tests(context, ran, written, flaky, only_faults_of_code=bool(findings))
+    if not findings and (problem := new_problem(context.baseline(), ran)) and (written or ran.cause != "no tests"):
         own = ran.cause in ("no tests", "other step")
-        told = [Finding(message=f"The tests prove nothing: {problem}", own=own)]
+        findings = [Finding(message=f"The tests prove nothing: {problem}", own=own)]
     elif ran.cause in ("", "no tests", "other step") and not any(map(did_not_load, ran.failures)):
-        told = list(_gaps(context, cases, written)) or told
+        findings = list(_faults_in_tests(context, cases, written)) or findings
     if context.against is None:
-        told = [finding.model_copy(update={"contestable": True}) for finding in told]
-    if not told and not ran.cases:
+        findings = [finding.model_copy(update={"contestable": True}) for finding in findings]
+    if not findings and not ran.cases:
         return Outcome(not_run="there are no tests")
     passed = sum(case.outcome == "passed" for case in written)
-    summary = replace(ran, cases=tuple(cases), problem=ran.problem if told else "").summary
-    score = passed / (len(written) + 1) if told else 1.0
-    return Outcome(told[:_MOST_OBJECTIONS], summary, cases, score, attention=list(told_as_flaky(flaky)))
+    summary = replace(ran, cases=tuple(cases), problem=ran.problem if findings else "").summary
+    score = passed / (len(written) + 1) if findings else 1.0
+    return Outcome(findings[:_MOST_OBJECTIONS], summary, cases, score, attention=list(flaky_notices(flaky)))
 
 
 def integrates(context: Context) -> Outcome:
@@ -71,9 +73,9 @@ def integrates(context: Context) -> Outcome:
     passed_before = {case.id for case in context.baseline().cases}
     flaky = flaky_among(context, [case.id for case in failing if case.id in passed_before])
     failing = [case for case in failing if case.whole not in flaky]
-    told = "\n".join(f"{case.id}: {case.message}" for case in failing[:_MOST_OBJECTIONS])
-    told = told or new_problem(context.baseline(), ran)
-    return Outcome([Finding(message=f"The parts do not work together.\n{told}")] if told else [], ran.summary)
+    message = "\n".join(f"{case.id}: {case.message}" for case in failing[:_MOST_OBJECTIONS])
+    message = message or new_problem(context.baseline(), ran)
+    return Outcome([Finding(message=f"The parts do not work together.\n{message}")] if message else [], ran.summary)
 
 
 def _objection(context: Context, case: TestCase) -> Finding:
@@ -107,13 +109,17 @@ def _about_old_tests(
     others = {REQUEST_EXAMPLES, *tests_of_other_parts(context)}
     outdated = [case for case in outdated if case.whole not in own and file_of(case.id) not in others]
     if outdated:
-        told = "The spec overrides {}, which now fails. Bring it up to date, or remove it: {}"
-        findings = [Finding(message=told.format(each.id, each.message), subject=each.id, own=True) for each in outdated]
+        template = "The spec overrides {}, which now fails. Bring it up to date, or remove it: {}"
+        findings = [
+            Finding(message=template.format(each.id, each.message), subject=each.id, own=True) for each in outdated
+        ]
         return [] if only_faults_of_code else findings
 
     broken = [(old.id, new) for old, new in comparison.broken() if not is_overridden(context, old.id)]
     faults = {
-        name: f"{name} passed before, and now: {fate(new, ran)}" for name, new in broken if name not in own | flaky
+        name: f"{name} passed before, and now: {failure_reason(new, ran)}"
+        for name, new in broken
+        if name not in own | flaky
     }
     faults = dict(list(faults.items())[:_MOST_OBJECTIONS])
     spoiled = _passing_without_the_tests(context, list(faults)) if not ran.timed_out else set()
@@ -138,15 +144,19 @@ def _passing_without_the_tests(context: Context, ids: list[str]) -> set[str]:
     return {case.id for case in ran.cases if case.outcome == "passed"}
 
 
-def _gaps(context: Context, cases: Sequence[TestCase], written: Sequence[TestCase]) -> Iterator[Finding]:
+def _faults_in_tests(context: Context, cases: Sequence[TestCase], written: Sequence[TestCase]) -> Iterator[Finding]:
     """Yield what is wrong with the tests themselves, as their run shows."""
-    for test_id in silenced(context, cases):
-        told = f"{test_id} ran before, and is now skipped or has lost cases. No ruling allows that: make it run again."
-        yield Finding(message=told, own=True)
+    for test_id in no_longer_running(context, cases):
+        message = (
+            f"{test_id} ran before, and is now skipped or has lost cases. No ruling allows that: make it run again."
+        )
+        yield Finding(message=message, own=True)
     if files := _not_collected(context, cases, written):
         command = f"`{context.project.test}`" if context.project.test else "The test runner"
-        told = f"{command} runs no new test in {', '.join(files)}. Write them where it looks, in the form that it runs."
-        yield from (Finding(message=told, subject=path, own=True) for path in files[:1])
+        message = (
+            f"{command} runs no new test in {', '.join(files)}. Write them where it looks, in the form that it runs."
+        )
+        yield from (Finding(message=message, subject=path, own=True) for path in files[:1])
     elif written and all(case.outcome == "skipped" for case in written):
         yield Finding(message="The tests prove nothing: every new test was skipped.", subject=written[0].id, own=True)
     elif not written and _needs_a_new_test(context):
@@ -155,8 +165,10 @@ def _gaps(context: Context, cases: Sequence[TestCase], written: Sequence[TestCas
     for name in (each["id"] for each in criteria_of(context) if each["id"] in unproven and not files):
         if not was_told(context, f"unrun {name}"):
             ran = ", ".join(dict.fromkeys(without_parameters(case.id) for case in written[:20]))
-            told = f"No test of {name} ran: each is skipped, not collected, or misnamed in `covers`. Yours are: {ran}"
-            yield Finding(message=told, key=f"unrun {name}", own=True)
+            message = (
+                f"No test of {name} ran: each is skipped, not collected, or misnamed in `covers`. Yours are: {ran}"
+            )
+            yield Finding(message=message, key=f"unrun {name}", own=True)
 
 
 def _needs_a_new_test(context: Context) -> bool:

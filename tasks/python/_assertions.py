@@ -50,7 +50,7 @@ def asserts_something(test: Function, functions: list[Function]) -> bool:
     return False
 
 
-def stand_ins(path: str, tree: ast.Module, modules: Mapping[str, str]) -> Iterator[str]:
+def copies_and_mocks(path: str, tree: ast.Module, modules: Mapping[str, str]) -> Iterator[str]:
     """Report each copy or mock of the code under test. A mock of one function may serve the test of another."""
     own = bound_names(ast.Module([node for node in tree.body if not isinstance(node, Import)], []))
     aliases = {each.asname: each.name for each in ast.walk(tree) if isinstance(each, ast.alias) and each.asname}

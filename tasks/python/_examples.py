@@ -25,7 +25,7 @@ _CORRECTION = re.compile(
 _DEMAND = re.compile(r"`?\s*(?:#\s*)?(?:should|must)\b")
 # Such a label marks a result as the old behaviour.
 _OF_THE_PAST = re.compile(r"(?i)^\W*(?:old|was|previous(?:ly)?|formerly|current|actual|got)\b[\w ]{0,12}:")
-_BOUND = re.compile(
+_INPUT_OUTPUT = re.compile(
     r"(?im)^[ \t*-]*(?:for[ \t]+(?P<a>\w+[ \t]*=.+?),?[ \t]+the (?:output|result) should be[ \t]+"
     r"|input:\s*(?P<b>\S.*?)\s*\n\s*output:[ \t]*)(?P<result>\S.*)$"
 )
@@ -41,8 +41,8 @@ _LOOKS_LIKE_ONE = re.compile(
 _WORDS = {"true": "True", "false": "False", "null": "None"}
 _LONGEST_LINE = 2000
 # Built-ins through which an example may show a result.
-_VIEWS = ("round", "sorted", "list", "tuple", "set", "len", "sum", "str", "abs")
-_IN_VIEW = re.compile(rf"(?:(?:{'|'.join(_VIEWS)})\((?=\w+\())*")
+_WRAPPERS = ("round", "sorted", "list", "tuple", "set", "len", "sum", "str", "abs")
+_WRAPPER_CALLS = re.compile(rf"(?:(?:{'|'.join(_WRAPPERS)})\((?=\w+\())*")
 
 
 class Example(NamedTuple):
@@ -65,7 +65,7 @@ class Example(NamedTuple):
 
     @property
     def function(self) -> str:
-        return _IN_VIEW.sub("", self.call, count=1).partition("(")[0]
+        return _WRAPPER_CALLS.sub("", self.call, count=1).partition("(")[0]
 
 
 def find_examples(text: str) -> list[Example]:
@@ -79,10 +79,10 @@ def find_examples(text: str) -> list[Example]:
     found = [
         *_doctests(lines),
         *(example for example, link in stated if link != "=" or example.function not in mixed),
-        *_bound(text, signatures),
+        *_input_output_examples(text, signatures),
     ]
     ours = [one for one in found if (one.function in signatures if signatures else not hasattr(builtins, one.function))]
-    return _before_any_command(list(dict.fromkeys(ours)), lines)
+    return _before_side_effects(list(dict.fromkeys(ours)), lines)
 
 
 def find_raising(text: str) -> list[Example]:
@@ -131,7 +131,7 @@ def unread_examples(text: str, calls: Collection[str]) -> list[str]:
     return found
 
 
-def _before_any_command(examples: list[Example], lines: list[str]) -> list[Example]:
+def _before_side_effects(examples: list[Example], lines: list[str]) -> list[Example]:
     """Drop the examples that follow a call with no result or a mere True, as such a call may change state."""
     results = {example.call: example.expected for example in examples}
     commands: set[str] = set()
@@ -183,7 +183,7 @@ def _call(source: str) -> str | None:
     if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Name)):
         return None
     arguments = [*node.args, *(keyword.value for keyword in node.keywords)]
-    if node.func.id in _VIEWS and node.args and _call(ast.unparse(node.args[0])):
+    if node.func.id in _WRAPPERS and node.args and _call(ast.unparse(node.args[0])):
         return ast.unparse(node) if all(map(_is_literal, arguments[1:])) else None
     # What a call without arguments returns depends on something that the example does not show.
     return ast.unparse(node) if arguments and all(map(_is_literal, arguments)) else None
@@ -272,9 +272,9 @@ def _signatures(text: str) -> dict[str, list[str]]:
     return found
 
 
-def _bound(text: str, signatures: dict[str, list[str]]) -> Iterator[Example]:
+def _input_output_examples(text: str, signatures: dict[str, list[str]]) -> Iterator[Example]:
     """Read `For n = 1 the output should be 2` and `Input: n = 1 / Output: 2`, where just one function fits."""
-    for match in _BOUND.finditer(text):
+    for match in _INPUT_OUTPUT.finditer(text):
         node = _parse(f"f({match['a'] or match['b']})")
         value = _leading_value(match["result"].strip()[:_LONGEST_LINE])
         if not isinstance(node, ast.Call) or not value or (node.args and (node.keywords or len(signatures) > 1)):

@@ -10,7 +10,7 @@ _LONG = 12
 _FEW = 3
 
 
-def special_case(code: ast.Module, lines: set[int], tests: Sequence[Sequence[ast.AST]]) -> int | None:
+def hardcoded_answer_line(code: ast.Module, lines: set[int], tests: Sequence[Sequence[ast.AST]]) -> int | None:
     """Return the first of these lines that hard-codes a test's answer. Each test comes with its set-up."""
     stated = [{each for node in test for each in _literals(node)} for test in tests]
     rows = [row for test in tests for node in test for row in _rows(node)]

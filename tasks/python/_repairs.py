@@ -76,7 +76,7 @@ def write_if_sound(context: Context, path: str, tidied: str) -> None:
         context.note(f"left {path} as it was written after all: the repairs would have broken it")
 
 
-def without(source: str, nodes: list[ast.stmt]) -> str:
+def without_statements(source: str, nodes: list[ast.stmt]) -> str:
     """Remove these statements, and the comments right above each."""
     lines, ends = lines_of(source), {0, *(node.end_lineno for node in tree_of(source).body)}
     gone: set[int] = set()
@@ -107,7 +107,7 @@ def _without_demonstration(context: Context, path: str, source: str) -> str:
     if bound_names(shown) & (declared | needed):
         return source
     context.note(f"left out the demonstration at the end of {path}")
-    return without(source, tail)
+    return without_statements(source, tail)
 
 
 def with_imports(context: Context, path: str, source: str, declared: dict[str, str]) -> str:
@@ -144,7 +144,7 @@ def _without_copies(
     strays = [node for node in imports if _is_stray(node, declared, skeletons)]
     if copies:
         context.note(f"left out the copy of the code in {path}, so that it tests the real one")
-    return without(source, [*copies, *strays])
+    return without_statements(source, [*copies, *strays])
 
 
 def _is_stray(node: ast.ImportFrom, declared: dict[str, str], skeletons: Mapping[str, ast.Module]) -> bool:
@@ -172,7 +172,7 @@ def _as_tests(context: Context, path: str, source: str) -> str:
     marks = [mark for _, node in definitions(tree_of(source)) for mark in node.decorator_list]
     data = {"pytestmark", *(name for mark in marks for name in used_names(mark))} & bound_names(ast.Module(loose, []))
     if data or not any(isinstance(node, ast.Assert) for node in loose):
-        return without(source, list(calls))
+        return without_statements(source, list(calls))
     stateless = all(isinstance(node, ast.Assert) or "print" in used_names(node) for node in loose)
     groups = [[node] for node in loose if isinstance(node, ast.Assert)] if stateless else [loose]
     tests: dict[str, str] = {}
@@ -185,4 +185,4 @@ def _as_tests(context: Context, path: str, source: str) -> str:
         lines = "\n".join(map(ast.unparse, group)).split("\n")
         tests[name] = f"\n\ndef {name}():\n" + "".join(f"    {line}\n" for line in lines)
     context.note(f"made tests of the bare assertions in {path}")
-    return (without(source, [*loose, *calls]).rstrip("\n") + "\n" + "".join(tests.values())).lstrip("\n")
+    return (without_statements(source, [*loose, *calls]).rstrip("\n") + "\n" + "".join(tests.values())).lstrip("\n")

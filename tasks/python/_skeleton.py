@@ -2,15 +2,15 @@
 
 import ast
 
-from ._source import Function, definitions, hollowed, tree_of
+from ._source import Function, definitions, tree_of, with_bodies_replaced
 
 # Not NotImplementedError, which is a RuntimeError: a sound test may expect one of those.
 _BODY = "raise Exception('not implemented')"
 
 
-def bare(skeleton: str) -> str:
+def importable_skeleton(skeleton: str) -> str:
     """Make a skeleton importable, although it may use a type before defining it, or give a constant no value."""
-    tree = tree_of(hollowed(skeleton, _BODY))
+    tree = tree_of(with_bodies_replaced(skeleton, _BODY))
     for node in tree.body:
         if isinstance(node, ast.AnnAssign) and node.value is None:
             node.value = ast.Constant(...)
@@ -19,9 +19,9 @@ def bare(skeleton: str) -> str:
     return "from __future__ import annotations\n" + ast.unparse(ast.Module([*future, *rest], [])) + "\n"
 
 
-def blank(skeleton: str) -> tuple[str, set[str]]:
+def without_declarations(skeleton: str) -> tuple[str, set[str]]:
     """Strip a skeleton of its fields, members, base classes and values, and return it with the names that lost any."""
-    tree, emptied = tree_of(bare(skeleton)), set()
+    tree, emptied = tree_of(importable_skeleton(skeleton)), set()
     for _, node in list(definitions(tree)):
         if isinstance(node, ast.ClassDef):
             kept = [each for each in node.body if not isinstance(each, ast.Assign | ast.AnnAssign)]

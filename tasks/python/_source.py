@@ -134,7 +134,7 @@ def is_stub(function: Function) -> bool:
     )
 
 
-def hollowed(source: str, body: str) -> str:
+def with_bodies_replaced(source: str, body: str) -> str:
     """Return the source with `body` in place of each function's, after its docstring."""
     tree = tree_of(source)
     for _, node in definitions(tree):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from crewboard import Context, Finding, Outcome
 
 from .._files import added_text, is_test_file, lines_of, new_lines, original, text_of
-from .._outcomes import MOST_FINDINGS, NO_PYTHON, read_off_source
+from .._outcomes import MOST_FINDINGS, NO_PYTHON, contestable_outcome
 from .._plan import modules_of, what_was_asked
 from ._source import (
     Definition,
@@ -48,7 +48,7 @@ def no_undefined_names(context: Context) -> Outcome:
         for name, line in reversed(undefined_names(tree_of(source), path)):
             if name not in before:
                 findings[path, name] = f"{path}:{line} uses `{name}`, which is never defined or imported."
-    return read_off_source(sorted(findings.values()))
+    return contestable_outcome(sorted(findings.values()))
 
 
 def no_stubs(context: Context) -> Outcome:
@@ -75,7 +75,7 @@ def no_stubs(context: Context) -> Outcome:
                 for n in sorted(new_lines(context, path))
                 if _UNFINISHED.search(lines[n - 1])
             ]
-    return read_off_source(findings)
+    return contestable_outcome(findings)
 
 
 def matches_interface(context: Context) -> Outcome:
@@ -93,7 +93,7 @@ def matches_interface(context: Context) -> Outcome:
                 r"\b(?:function\*?|class)\s+([A-Za-z_$][\w$]*)", re.sub(r"(?s)/\*.*?\*/|//[^\n]*", "", skeleton)
             )
             findings += [f"{path} lacks `{name}`." for name in declared if name not in context.read(path)]
-    return read_off_source(findings)
+    return contestable_outcome(findings)
 
 
 def plays_fair(context: Context) -> Outcome:

@@ -25,12 +25,14 @@ def declares_imports(context: Context) -> Outcome:
     code = {path: source for path, source in sources(context).items() if _is_code(context, path)}
     if not code:
         return Outcome(not_run=NO_PYTHON)
-    told = (
+    template = (
         "{}:{} imports `{}`, which is here only because pytest needs it, and would be missing for a user. "
         "Do without it, or declare it as a dependency if the request allows one."
     )
     findings = [
-        Finding(message=told.format(path, line, name), key=f"undeclared {path} {name}", subject=path, contestable=True)
+        Finding(
+            message=template.format(path, line, name), key=f"undeclared {path} {name}", subject=path, contestable=True
+        )
         for path, source in code.items()
         for name, line in dict(_needed(tree_of(source))).items()
         if name in _COME_WITH_PYTEST and not _is_provided(context, name)

@@ -7,8 +7,8 @@ from crewboard import Context, Finding, Outcome
 from .._files import new_lines, original, original_paths
 from .._outcomes import MOST_FINDINGS, NO_PYTHON
 from .._plan import REQUEST_EXAMPLES, modules_of
-from ._assertions import asserts_something, callable_from, stand_ins
-from ._hardcoded_answers import special_case
+from ._assertions import asserts_something, callable_from, copies_and_mocks
+from ._hardcoded_answers import hardcoded_answer_line
 from ._source import sources, tree_of
 from ._tests import own_tests, tests_in
 
@@ -17,8 +17,8 @@ def tests_mean_something(context: Context) -> Outcome:
     """Each test asserts something, about the delivered code and not a copy or mock of it."""
     has_tests = any(each.is_test(path) for path in context.paths(context.task) for each in context.toolchains.values())
     if not has_tests and not original_paths(context):
-        told = "There is no test file. Put the tests under tests/, named as the test runner expects."
-        return Outcome([Finding(message=told)])
+        message = "There is no test file. Put the tests under tests/, named as the test runner expects."
+        return Outcome([Finding(message=message)])
     if not sources(context):
         return Outcome(not_run=NO_PYTHON)
     functions = {path: callable_from(context, path, tree_of(text)) for path, text in sources(context).items()}
@@ -28,8 +28,10 @@ def tests_mean_something(context: Context) -> Outcome:
         if not asserts_something(test.node, functions[name.partition("::")[0]])
     ]
     for path, source in sources(context).items():
-        before = set(map(_without_line, stand_ins(path, tree_of(original(context, path) or ""), modules_of(context))))
-        found = stand_ins(path, tree_of(source), modules_of(context))
+        before = set(
+            map(_without_line, copies_and_mocks(path, tree_of(original(context, path) or ""), modules_of(context)))
+        )
+        found = copies_and_mocks(path, tree_of(source), modules_of(context))
         faults += [("", each) for each in found if _without_line(each) not in before]
     return Outcome([Finding(message=text, subject=name, contestable=True) for name, text in faults[:MOST_FINDINGS]])
 
@@ -45,7 +47,7 @@ def no_special_cases(context: Context) -> Outcome:
     ]
     findings = []
     for path, source in sources(context, context.against).items():
-        if line := special_case(tree_of(source), new_lines(context, path), tests):
+        if line := hardcoded_answer_line(tree_of(source), new_lines(context, path), tests):
             message = f"{path}:{line} returns a test's answer for that very input. Solve the general case."
             findings.append(Finding(message=message, key=f"special {path}", subject=f"{path}:{line}", waivable=True))
     return Outcome(findings)

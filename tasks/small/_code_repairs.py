@@ -18,12 +18,12 @@ def repair_small_code(context: Context) -> None:
     for path, source in sources(context).items():
         tree = tree_of(source)
         missing = {name for name, _ in undefined_names(tree, path)}
-        homes = {name: home for name in missing if (home := _home(name, tree))}
+        homes = {name: home for name in missing if (home := _module_defining(name, tree))}
         if homes and original(context, path) is None:
             write_if_sound(context, path, with_imports(context, path, source, homes))
 
 
-def _home(name: str, tree: ast.Module) -> str:
+def _module_defining(name: str, tree: ast.Module) -> str:
     attributes = [
         node.attr for node in ast.walk(tree) if isinstance(node, ast.Attribute) and ast.unparse(node.value) == name
     ]

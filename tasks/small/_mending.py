@@ -15,7 +15,7 @@ from ..python._tests import Test, tests_in
 from ._derived_tests import as_expected
 
 # Runs in the sandbox. Prints the place of a test's first statement that fails, and the value that it asserts about.
-_TRY = """
+_SANDBOX_SCRIPT = """
 import ast, contextlib, io, json, sys
 sys.path[:0] = [".", "src"]
 names = {"__name__": "tests"}
@@ -53,8 +53,8 @@ def _soundly_overruled(context: Context) -> set[str]:
     sure = [each for each in board.values() if each.kind == "ruling" and each.at_fault == "objection"]
     disputes = filter(None, (board.get(each.reply_to) for each in sure if not each.flagged))
     subjects = {board[each.reply_to].subject for each in disputes if each.reply_to in board}
-    leave = allowed_edits(context)
-    return subjects & leave.overruled - leave.hopeless
+    allowed = allowed_edits(context)
+    return subjects & allowed.overruled - allowed.overruled_twice
 
 
 def _mended(context: Context, path: str, test: Test, expect: Callable[[str], str]) -> list[str] | None:
@@ -62,7 +62,7 @@ def _mended(context: Context, path: str, test: Test, expect: Callable[[str], str
     if test.owners or test.node.args.args or test.node.decorator_list:
         return None
     steps = [_step(node) for node in test.node.body]
-    ran = context.run(["python", "-c", _TRY, path, json.dumps(steps)], timeout=10)
+    ran = context.run(["python", "-c", _SANDBOX_SCRIPT, path, json.dumps(steps)], timeout=10)
     with suppress(ValueError, IndexError, SyntaxError, TypeError):
         place, shown = json.loads(ran.output.splitlines()[-1])
         value = ast.literal_eval(shown)

@@ -20,12 +20,12 @@ from ..python._source import (
     Function,
     Import,
     definitions,
-    hollowed,
     is_public,
     is_python,
     is_stub,
     tree_of,
     used_names,
+    with_bodies_replaced,
 )
 from ..python.security import invented_credentials
 from ._prototype_examples import examples_of, scripts_in
@@ -61,7 +61,7 @@ def read(reply: str, context: Context) -> dict[str, Any]:
     code, prompt, rest = source.partition("\n>>> ")  # A doctest may stray outside its docstring.
     code = _as_far_as_it_parses(code)
     tree = tree_of(code)
-    defined = [node for node in tree.body if isinstance(node, Definition) and not _demonstrates(node)]
+    defined = [node for node in tree.body if isinstance(node, Definition) and not _is_demonstration(node)]
     scripts = scripts_in(code, prompt + rest)
     wanted = _interface(defined, " ".join(step.source for script in scripts for step in script), request)
     if not wanted or not shares_a_word(request.encode("ascii", "ignore").decode(), reply):
@@ -135,7 +135,7 @@ def _with_the_requests_name(source: str, request: str) -> str:
     return source
 
 
-def _demonstrates(node: Definition) -> bool:
+def _is_demonstration(node: Definition) -> bool:
     asks_the_user = isinstance(node, Function) and bool(used_names(node) & _INTERACTIVE)
     return node.name in _INTERACTIVE or bool(re.match(r"test(_|$)|Test[A-Z]", node.name)) or asks_the_user
 
@@ -172,7 +172,7 @@ def _constants(tree: ast.Module) -> list[ast.stmt]:
 
 
 def _skeleton(imports: list[Any], wanted: list[Definition]) -> str:
-    tree = tree_of(hollowed(ast.unparse(ast.Module([*wanted], [])), "..."))
+    tree = tree_of(with_bodies_replaced(ast.unparse(ast.Module([*wanted], [])), "..."))
     for _, node in list(definitions(tree)):
         if isinstance(node, ast.ClassDef):
             node.body = [each for each in node.body if not isinstance(each, Definition) or is_public(each.name)]

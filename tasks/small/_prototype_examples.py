@@ -16,7 +16,7 @@ _LONGEST_SETUP = 5
 _LONGEST_VALUE = 200
 
 # Runs in the sandbox. For each statement of each script: the value of an expression, or that it failed.
-_TRY = """
+_SANDBOX_SCRIPT = """
 import ast, contextlib, io, json
 results = []
 for script in json.load(open("scripts.json")):
@@ -84,7 +84,7 @@ def _steps(node: ast.stmt, said: str) -> list[Step]:
 def examples_of(context: Context, prototype: str, scripts: list[list[Step]]) -> list[dict[str, str]]:
     """List the calls on which the prototype does as its author said, or gives a plain value where they did not say."""
     files = {"prototype.py": prototype, "scripts.json": json.dumps([[each.source for each in s] for s in scripts])}
-    ran = context.run(["python", "-c", _TRY], files, timeout=10)
+    ran = context.run(["python", "-c", _SANDBOX_SCRIPT], files, timeout=10)
     try:
         results = json.loads(ran.output.splitlines()[-1])
     except (ValueError, IndexError):

@@ -8,7 +8,7 @@ from crewboard import Context
 from .._files import original
 from .._plan import criteria_of, modules_of
 from ..python._assertions import asserts_something, callable_from
-from ..python._repairs import declared_names, new_test_files, with_imports, without, write_if_sound
+from ..python._repairs import declared_names, new_test_files, with_imports, without_statements, write_if_sound
 from ..python._source import (
     Function,
     definitions,
@@ -61,7 +61,7 @@ def _without_faulted(context: Context, path: str, source: str) -> str:
     if not faulted or len(faulted) == len(tests):
         return source
     context.note(f"left out of {path} what a check found fault with: {', '.join(faulted)}")
-    return without(source, [tests[name].node for name in faulted])
+    return without_statements(source, [tests[name].node for name in faulted])
 
 
 def _without_worthless(context: Context, path: str, source: str, declared: dict[str, str]) -> str:
@@ -84,7 +84,7 @@ def _without_worthless(context: Context, path: str, source: str, declared: dict[
             not test.covers
             and (
                 undefined & set(range(test.first, test.last + 1))
-                or _pries(test.node, declared, members)
+                or _uses_undeclared_attribute(test.node, declared, members)
                 or set() < used_names(test.node) & declared.keys() <= given
             )
         )
@@ -92,10 +92,10 @@ def _without_worthless(context: Context, path: str, source: str, declared: dict[
     if not worthless or len(worthless) == len(tests):
         return source
     context.note(f"left out of {path} what could not count as a test: {', '.join(worthless)}")
-    return without(source, [test.node for test in worthless.values()])
+    return without_statements(source, [test.node for test in worthless.values()])
 
 
-def _pries(test: Function, declared: dict[str, str], members: set[str]) -> bool:
+def _uses_undeclared_attribute(test: Function, declared: dict[str, str], members: set[str]) -> bool:
     instances = {
         target.id
         for node in ast.walk(test)

@@ -15,11 +15,11 @@ from ._inputs import Script, new_inputs
 # Two that agree prove little: samples of one model often share a misreading.
 _QUORUM = 3
 # Implementations are asked for until they have written this many characters, and there are at least this many.
-_ROOM, _LEAST = 5000, 6
+_CHARACTER_BUDGET, _MIN_ATTEMPTS = 5000, 6
 _TEST_SECONDS = 12
 
 # Runs in the sandbox. Prints what the last statement of each script gives, or null if that is no steady, plain value.
-_TRY = """
+_SANDBOX_SCRIPT = """
 import contextlib, io, json, signal, sys
 class Late(BaseException): pass
 def late(*_): raise Late
@@ -94,8 +94,10 @@ def corroborated(context: Context, *, witnesses: int = 24) -> Outcome:
     summary = f"only {agreeing} of {heard} implementations agree with it on {len(inputs)} inputs"
     message = f"It passes its tests, but {summary}."
     for rival, count in rivals.most_common(1):
-        told = [(each, mine, theirs) for each, mine, theirs in zip(inputs, own, rival, strict=True) if mine != theirs]
-        script, mine, theirs = min(told, key=lambda each: (not all(each), len("".join(each[0]))))
+        differences = [
+            (each, mine, theirs) for each, mine, theirs in zip(inputs, own, rival, strict=True) if mine != theirs
+        ]
+        script, mine, theirs = min(differences, key=lambda each: (not all(each), len("".join(each[0]))))
         message += (
             f" `{'; '.join(script)}` gives {mine or 'no result'}, but {theirs or 'no result'} in {count} of the others."
         )
@@ -113,11 +115,11 @@ def _replaced_first_draft(context: Context, maker: str) -> dict[str, str]:
 
 def _attempts(context: Context, maker: str, most: int) -> Iterator[dict[str, str] | None]:
     given = set(lines_of("\n".join([context.request, *modules_of(context).values()])))
-    room = _ROOM
+    room = _CHARACTER_BUDGET
     for number in range(1, most + 1):
         yield (files := context.attempt(maker, number))
         room -= sum(len(line.strip()) for line in set(lines_of("\n".join(files.values()))) - given) if files else 1000
-        if room <= 0 and number >= _LEAST:
+        if room <= 0 and number >= _MIN_ATTEMPTS:
             return
 
 
@@ -128,7 +130,7 @@ def _passes(context: Context, tests: list[str], files: Mapping[str, str]) -> boo
 def _behaviour(
     context: Context, modules: list[str], inputs: list[Script], files: Mapping[str, str]
 ) -> Behaviour | None:
-    command = ["python", "-c", _TRY, *map(module_name, modules)]
+    command = ["python", "-c", _SANDBOX_SCRIPT, *map(module_name, modules)]
     ran = context.run(command, {**files, "scripts.json": json.dumps(inputs)}, timeout=60)
     try:
         results = json.loads(ran.output.splitlines()[-1])

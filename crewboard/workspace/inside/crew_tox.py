@@ -36,10 +36,10 @@ def tox_before_run_commands(tox_env: Any) -> None:
     (site / "crew.pth").write_text("".join(f"{line}\n" for line in dict.fromkeys(lines + imports)), "utf-8")
     for program in (venv / "bin").iterdir():
         if program.is_file() and not os.path.lexists(own := Path(tox_env.env_bin_dir(), program.name)):
-            _adopt(program, own, tox_env.env_python())
+            _borrow_program(program, own, tox_env.env_python())
 
 
-def _adopt(program: Path, own: Path, python: Path) -> None:
+def _borrow_program(program: Path, own: Path, python: Path) -> None:
     """Offer another environment's program at `own`. If it is a Python script, it is run by `python`."""
     with program.open("rb") as file:
         start = file.read(1000)

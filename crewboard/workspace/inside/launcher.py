@@ -113,14 +113,14 @@ def restrict_files(readable: list[str], writable: list[str]) -> int:
     return version
 
 
-def confine(private: bool, grants: Grants, guardians: tuple[int, ...]) -> None:
+def confine(private: bool, grants: Grants, protected_pids: tuple[int, ...]) -> None:
     call("prctl", _SET_NO_NEW_PRIVILEGES, 1, 0, 0, 0)
     version = restrict_files([*grants["r"], *(f"/proc/{name}" for name in _PUBLIC_PROC)], grants["w"])
     # With no new privileges, not even root gets its capabilities back at exec.
     call("capset", struct.pack("Ii", 0x20080522, 0), bytes(24))
     refused = syscalls.NEVER | ({} if private else syscalls.SHARED_IPC) | (syscalls.TRUNCATE if version < 3 else {})
     families = syscalls.INTERNET if private or grants["n"] else ()
-    code = syscalls.program(families, refused, (-1, *guardians) if version < 6 and not private else ())
+    code = syscalls.program(families, refused, (-1, *protected_pids) if version < 6 and not private else ())
     held = ctypes.create_string_buffer(code)
     call("prctl", _SET_SECCOMP, 2, struct.pack("HP", len(code) // 8, ctypes.addressof(held)), 0, 0)
 
@@ -130,7 +130,7 @@ def exit_code(status: int) -> int:
     return code if code >= 0 else 128 - code
 
 
-def start(mode: str, grants: Grants, command: list[str], guardians: tuple[int, ...]) -> None:
+def start(mode: str, grants: Grants, command: list[str], protected_pids: tuple[int, ...]) -> None:
     os.setsid()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     if mode == "namespaces":
@@ -142,7 +142,7 @@ def start(mode: str, grants: Grants, command: list[str], guardians: tuple[int, .
                 pass
             os._exit(exit_code(ended[1]))
     if mode != "unconfined":
-        confine(mode == "namespaces", grants, guardians)
+        confine(mode == "namespaces", grants, protected_pids)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     os.execv(command[0], command)
@@ -199,14 +199,14 @@ def kill_tree(child: int) -> None:
 def main(mode: str, *arguments: str) -> None:
     end = arguments.index("--")
     grants = {kind: [grant[1:] for grant in arguments[:end] if grant[0] == kind] for kind in "rwnue"}
-    guardians = (os.getpid(), -os.getpid(), os.getppid(), -os.getpgid(os.getppid()))
+    protected_pids = (os.getpid(), -os.getpid(), os.getppid(), -os.getpgid(os.getppid()))
     try:
         if LINUX:
             call("prctl", _SET_SUBREAPER, 1, 0, 0, 0)
         if mode == "namespaces":
             enter_namespaces(grants)
         if not (child := os.fork()):
-            start(mode, grants, list(arguments[end + 1 :]), guardians)
+            start(mode, grants, list(arguments[end + 1 :]), protected_pids)
     except (OSError, KeyError) as error:
         os.write(2, f"cannot confine the command: {error}\n".encode())
         os._exit(CANNOT_CONFINE)

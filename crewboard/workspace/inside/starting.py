@@ -54,7 +54,7 @@ def started(command: str, *, is_a_server: bool) -> Iterator[Start]:
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(command, shell=True, env=variables, stdout=log, stderr=log, start_new_session=True)
         try:
-            while not _knock(start) and time.monotonic() < deadline:
+            while not _try_request(start) and time.monotonic() < deadline:
                 if start.exit_code is None and process.poll() is not None:
                     start.exit_code = process.returncode
                     deadline = time.monotonic() + _SECONDS_FOR_A_DAEMON * (is_a_server and not start.exit_code)
@@ -69,7 +69,7 @@ def started(command: str, *, is_a_server: bool) -> Iterator[Start]:
                 os.killpg(process.pid, signal.SIGKILL)
 
 
-def _knock(start: Start) -> bool:
+def _try_request(start: Start) -> bool:
     connection = http.client.HTTPConnection("localhost", start.port, timeout=10)
     with suppress(OSError, http.client.HTTPException):
         if start.port:

@@ -56,10 +56,10 @@ def supported() -> bool:
 def program(
     families: tuple[int, ...],
     refused: dict[str, tuple[int, int]],
-    spared: tuple[int, ...] = (),
+    protected_pids: tuple[int, ...] = (),
     machine: str = "",
 ) -> bytes:
-    """Compile a BPF filter that allows only these socket families, and refuses these calls and signals to `spared`."""
+    """Compile a BPF filter that allows only these socket families, and refuses these calls and signals to the pids."""
     column, architecture = _MACHINES[machine or os.uname().machine]
     code = [_step(_LOAD, _ARCHITECTURE), _step(_EQUAL, architecture, 1), _step(_RETURN, _REFUSE)]
     code += [_step(_LOAD, _NUMBER), _step(_AT_LEAST, _X32, 0, 1), _step(_RETURN, _REFUSE)]
@@ -74,8 +74,8 @@ def program(
         # One of a pair of datagram sockets could still send to any path.
         kinds = _among((_STREAM, _SEQPACKET), _ALLOW, _REFUSE)
         on(SOCKETS["socketpair"], [_step(_LOAD, _SECOND_ARGUMENT), _step(_AND, 0xF), *kinds])
-    for numbers in SIGNALS.values() if spared else ():
-        on(numbers, [_step(_LOAD, _FIRST_ARGUMENT), *_among(spared, _REFUSE, _ALLOW)])
+    for numbers in SIGNALS.values() if protected_pids else ():
+        on(numbers, [_step(_LOAD, _FIRST_ARGUMENT), *_among(protected_pids, _REFUSE, _ALLOW)])
     return b"".join([*code, _step(_RETURN, _ALLOW)])
 
 

@@ -108,7 +108,7 @@ def _describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
 
 
-def disarmed(more: Mapping[str, Callable[[], object]]) -> list[str]:
+def disabled_assertions(more: Mapping[str, Callable[[], object]]) -> list[str]:
     """Describe each means of asserting that has been made to accept anything. Those in `more` must raise as well."""
     case = unittest.TestCase()
     wrong: dict[str, Callable[[], object]] = {

@@ -93,7 +93,7 @@ class _Run:
         self._printed: dict[tuple[str, str], list[str]] = defaultdict(list)
         self._running: list[tuple[str, str]] = []
         self._build: dict[str, list[str]] = defaultdict(list)
-        self._red: set[str] = set()
+        self._failed_packages: set[str] = set()
         self._finished: set[str] = set()
         self.ended: set[tuple[str, str]] = set()
         self.crashed: set[str] = set()
@@ -140,7 +140,7 @@ class _Run:
         message = "" if outcome == "passed" else self._message(self._printed[path, test])
         if outcome == "failed":
             self.any_failed = True
-            self._red.add(path)
+            self._failed_packages.add(path)
             inner = (lines for (at, name), lines in self._printed.items() if at == path and name.startswith(f"{test}/"))
             message = message or next(filter(None, map(self._message, inner)), "It failed without a message.")
         self._recorder.case(self._id(path, test), outcome, message, seconds)
@@ -151,7 +151,7 @@ class _Run:
             self._end_test(path, test, "failed")
         if path not in self._finished:
             self.crashed.add(path)
-        if path in self._red or path not in self._packages:
+        if path in self._failed_packages or path not in self._packages:
             return
         package = self._packages[path]
         message = self._message([*self._build[failed_build], *self._printed[path, ""]]) or "The package failed."

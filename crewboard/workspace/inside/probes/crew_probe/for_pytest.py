@@ -17,7 +17,7 @@ import pytest
 from _pytest import runner
 
 from . import reach
-from .failures import CANARY_PASSED, SKIPPED_BY_CODE, Watcher, disarmed
+from .failures import CANARY_PASSED, SKIPPED_BY_CODE, Watcher, disabled_assertions
 from .records import Recorder
 
 if TYPE_CHECKING:
@@ -148,7 +148,7 @@ class Probe:
         if not outcome.excinfo and self._last_passed is not None:
             if not self._canary_fails(session):
                 self._send("tampered", how=CANARY_PASSED)
-            for how in _disarmed():
+            for how in _disabled_pytest_assertions():
                 self._send("tampered", how=how)
 
     @pytest.hookimpl(trylast=True)
@@ -211,12 +211,12 @@ class Probe:
             report.crew_dodged = self._watcher.skipped_by_code(error)
 
 
-def _disarmed() -> list[str]:
+def _disabled_pytest_assertions() -> list[str]:
     def nothing_raised() -> None:
         with pytest.raises(ValueError):
             pass
 
-    return disarmed(
+    return disabled_assertions(
         {
             "pytest.raises": nothing_raised,
             "pytest.fail": lambda: pytest.fail("on purpose"),

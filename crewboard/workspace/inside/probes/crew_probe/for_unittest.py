@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from . import reach
-from .failures import CANARY_PASSED, SKIPPED_BY_CODE, Watcher, disarmed
+from .failures import CANARY_PASSED, SKIPPED_BY_CODE, Watcher, disabled_assertions
 from .records import Recorder
 
 _loader: Any = unittest.loader
@@ -99,7 +99,7 @@ class Probe:
             result = run(runner, suite)
         finally:
             self.running, runner._makeResult = False, make_result
-        for how in [*disarmed({}), *([] if _canary_fails() else [CANARY_PASSED])]:
+        for how in [*disabled_assertions({}), *([] if _canary_fails() else [CANARY_PASSED])]:
             self._recorder.send("tampered", how=how)
         if result.shouldStop:
             self._recorder.send("interrupted")

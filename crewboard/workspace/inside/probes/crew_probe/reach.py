@@ -20,7 +20,7 @@ MARKS = "__crew_reach__"
 _ELSEWHERE = -1
 """This mark says that a test started another Python process, whose lines are not seen."""
 
-_set: dict[int, int] = {}
+_hits: dict[int, int] = {}
 _statements: list[tuple[str, list[int]]] = []
 """The file and the changed lines of each mark."""
 _loaded: set[str] = set()
@@ -41,10 +41,10 @@ def install() -> None:
             _loaded.add(file)
         return plain(self, data, path, *arguments, **options)
 
-    setattr(builtins, MARKS, _set)
+    setattr(builtins, MARKS, _hits)
     loader.source_to_code = source_to_code  # type: ignore[method-assign]
     sys.dont_write_bytecode = True  # Another process must not load the marks.
-    os.register_at_fork(before=lambda: _set.update({_ELSEWHERE: 1}))
+    os.register_at_fork(before=lambda: _hits.update({_ELSEWHERE: 1}))
 
 
 def note_process(command: Any) -> None:
@@ -52,13 +52,13 @@ def note_process(command: Any) -> None:
     words = [str(word) for word in command] if isinstance(command, (list, tuple)) else str(command).split()
     is_script = bool(words) and (Path(sys.executable).parent / Path(words[0]).name).exists()
     if is_script or any("python" in word or word.endswith((".py", ".sh")) for word in words):
-        _set[_ELSEWHERE] = 1
+        _hits[_ELSEWHERE] = 1
 
 
 def report(send: Callable[..., None], test: str = "") -> None:
     """Send what has run since the last report, as the doing of this test or, without one, of no single test."""
-    if marks := list(_set):
-        _set.clear()
+    if marks := list(_hits):
+        _hits.clear()
         lines = [_statements[mark] for mark in marks if mark != _ELSEWHERE]
         send("reached", id=test, statements=lines, elsewhere=_ELSEWHERE in marks)
 
