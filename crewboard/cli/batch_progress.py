@@ -11,7 +11,7 @@ from rich.text import Text
 
 from ..board.messages import Message, ModelCall, Notice, Usage
 from ..board.views import total
-from ..report.words import counted, duration, money, one_line, rounded
+from ..report.words import counted, duration, money, one_line, rounded, tokens
 from .options import print_json
 from .terminal import STATUSES, Terminal, clock
 
@@ -134,4 +134,4 @@ def _counts(statuses: Counter[str]) -> str:
 
 def _spent(usage: Usage) -> str:
     cost = "" if usage.cost is None else f", {money(usage.cost)}"
-    return f"{counted(usage.calls, 'call')}, {rounded(usage.prompt_tokens + usage.completion_tokens)} tokens{cost}"
+    return f"{counted(usage.calls, 'call')}, {rounded(tokens(usage))} tokens{cost}"

@@ -56,7 +56,8 @@ def drive(
     from asyncio import CancelledError
 
     from ..api import Interrupted
-    from .progress import Progress, print_ending
+    from .ending import print_ending
+    from .progress import Progress
 
     async def work() -> int:
         with Progress(given["json"], history) as progress:

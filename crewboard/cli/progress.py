@@ -15,12 +15,9 @@ from rich.text import Text
 from ..board import messages as m
 from ..report.activity import Activity, Lane
 from ..report.headlines import headline, without_bulk
-from ..report.words import money, one_line, rounded
-from .ending import print_ending
+from ..report.words import money, one_line, rounded, tokens
 from .options import print_json
 from .terminal import Terminal, clock
-
-__all__ = ["Progress", "print_ending"]
 
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 FRAMES_PER_SECOND = 5
@@ -148,7 +145,7 @@ class Progress:
 
     def _row(self, lane: Lane, now: float) -> list[Text]:
         name = one_line(lane.name, 24)
-        used = lane.usage.prompt_tokens + lane.usage.completion_tokens
+        used = tokens(lane.usage)
         spent = Text(f"{rounded(used)} tokens" if used else "", "dim")
         if not lane.jobs:
             said = lane.latest and headline(lane.latest)
@@ -164,7 +161,7 @@ class Progress:
     def _spending(self, now: float) -> Text:
         activity, usage = self._activity, self._activity.usage
         elapsed = activity.elapsed + max(0.0, now - (activity.last_time or now))
-        used = {"time": elapsed, "calls": usage.calls, "tokens": usage.prompt_tokens + usage.completion_tokens}
+        used = {"time": elapsed, "calls": usage.calls, "tokens": tokens(usage)}
         if usage.cost is not None:
             used["cost"] = usage.cost
         figures, bars = zip(

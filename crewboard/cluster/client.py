@@ -13,7 +13,7 @@ from ..api.driver import Interrupted
 from ..api.options import INTERRUPTED, Options, Result, flags, read_limits
 from ..api.starting import RunRequest, begin, new_id
 from ..api.user_input import answer_question, post_message
-from ..board import Board, SqliteJournal
+from ..board import Board, Journal, SqliteJournal
 from ..board.messages import Message, UserMessage
 from ..errors import CrewError
 from ..report.next_steps import Commands
@@ -62,8 +62,7 @@ class Client:
 
     def say(self, run: str, text: str, to: str | None = None) -> UserMessage:
         """Add a message to a run, which its worker finds at the next step. A paused run stays paused."""
-        board = Board(UserJournal(self.runs.database, run))
-        board.hide(self._secrets)
+        board = self._board(UserJournal(self.runs.database, run))
         return post_message(board, text, to, Commands(run, database=str(self.runs), out=self.out))
 
     def answer(self, run: str, said: str, *, approval: bool = False, question: int | None = None) -> None:
@@ -146,7 +145,7 @@ class Client:
         while self.runs.unstopped(runs) and time.monotonic() < deadline:
             await asyncio.sleep(POLL_SECONDS)
 
-    def _board(self, draft: SqliteJournal) -> Board:
-        board = Board(draft)
+    def _board(self, journal: Journal) -> Board:
+        board = Board(journal)
         board.hide(self._secrets)
         return board

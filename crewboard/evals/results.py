@@ -1,6 +1,5 @@
 """What an evaluation found: a score for each task, figures for each crew, and how crews compare."""
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
@@ -8,6 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from ..errors import UsageError
+from ..report.atomic import write_atomically
 from .intervals import Estimate, Rate, mean, rate, sign_test
 from .reading import M, read_text
 
@@ -156,9 +156,7 @@ def _compare(name: str, other: str, crews: Mapping[str, Entry]) -> Comparison:
 def save(record: BaseModel, path: Path) -> None:
     """Write a record as JSON, atomically."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    staged = path.with_name(f".{path.name}.{os.getpid()}")
-    staged.write_text(record.model_dump_json(indent=1) + "\n", encoding="utf-8")
-    staged.replace(path)
+    write_atomically(path, record.model_dump_json(indent=1) + "\n")
 
 
 def load_kept(kind: type[M], path: Path) -> M | None:

@@ -173,7 +173,7 @@ async def reserve(
 
     while True:
         reply, need = wanted, amount(wanted)
-        if any(account.exceeded_limit(need) for account in accounts):
+        if too_long(wanted):
             shortest = min(wanted, least)
             reply = max(shortest, bisect.bisect_left(range(wanted), True, lo=shortest, key=too_long) - 1)
             need = amount(reply)

@@ -43,12 +43,7 @@ class Pool:
 
     def __init__(self, limits: Limits | None = None, *, requests_per_minute: float | None = None) -> None:
         began = time.monotonic()
-        self.account = Account(
-            "the batch",
-            limits or Limits(),
-            None,
-            lambda: time.monotonic() - began,
-        )
+        self.account = Account("the batch", limits or Limits(), None, lambda: time.monotonic() - began)
         self.requests_per_minute = requests_per_minute
         self.servers: list[Server] = []
         self._endpoints: dict[tuple[str, str, str], Endpoint] = {}

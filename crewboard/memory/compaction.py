@@ -9,8 +9,11 @@ Step = list[Chat]
 """A step is an assistant message and all that answers it. It is kept or dropped whole, so no call loses its result."""
 
 THRESHOLD = 0.6
+"""A history is compacted once it fills this share of the window."""
 FREED = 0.2
+"""A compaction should free at least this share of the history."""
 CROWDED = 0.85
+"""Above this share of the window, any saving is taken, and even the latest results may be cut."""
 LATEST_STEPS = 3
 SHORT_RESULT = 240
 NOTICE = "[To save room, your earlier steps were shortened or left out. Call a tool again if you need its result.]"

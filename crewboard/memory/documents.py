@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..board.masks import encodable
 from ..errors import CrewError
 from ..text import decode
 
@@ -32,7 +33,7 @@ def read_passages(paths: Sequence[Path]) -> tuple[list[Passage], list[str]]:
         if not root.exists():
             raise CrewError(f"the knowledge {root} does not exist", "restore it, or take it out of `knowledge:`")
         for file in _files(root):
-            name = file.relative_to(root.parent).as_posix().encode(errors="replace").decode()
+            name = encodable(file.relative_to(root.parent).as_posix())
             try:
                 passages += _read(file, name)
             except (OSError, ValueError, RuntimeError):

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ..board import digest
+from ..board.masks import encodable
 from ..errors import CrewError
 from ..folders import cache_folder
 from .documents import Passage, passages_in, read_passages
@@ -47,7 +48,7 @@ class Knowledge:
 
     def search(self, query: str, limit: int = 4) -> str:
         """Return the passages that best match a query, as one text with each under its source."""
-        query = query.encode(errors="replace").decode()
+        query = encodable(query)
         with self._lock:
             self._words = self._words or self._read()
             rankings = [_by_word(self._words, query), self._by_meaning(query)]

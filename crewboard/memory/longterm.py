@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ..board import digest
+from ..board.masks import encodable
 from ..errors import CrewError, UsageError
 from ..folders import data_folder
 from .embedding import Embedder, LocalEmbedder
@@ -109,9 +110,7 @@ class LongTerm:
         with self._open() as db:
             return db.executemany("DELETE FROM entries WHERE id = ?", [(each,) for each in ids]).rowcount
 
-    def recall(
-        self, query: str, limit: int = 3, *, threshold: float = THRESHOLD, before: float = float("inf")
-    ) -> list[Recalled]:
+    def recall(self, query: str, limit: int = 3, *, before: float = float("inf")) -> list[Recalled]:
         """Return the entries nearest in meaning to a query, best first, among those made `before` a time."""
         entries = {entry.id: entry for entry in self.entries()}
         later = sum(entry.created >= before for entry in entries.values())
@@ -119,8 +118,8 @@ class LongTerm:
             return []
         texts = {entry.id: entry.text for entry in entries.values()}
         chosen: list[Hit] = []
-        for hit in self._index.search(texts, _encodable(query), 5 * limit + later):
-            wanted = len(chosen) < limit and hit.score >= threshold and entries[hit.id].created < before
+        for hit in self._index.search(texts, encodable(query), 5 * limit + later):
+            wanted = len(chosen) < limit and hit.score >= THRESHOLD and entries[hit.id].created < before
             if wanted and not any(_restates(hit, other, texts) for other in chosen):
                 chosen.append(hit)
         return [Recalled(**vars(entries[hit.id]), score=round(hit.score, 3)) for hit in chosen]
@@ -162,12 +161,8 @@ def _entry(row: Sequence[Any]) -> Entry:
     return Entry(*row[:5], expires=row[5])
 
 
-def _encodable(text: str) -> str:
-    return text.encode(errors="replace").decode()
-
-
 def _checked(text: str) -> str:
-    text = _encodable(text).strip()
+    text = encodable(text).strip()
     if not text:
         raise UsageError("there is nothing to remember", "give the text to keep")
     if len(text) > LONGEST_ENTRY:

@@ -27,7 +27,6 @@ class Activity:
         self.lanes: dict[str, Lane] = {}
         self.usage = m.Usage()
         self.limits: dict[str, Any] = {}
-        self.model = ""
         self.elapsed = 0.0
         """The run was driven for this many seconds up to the last message. Time spent paused does not count."""
         self.last_time: float | None = None
@@ -53,7 +52,7 @@ class Activity:
                 for each in self.lanes.values():
                     each.jobs.clear()
                 if isinstance(message, m.Opened):
-                    self.limits, self.model = message.limits, str(message.settings.get("model") or "")
+                    self.limits = message.limits
             case m.Working():
                 lane.jobs[message.task] = message
             case m.ModelCall():

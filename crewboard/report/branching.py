@@ -25,7 +25,6 @@ _DEFAULT_IDENTITY = {"NAME": "crewboard", "EMAIL": "crewboard@localhost"}
 
 @dataclass(frozen=True)
 class Branch:
-    name: str
     commit: str
     parent: str
     subject: str
@@ -124,7 +123,7 @@ def _commit(repository: _Repository, work: Lineage, record: Mapping[str, Any], n
     signing = ["-S"] * (repository.answer("config", "--type=bool", "commit.gpgSign") == "true")
     commit = repository("commit-tree", *signing, repository("write-tree"), "-p", parent, feed=message.encode())
     repository("update-ref", "-m", f"crew apply: {record['id']}", f"refs/heads/{name}", commit, "")
-    return Branch(name, commit, parent, message.partition("\n")[0], dict(sorted(files.items())), warnings)
+    return Branch(commit, parent, message.partition("\n")[0], dict(sorted(files.items())), warnings)
 
 
 def _without_uncommitted_edits(repository: _Repository, change: Change, committed: str | None) -> bytes | None:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .runs import RECEIPTS, Runs
+from .runs import DEFAULT_OUT, RECEIPTS, Runs
 from .words import plain
 
 _ONLY_A_COMMAND = re.compile(r"`crew [^`-]*` goes on")
@@ -70,7 +70,7 @@ class Commands:
 
     @property
     def _out(self) -> Path:
-        return self.folder.parent if self.folder else self.out or Path("crew-output")
+        return self.folder.parent if self.folder else self.out or DEFAULT_OUT
 
 
 def commands_for(place: Runs, run: str) -> Commands:

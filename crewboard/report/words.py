@@ -36,8 +36,8 @@ def listed(paths: Sequence[str]) -> str:
     return one_line(", ".join(paths[:8]), 600) + (f" and {len(paths) - 8} more" if paths[8:] else "")
 
 
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun if number == 1 else noun + 's'}"
 
 
 def rounded(number: int) -> str:

@@ -7,7 +7,8 @@ import threading
 import pytest
 
 from crewboard.board import messages as m
-from crewboard.cli.progress import Progress, print_ending
+from crewboard.cli.ending import print_ending
+from crewboard.cli.progress import Progress
 from crewboard.report.headlines import headline
 
 from ..report import stage
