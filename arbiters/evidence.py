@@ -85,7 +85,7 @@ def evidence(case: Case, context: Context, *, witnesses: int = 5) -> Verdict | N
     if path == REQUEST_EXAMPLES:
         record.add("The test is one of the request's own examples.")
         return record.verdict("work", 1.0)
-    if verdict := _by_the_environment(case, context, bool(_ENVIRONMENT_ERROR.search(objection.claim))):
+    if verdict := _by_the_environment(case, context):
         return verdict
     hearing = Hearing(case, context)
     if hearing.test is None:
@@ -127,12 +127,12 @@ def evidence(case: Case, context: Context, *, witnesses: int = 5) -> Verdict | N
     return _deliberate(case, context, odds, fmean(weighing.standings[1:] or [0]), record)
 
 
-def _by_the_environment(case: Case, context: Context, suspected: bool) -> Verdict | None:
+def _by_the_environment(case: Case, context: Context) -> Verdict | None:
     """Ask whether the environment is at fault, if the failure looks like that.
 
     This comes first because witnesses that all fail for want of a package would overrule a right test.
     """
-    opinion = hear(case, context) if suspected and not context.small else None
+    opinion = hear(case, context) if _ENVIRONMENT_ERROR.search(case.objection.claim) and not context.small else None
     return opinion if opinion and opinion.at_fault == "environment" else None
 
 

@@ -39,10 +39,10 @@ def lines_of(source: str) -> list[str]:
     return re.split(r"\r\n?|\n", source)
 
 
-def new_lines(context: Context, path: str, text: str | None = None) -> set[int]:
+def new_lines(context: Context, path: str) -> set[int]:
     """Return the numbers of the lines that the file did not have before the run."""
     before = set(lines_of(original(context, path) or ""))
-    now = lines_of(text or text_of(context, path) or "")
+    now = lines_of(text_of(context, path) or "")
     return {number for number, line in enumerate(now, 1) if line not in before}
 
 

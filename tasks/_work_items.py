@@ -76,7 +76,7 @@ def work_items(spec: Mapping[str, Any], context: Context, toolchain: Any) -> lis
         if context.project.folder:
             test_files = [f"{context.project.folder}/{path}" for path in test_files]
         criteria = [each for each in spec["criteria"] if alone or each["module"] in paths]
-        note = for_the_others(spec, context, is_last=is_last)
+        extra = for_the_others(spec, context, is_last=is_last)
         shared = [
             *_TEST_PATTERNS,
             *configuration,
@@ -103,9 +103,9 @@ def work_items(spec: Mapping[str, Any], context: Context, toolchain: Any) -> lis
             "where": where,
             "criteria": ", ".join(each["id"] for each in criteria),
             "tested": ", ".join(each["id"] for each in criteria if each["proof"] == "test") or "what a test can show",
-            "guidance": f"{_guidance(spec, context, toolchain)} {note['test']}".strip(),
-            "duties": note["dev"],
-            "attack": f"{attack_brief(context, has_old_code=bool(original_paths(context)))} {note['review']}".rstrip(),
+            "guidance": f"{_guidance(spec, context, toolchain)} {extra['test']}".strip(),
+            "duties": extra["dev"],
+            "attack": f"{attack_brief(context, has_old_code=bool(original_paths(context)))} {extra['review']}".rstrip(),
             "code_start": code_start(context.request, modules[0]["skeleton"]) if len(spec["modules"]) == 1 else "",
             "test_start": test_start(modules[0]["path"], modules[0]["skeleton"], context.request)[0] if modules else "",
             "names": ", ".join(name for module in modules for name in to_write(module["skeleton"])),

@@ -119,7 +119,7 @@ def change_from_diff(
         folder.mkdir(parents=True, exist_ok=True)
         before.write(folder)
         try:
-            git(Path(top), "init", "--quiet", "--template=")  # Or git would look for a repository further up.
+            git(top, "init", "--quiet", "--template=")  # Or git would look for a repository further up.
             git(folder, "apply", "--whitespace=nowarn", feed=diff)
         except GitError as error:
             raise _apply_error(folder, diff, name, error) from None

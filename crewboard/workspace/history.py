@@ -89,8 +89,7 @@ def _index(files: dict[str, bytes], staged: list[list[bytes]], withheld: Contain
     """Write the index anew, because the user's may be split or sparse, or name a file monitor."""
     if not staged:
         return {}
-    with temporary_folder() as name:
-        folder = Path(name)
+    with temporary_folder() as folder:
         for inner in ("refs", "objects"):
             (folder / ".git" / inner).mkdir(parents=True)
         for inner in ("HEAD", "config"):

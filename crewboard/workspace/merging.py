@@ -26,8 +26,7 @@ class MergeConflict(Exception):
 
 def three_way(base: Files, ours: Files, theirs: Files) -> dict[str, bytes]:
     """Return the files with both sides' changes, renames included. Raises `MergeConflict` or `GitError`."""
-    with temporary_folder() as name:
-        folder = Path(name)
+    with temporary_folder() as folder:
         git(folder, "init", "--quiet", "--template=")
         (folder / ".git/info").mkdir()
         (folder / ".git/info/attributes").write_text(_ATTRIBUTES, encoding="utf-8")

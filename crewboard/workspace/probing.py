@@ -68,8 +68,7 @@ def _shortened_targets(targets: Sequence[str]) -> list[str]:
 
 def _shims(under: Environment, names: set[str]) -> Path:
     """Return a folder with the shim under each of these names. A program that is missing must still look missing."""
-    path = os.pathsep.join([*map(str, under.path), "/usr/local/bin", "/usr/bin", "/bin"])
-    present = sorted(name for name in names if shutil.which(name, path=path))
+    present = sorted(name for name in names if shutil.which(name, path=under.search_path))
     script = (_PROBES / "shim.sh").read_text("utf-8")
 
     def build(folder: Path) -> None:

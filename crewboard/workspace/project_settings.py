@@ -16,12 +16,11 @@ from .tree import Tree
 _LEAST_MEMORY = 64 * 1000**2
 _LONGEST_TIME = 7 * 24 * 3600
 _RESERVED = re.compile(r"PATH|HOME|TMPDIR|CREW_\w*")
-_SERVICE_EXAMPLE = 'services.cache = {start = "redis-server", ready = "redis-cli ping"}'
 _EXAMPLES = {
     "timeout": 'timeout = "20m"',
     "memory": 'memory = "4 GB"',
     "variables": 'variables = {DEBUG = "1"}',
-    "services": _SERVICE_EXAMPLE,
+    "services": 'services.cache = {start = "redis-server", ready = "redis-cli ping"}',
     "setup": 'setup = "npm ci"',
     "test": 'test = "make test"',
     "lint": 'lint = "make lint"',

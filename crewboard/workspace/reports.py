@@ -82,7 +82,7 @@ def tap_streams(output: str) -> list[str]:
 def tap_cases(output: str) -> list[TestCase]:
     """List the tests in one or more streams of TAP."""
     points: list[tuple[int, TestCase]] = []
-    is_numbered = re.search(r"^(not )?ok \d", output, re.MULTILINE)
+    is_numbered = _NUMBERED.search(output)
     # prove sums up each file with a bare "ok", and the whole run with a report.
     for line in re.sub(r"(?s)\nTest Summary Report\n.*?\nResult: ", "\n", output).splitlines():
         if line.rstrip() == "ok" and is_numbered:

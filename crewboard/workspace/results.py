@@ -59,8 +59,8 @@ def read_results(execution: Execution, files: Container[str], targets: Sequence[
     explained = any(case.has_failed for case in reported)
     if targets:
         cases = _chosen(cases, targets) or ([] if probed else cases)
-    kind, problem = _problem(tally, ran, explained) or _no_tests_problem(cases)
-    return replace(_run(ran, cases, (kind, problem)), selective=probed, reach=tally.reach)
+    problem = _problem(tally, ran, explained) or _no_tests_problem(cases)
+    return replace(_run(ran, cases, problem), selective=probed, reach=tally.reach)
 
 
 def _run(ran: Ran, cases: Iterable[TestCase], problem: _Problem = ("", "")) -> TestRun:

@@ -49,7 +49,7 @@ class AllowedEdits:
 
     def why(self, test_id: str, test: Test | None) -> str:
         """Say why a test may change, or return "" if it may not. `test` is None for one that is not Python."""
-        if {test_id, test_id.partition("::")[0]} & self.overruled:
+        if {test_id, file_of(test_id)} & self.overruled:
             return "the arbiter ruled it wrong"
         if {test_id, file_of(test_id)} & self.faulted:
             return "a check found fault with it"

@@ -100,7 +100,7 @@ def _tied(context: Context, cases: Sequence[TestCase]) -> list[str]:
 
 def skeletons_before(context: Context) -> dict[str, str]:
     """Map each new module to its skeleton. One that the task's own context has built already is left as it is."""
-    built = {path for task in _context_of(context) for path in context.paths(task)}
+    built = _paths_built_on(context)
     modules = {each["path"]: each["skeleton"] for each in spec_of(context).get("modules", ())}
     return {
         path: skeleton
@@ -115,7 +115,7 @@ def run_before(context: Context, instead: dict[str, str] | None = None) -> TestR
         path: importable_skeleton(text) if path.endswith(".py") else text
         for path, text in skeletons_before(context).items()
     }
-    built = {path for task in _context_of(context) for path in context.paths(task)}
+    built = _paths_built_on(context)
     restored = {path: text for path in modules_of(context).keys() & built if (text := original(context, path))}
     changes = hollow | restored | (instead or {})
     return context.test(test_targets(context), changes, without=unseen_tasks(context), timeout=context.project.timeout)
@@ -216,6 +216,6 @@ def _sole_criterion(context: Context) -> tuple[str, ...]:
     return (criteria[0]["id"],) if len(criteria) == 1 else ()
 
 
-def _context_of(context: Context) -> list[str]:
+def _paths_built_on(context: Context) -> set[str]:
     output = context.output()
-    return list(output.basis) if output else []
+    return {path for task in output.basis for path in context.paths(task)} if output else set()

@@ -72,7 +72,7 @@ def find_examples(text: str) -> list[Example]:
     """List the examples that `text` states, each once. Those that may depend on earlier calls are left out."""
     lines = [line.strip() if len(line) <= _LONGEST_LINE else "" for line in text.splitlines()]
     signatures = _signatures(text)
-    stated = list(_stated(lines, complaint=bool(_COMPLAINT.search(text)) and not signatures))
+    stated = list(_stated(lines, complaint=is_a_complaint(text) and not signatures))
     # A bare `=` also defines the terms of a series, in the name of a function that returns the whole series.
     listed = {example.function for example, _ in stated if example.expected[0] in "[("}
     mixed = {example.function for example, _ in stated if example.expected[0].isdigit()} & listed

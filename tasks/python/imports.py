@@ -52,7 +52,7 @@ def _needed(node: ast.AST) -> Iterator[tuple[str, int]]:
     elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
         yield node.module.partition(".")[0], node.lineno
     children = list(ast.iter_child_nodes(node))
-    if isinstance(node, ast.Try) and any(not each.type or "Error" in ast.unparse(each.type) for each in node.handlers):
+    if isinstance(node, ast.Try):
         is_optional = any(
             not each.type or used_names(each.type) & {"ImportError", "ModuleNotFoundError"} for each in node.handlers
         )
