@@ -39,12 +39,12 @@ __all__ = [
 ]
 
 # Cheapest first: a name is taken from the first of these that has it.
-_HOMES = ("errors", "plugin", "definition", "api")
+_MODULES = ("errors", "plugin", "definition", "api")
 
 
 def __getattr__(name: str) -> Any:
     if name in __all__:
-        for home in _HOMES:
+        for home in _MODULES:
             if hasattr(module := import_module(f".{home}", __name__), name):
                 return getattr(module, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -2,19 +2,19 @@
 
 
 class Mistake(Exception):
-    """The model's. The text goes back to the model, so it says what to do instead."""
+    """The model made a mistake. The text goes back to the model, so it says what to do instead."""
 
     refused = False
 
 
 class Trespass(Mistake):
-    """It tried something that its agent may not do."""
+    """The model tried something that its agent may not do."""
 
     refused = True
 
 
 class CrewError(Exception):
-    """The user's to mend: one line, and a hint that says how."""
+    """The user can mend this error. It has one line, and a hint that says how."""
 
     def __init__(self, message: str, hint: str = "", resume_with: dict[str, str] | None = None) -> None:
         """`resume_with` holds the flags and variables that cure it, if some do."""

@@ -7,15 +7,15 @@ import platformdirs
 
 
 def config_folder() -> Path:
-    """The user's settings, and the crews that they trust."""
+    """Return the folder of the user's settings, and the crews that they trust."""
     return Path(os.environ.get("CREW_HOME") or platformdirs.user_config_dir("crewboard"))
 
 
 def data_folder() -> Path:
-    """Long-term memory, and what was learned about endpoints."""
+    """Return the folder of long-term memory, and of what was learned about endpoints."""
     return Path(os.environ.get("CREW_HOME") or platformdirs.user_data_dir("crewboard"))
 
 
 def cache_folder() -> Path:
-    """What can be fetched or built again: models and package environments."""
+    """Return the folder of what can be fetched or built again: models and package environments."""
     return Path(os.environ.get("CREW_CACHE") or platformdirs.user_cache_dir("crewboard"))

@@ -120,7 +120,7 @@ class Project:
     is_repository: bool = False
     """It is the user's, given with `--repo`."""
     packages: Sequence[str] = ()
-    """Those that a new project's spec names, or the spec of a run that it revises."""
+    """These are the packages that a new project's spec names, or the spec of a run that it revises."""
 
 
 @dataclass(frozen=True)
@@ -191,16 +191,16 @@ class Context(Protocol):
     def project(self) -> Project: ...
 
     def board(self) -> Sequence[Message]:
-        """The messages that this task may see."""
+        """Return the messages that this task may see."""
 
     def output(self, task: str | None = None) -> Submission | None:
-        """A visible task's current output. The default is the task at hand."""
+        """Return a visible task's current output. The default is the task at hand."""
 
     def paths(self, task: str | None = None) -> list[str]:
-        """All visible files, or only those that one task wrote."""
+        """List all visible files, or only those that one task wrote."""
 
     def read(self, path: str, *, original: bool = False, version: Submission | None = None) -> str:
-        """A visible file's text: now, before the run, or in a submission. Raises `Mistake` if there is none."""
+        """Read a visible file: now, before the run, or in a submission. Raises `Mistake` if there is none."""
 
     def edit(self, path: str, old: str, new: str, *, everywhere: bool = False) -> None:
         """Replace the one place where `old` stands, or each. Raises `Mistake` with the nearest lines if it cannot."""
@@ -247,7 +247,7 @@ class Context(Protocol):
         """
 
     def baseline(self) -> TestRun:
-        """The project's tests on its untouched code. The run pauses if the environment keeps them from loading."""
+        """Run the project's tests on its untouched code. The run pauses if the environment keeps them from loading."""
 
     def set_up(self) -> str:
         """Set a new project up in a fresh folder, as the gate then has it. Raises `Mistake` if that fails.
@@ -270,7 +270,7 @@ class Context(Protocol):
         """Ask a model for a typed answer, perhaps with a shell to try things in. Raises `Mistake` if none is usable."""
 
     def attempt(self, task: str, number: int) -> dict[str, str] | None:
-        """The files of a task done afresh, off the record of the work. Each `number` is paid for only once."""
+        """Do a task afresh, off the record of the work, and return its files. Each `number` is paid for only once."""
 
     def question(self, text: str, *, to: str = "user", choices: Sequence[str] = (), optional: bool = False) -> Answer:
         """Ask another agent or task, or the user. With no terminal to ask on, the run pauses.

@@ -9,7 +9,10 @@ from .errors import UsageError
 
 @contextmanager
 def explained_proxy_errors() -> Iterator[None]:
-    """Make an HTTP client within this: that is when it reads the proxy variables, and it fails in many ways on them."""
+    """Turn a failure to make an HTTP client into a `UsageError`.
+
+    A client reads the proxy variables when it is made, and fails on them in many ways.
+    """
     try:
         yield
     except OSError as error:

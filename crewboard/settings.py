@@ -47,7 +47,7 @@ class Settings(BaseModel):
     """A provider's name to its URL, where that is not the usual one."""
     prices: dict[str, Price] = {}
     agent_limits: dict[str, Limits] = {}
-    """Laid over the crew file's, which a resume does not read again."""
+    """These override the limits in the crew file, which a resume does not read again."""
     out: Path = Path("crew-output")
     cache: Path | None = None
     """A folder of replies to identical requests, shared between runs."""
@@ -101,7 +101,7 @@ class Settings(BaseModel):
         return path.expanduser() if path else None
 
     def recorded(self) -> dict[str, Any]:
-        """What a resume needs, as JSON. It holds no key."""
+        """Return the settings that a resume needs, as JSON and without any key."""
         return self.model_dump(mode="json", exclude=_UNRECORDED)
 
     def secrets(self) -> list[str]:

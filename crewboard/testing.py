@@ -39,7 +39,7 @@ class _ToolCall:
 
 
 def tool_call(name: str, raw: str | None = None, /, **arguments: Any) -> _ToolCall:
-    """A reply that calls a tool. `raw` is sent in place of the arguments, to try malformed ones."""
+    """Make a reply that calls a tool. `raw` is sent in place of the arguments, to try malformed ones."""
     return _ToolCall(name, json.dumps(arguments) if raw is None else raw)
 
 

@@ -108,17 +108,17 @@ async def resume_async(run: str | Path | None = None, **options: Unpack[Options]
 
 
 def kickoff(request: str = "", **arguments: Any) -> Result:
-    """`kickoff_async`, for code without an event loop."""
+    """Call `kickoff_async` and wait for its result, in code without an event loop."""
     return _blocking(kickoff_async(request, **arguments))
 
 
 def verify(request: str = "", **arguments: Any) -> Result:
-    """`verify_async`, for code without an event loop."""
+    """Call `verify_async` and wait for its result, in code without an event loop."""
     return _blocking(verify_async(request, **arguments))
 
 
 def resume(run: str | Path | None = None, **options: Unpack[Options]) -> Result:
-    """`resume_async`, for code without an event loop."""
+    """Call `resume_async` and wait for its result, in code without an event loop."""
     return _blocking(resume_async(run, **options))
 
 
@@ -151,7 +151,10 @@ async def start(run_request: RunRequest, options: Options) -> Result:
 
 @contextmanager
 def _plainly_cancelled() -> Iterator[None]:
-    """On Python 3.11, `asyncio.timeout` knows a cancellation only by its exact class."""
+    """Turn `Interrupted` into a plain `CancelledError`.
+
+    On Python 3.11, `asyncio.timeout` knows a cancellation only by its exact class.
+    """
     try:
         yield
     except Interrupted as interrupted:

@@ -28,7 +28,7 @@ from .starting import begin
 DEFAULT_CONCURRENCY = 4
 FINISHED = ("accepted", "rejected")
 FALSE_STARTS = 3
-"""After so many runs in a row that could not begin to work, as when the endpoint is down, no more are started."""
+"""After this many runs in a row that could not begin to work, as when the endpoint is down, no more are started."""
 _FILES_PER_RUN = 16
 
 
@@ -41,7 +41,7 @@ class Outcome:
     """The content of run.json. For a run that never began: `id` None, `status`, `reason`, `hint` and `request`."""
     folder: Path | None = None
     skipped: bool = False
-    """It had finished before this batch."""
+    """The run had finished before this batch."""
 
     @property
     def status(self) -> str:
@@ -56,12 +56,12 @@ class Outcome:
 @dataclass(frozen=True)
 class BatchResult:
     outcomes: list[Outcome]
-    """In the order of the lines."""
+    """The outcomes are in the order of the lines."""
     interrupted: bool = False
 
     @property
     def status(self) -> str:
-        """The one that most needs attention."""
+        """Return the status that most needs attention among the outcomes."""
         found = {outcome.status for outcome in self.outcomes}
         return next((status for status in ("error", "paused", "rejected") if status in found), "accepted")
 
@@ -71,7 +71,7 @@ class BatchResult:
 
 
 class BatchInterrupted(asyncio.CancelledError):
-    """A cancellation, once each run under way has been paused."""
+    """This cancellation is raised once each run under way has been paused."""
 
     def __init__(self, result: BatchResult) -> None:
         super().__init__()
@@ -105,7 +105,7 @@ async def batch_async(
     entries = prepare_all(batch_lines, crew, inputs, arbiter, seed, repo, *commands, trust=options.get("trust", False))
     async with Pool(read_limits(total)) as pool:
         driver = await Driver.for_start(entries[0].run_request, checked(options) | {"pool": pool})
-        with _alone(driver.settings.out, entries):
+        with _batch_lock(driver.settings.out, entries):
             return await _Batch(entries, driver, pool, on_outcome).run(min(concurrency, len(entries)))
 
 
@@ -126,9 +126,9 @@ class _Batch:
         allow_open_files(concurrency)
         waiting = iter([entry for entry in self._entries if not self._finished_earlier(entry)])
         try:
-            async with asyncio.TaskGroup() as lanes:
+            async with asyncio.TaskGroup() as workers:
                 for _ in range(concurrency):
-                    lanes.create_task(self._lane(waiting))
+                    workers.create_task(self._worker(waiting))
         except asyncio.CancelledError:
             self._stop = "interrupted", ""
             raise BatchInterrupted(replace(self._result(), interrupted=True)) from None
@@ -148,7 +148,7 @@ class _Batch:
                 self._record(entry, Outcome(entry.line, record, folder, skipped=True))
         return entry.key in self._outcomes
 
-    async def _lane(self, waiting: Iterator[Entry]) -> None:
+    async def _worker(self, waiting: Iterator[Entry]) -> None:
         while not self._stop and (entry := next(waiting, None)):
             try:
                 result = await self._drive(entry)
@@ -209,18 +209,21 @@ class _Batch:
 
 
 def spent_by(board: Board) -> Amount:
-    """What a run has used of any budget, failed requests included."""
+    """Return what a run has used of any budget, failed requests included."""
     return Budget(board, Limits(), {}, None).run.spent
 
 
 def _delivered(record: Mapping[str, Any], folder: Path) -> bool:
-    """A process may have been killed between a run's ending and the writing of its folder."""
+    """Tell whether a finished run's folder is complete.
+
+    A process may have been killed between a run's ending and the writing of its folder.
+    """
     return (folder / "report.html").is_file() and (record["status"] != "accepted" or (folder / "artifacts").is_dir())
 
 
 @contextmanager
-def _alone(out: Path, entries: Sequence[Entry]) -> Iterator[None]:
-    """The same batch, begun twice at once, would pay for each run twice."""
+def _batch_lock(out: Path, entries: Sequence[Entry]) -> Iterator[None]:
+    """Hold a lock for this batch, because starting it twice at once would pay for each run twice."""
     name = digest(out.resolve(), sorted(entry.key for entry in entries))
     lock = filelock.FileLock(data_folder() / "batches" / f"{name}.lock", thread_local=False)
     try:
@@ -236,7 +239,10 @@ def _alone(out: Path, entries: Sequence[Entry]) -> Iterator[None]:
 
 
 def allow_open_files(runs: int) -> None:
-    """Each run holds its journal, lock, log and connections open, and the usual soft limit is 256 or 1,024."""
+    """Raise the limit on open files to suit this many runs at once.
+
+    Each run holds its journal, lock, log and connections open, and the usual soft limit is 256 or 1,024.
+    """
     import resource
 
     wanted = 256 + _FILES_PER_RUN * runs

@@ -21,7 +21,10 @@ class Entry:
     line: int
     run_request: RunRequest
     key: str
-    """The same whenever the same work is ordered. It ends the run's id, so a batch needs no record of its own."""
+    """The key is the same whenever the same work is asked for.
+
+    It ends the run's id, so a batch needs no record of its own.
+    """
 
     def new_id(self) -> str:
         return f"{new_id(self.run_request).rpartition('-')[0]}-{self.key}"
@@ -43,7 +46,10 @@ def prepare_all(
     lint_command: str | None = None,
     trust: bool = False,
 ) -> list[Entry]:
-    """Raises `UsageError` with every line that could not run, so that a batch is refused before it spends anything."""
+    """Turn each line of a batch into a request for a run.
+
+    Raises `UsageError` with every line that could not run, so that a batch is refused before it spends anything.
+    """
     if not isinstance(crew, Crew):
         crew, arbiter = load_crew_to_run(crew or "software", arbiter=arbiter, trust=trust), None
     definition = digest(crew.model_dump(mode="json", exclude_defaults=True, exclude={"limits", "notices", "source"}))

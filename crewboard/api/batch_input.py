@@ -36,8 +36,11 @@ Rows = Iterator[tuple[int, Callable[[], BatchLine]]]
 """Each line's number, with a function that reads it or raises `ValueError`."""
 
 
-def read_orders(text: str, name: str = "") -> list[BatchLine]:
-    """Tell the file's form by its `name` or its first line. Raises `UsageError` with every line that cannot be read."""
+def read_batch(text: str, name: str = "") -> list[BatchLine]:
+    """Parse a batch file, whose format is told by its `name` or its first line.
+
+    by its `name` or its first line. Raises `UsageError` with every line that cannot be read.
+    """
     # Not splitlines, which also breaks at characters that a JSON string may hold.
     lines = re.split(r"\r\n?|\n", text)
     start = next((number for number, line in enumerate(lines) if _has_content(line)), 0)

@@ -39,7 +39,7 @@ _FULL_DISK = "if the disk is full, free some space, then `crew resume`"
 
 
 class Interrupted(asyncio.CancelledError):
-    """A cancellation, once the run has been paused and its folder written."""
+    """This cancellation is raised once the run has been paused and its folder written."""
 
     def __init__(self, result: Result) -> None:
         super().__init__()
@@ -48,7 +48,7 @@ class Interrupted(asyncio.CancelledError):
 
 @contextmanager
 def hold(folder: Path) -> Iterator[None]:
-    """Only one process drives a run."""
+    """Lock a run's folder, so that only one process drives the run."""
     lock = filelock.FileLock(folder / ".lock", thread_local=False)
     try:
         lock.acquire(timeout=0.5)  # Those who only look hold it for a moment.
@@ -70,23 +70,26 @@ class Driver:
     crew: Crew
     settings: Settings
     limits: Limits
-    """Only those that were asked for."""
+    """These are only the limits that were asked for, without defaults."""
     sandbox: Sandbox
     project: str | None
-    """Whose long-term memory is used."""
+    """This names the project whose long-term memory is used."""
     options: Options
     recorded: Board | None = None
 
     @classmethod
     async def for_start(cls, run_request: RunRequest, options: Options) -> Self:
-        """A run that revises another has that one's model, unless told otherwise."""
+        """Make the driver for a new run. One that revises another has that one's model, unless told otherwise."""
         earlier = last_settings(run_request.parent) if run_request.parent else {}
         project = project_of(Path(run_request.repo.path) if run_request.repo else Path.cwd())
         return await cls._of(run_request.crew, {"project": project, **earlier, "limits": {}}, options)
 
     @classmethod
     async def for_resume(cls, board: Board, options: Options, *, is_local: bool = True) -> Self:
-        """A run that `is_local` also reads the settings files of the folder in which it began."""
+        """Make the driver for a stopped run.
+
+        A run that `is_local` also reads the settings files of the folder in which it began.
+        """
         earlier = last_settings(board) | ({} if is_local else {"folder": None})
         return await cls._of(Crew.model_validate(board.started.crew), earlier, options)
 
@@ -104,7 +107,7 @@ class Driver:
         return cls(crew, settings, limits, sandbox, project, options)
 
     async def drive(self, board: Board, folder: Path, first: Sequence[Posted] = ()) -> Result:
-        """`first` are the first messages of a new run."""
+        """Drive the run until it stops, and write its folder. `first` are the first messages of a new run."""
         board.hide(self.settings.secrets())
         if not first and (done := ending(board)) and done.status == "accepted":
             return deliver(board, folder)
@@ -113,7 +116,7 @@ class Driver:
         run_id = started.run
         board.watch(lambda message: log_message(run_id, message))
         if watcher := self.options.get("on_message"):
-            board.watch(lambda message: _tell(watcher, message))
+            board.watch(lambda message: _notify(watcher, message))
         with logging_to(folder / "run.log", board, run_id):
             board.post_all([*first, self._opening(self.settings, self.limits)])
             ended = await self._work(board, folder)
@@ -128,7 +131,7 @@ class Driver:
         return result
 
     async def _work(self, board: Board, folder: Path) -> Ended:
-        """Whatever stops the work, there is an ending."""
+        """Run the engine and return the ending, also after an error or an interruption."""
         confirm, pool = _confirm(self.options), self.options.get("pool")
         gateway = Gateway(
             board, self.settings, self.crew, self.limits, confirm=confirm, pool=pool, recorded=self.recorded
@@ -196,12 +199,15 @@ class Driver:
 
 
 def _post_ending(board: Board, ended: Ended) -> bool:
-    """Post it, unless it is a verdict and the user has said something at the last moment."""
+    """Post the ending and return true, unless it is a verdict and the user said something at the last moment."""
     return bool(board.post_all([ended], unless=lambda: ended.status in VERDICTS and bool(messages_not_taken_up(board))))
 
 
 def _needs_a_model(crew: Crew) -> bool:
-    """A task that is computed may still ask a model, unless the crew is there to judge a change without one."""
+    """Tell whether a run needs a model.
+
+    A task that is computed may still ask a model, unless the crew is there to judge a change without one.
+    """
     return crew.has_agents or not crew.judges_a_change
 
 
@@ -220,7 +226,10 @@ def deliver(board: Board, folder: Path) -> Result:
 
 
 def _unrecorded(board: Board, folder: Path, ended: Ended, error: Exception) -> Result:
-    """The disk took no more. The journal is whole up to its last entry, so the run resumes."""
+    """Return the result of a run whose ending or folder could not be written.
+
+    The journal is whole up to its last entry, so the run resumes.
+    """
     told = {"status": _status_after(error), "reason": str(error), "hint": _FULL_DISK}
     record = {"format": 1, "id": board.started.run, "request": board.started.request, "files": {}}
     with suppress(JournalError):
@@ -233,8 +242,8 @@ def _status_after(error: Exception) -> Status:
     return "paused" if is_full else "error"
 
 
-def _tell(watcher: Callable[[Message], None], message: Message) -> None:
-    """A caller's fault in watching is no reason to stop a run that is being paid for."""
+def _notify(watcher: Callable[[Message], None], message: Message) -> None:
+    """Call the caller's watcher. Its exception is only logged, as it is no reason to stop a paid run."""
     try:
         watcher(message)
     except Exception as error:
@@ -246,7 +255,7 @@ def _exit_code(ended: Ended | None) -> int:
 
 
 def _confirm(options: Options) -> Callable[[str], bool] | None:
-    """For what must be asked before the run can go on the record: trust, and downloads."""
+    """Return a function that asks the user yes or no off the record, as for trust and downloads."""
     ask = options.get("ask")
     if ask is None:
         return None

@@ -35,7 +35,10 @@ class Merge:
 
 
 async def merge(work: Lineage, record: Mapping[str, Any], folder: Path, *, force: bool = False) -> Merge:
-    """Raises `CrewError`, having changed nothing, on a conflict or if a test fails that does not without the change."""
+    """Merge a run's change into the user's current files, test the result, and apply it.
+
+    Raises `CrewError`, having changed nothing, on a conflict or if a test fails that does not without the change.
+    """
     applying.require_applicable(work, record, force=force)
     if not record["repo"]:
         raise UsageError("the run had no --repo, so there is nothing to merge it into", "copy it with --to DIR")
@@ -52,7 +55,7 @@ async def merge(work: Lineage, record: Mapping[str, Any], folder: Path, *, force
     if not swaps:
         return Merge(applying.Receipt(str(root), [], []), None)
 
-    trial = await _try(work.boards[0], changed, root, folder)
+    trial = await _test_merge(work.boards[0], changed, root, folder)
     _require_unchanged(root, swaps)
     # Undoing needs both versions, and the run has seen neither.
     with closing(SqliteJournal(folder / FILE_NAME)) as journal:
@@ -92,7 +95,7 @@ def _merged(work: Lineage, now: Tree, root: Path, folder: Path) -> dict[str, byt
     return {path: merged.get(path) for path in {*ours, *merged} if merged.get(path) != ours.get(path)}
 
 
-async def _try(board: Board, changed: Mapping[str, bytes | None], root: Path, folder: Path) -> Mapping[str, Any]:
+async def _test_merge(board: Board, changed: Mapping[str, bytes | None], root: Path, folder: Path) -> Mapping[str, Any]:
     """Have the runner compare the project's tests with and without the merge, as the run itself ran them."""
     repo = board.started.repo
     assert repo is not None

@@ -47,11 +47,11 @@ def _differences(recorded: Board, before: Ended, board: Board, after: Ended) -> 
     for check in now:
         if now[check] != then.get(check, now[check])[: len(now[check])] and now[check][-1] != then[check][-1]:
             found.append(f"the check {check} now {'passes' if now[check][-1] else 'fails'}")
-    paths = sorted((before.files.keys() | after.files.keys()) - _supplied_otherwise(recorded, board))
+    paths = sorted((before.files.keys() | after.files.keys()) - _version_dependent_files(recorded, board))
     return found + [f"{path} differs" for path in paths if before.files.get(path) != after.files.get(path)]
 
 
-def _supplied_otherwise(recorded: Board, board: Board) -> set[str]:
+def _version_dependent_files(recorded: Board, board: Board) -> set[str]:
     """List the files that the runner itself wrote, if the run was another version's, which words them differently."""
     if recorded.started.version == VERSION:
         return set()

@@ -146,7 +146,7 @@ def new_folder(out: Path, run_request: RunRequest) -> Path:
 
 
 def begin(run_request: RunRequest, run: str, journal: Journal, out: Path | None = None) -> list[Posted]:
-    """The first messages of a run, with the files that it starts from put in its journal."""
+    """Put the files that a run starts from in its journal, and return its first messages."""
     repo, parent = run_request.repo, run_request.parent
     notices = [Notice(topic="crew", text=text) for text in run_request.crew.notices]
     notices += [Notice(topic="crew", text=text, warning=True) for text in run_request.crew.warnings]

@@ -13,7 +13,7 @@ from ..board.token_search import find_tokens
 from ..workspace import Tree
 from ..workspace.encoding import decode
 
-# Of the files that are not journalled. They keep a large build folder from delaying every start.
+# These limit the search of files that are not journalled, so that a large build folder does not delay every start.
 LARGEST_FILE = 1_000_000
 MOST_BYTES = 30_000_000
 MOST_ENTRIES = 20_000

@@ -20,7 +20,10 @@ def prepare_verification(
     crew: str | Path | Crew | None = None,
     **work: Any,
 ) -> RunRequest:
-    """`diff` is a file or its content, and `work` holds the other arguments of `prepare`."""
+    """Build the request for a run that judges a change.
+
+    `diff` is a file or its content, and `work` holds the other arguments of `prepare`.
+    """
     root = Path(repo or ".").resolve()
     if not root.is_dir():
         raise UsageError(f"{repo} is not a folder", "--repo takes the folder of an existing project")

@@ -34,7 +34,7 @@ _as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
 def digest(*parts: Any) -> str:
-    """A short, stable fingerprint of JSON-like values."""
+    """Return a short, stable fingerprint of JSON-like values."""
     return content_hash(json.dumps(parts, sort_keys=True, default=str).encode())[:16]
 
 
@@ -48,7 +48,7 @@ def _are_the_users(messages: Iterable[Posted]) -> bool:
 
 
 class Board:
-    """A run's messages, in memory and in its journal. Safe to use from any thread."""
+    """A board holds a run's messages, in memory and in its journal. It is safe to use from any thread."""
 
     def __init__(self, journal: Journal) -> None:
         self.journal = journal
@@ -81,11 +81,11 @@ class Board:
         return self._by_kind[kind]
 
     def step(self, kind: type[Step], key: str, fingerprint: str) -> Step | None:
-        """The latest call recorded under this key, if it had the same input."""
+        """Return the latest call recorded under this key, if it had the same input."""
         return self._steps.get((kind, key, fingerprint))
 
     def has_step(self, key: str) -> bool:
-        """Whether any call is recorded under this key."""
+        """Tell whether any call is recorded under this key."""
         return key in self._keys
 
     def has_taken_step(self, key: str) -> bool:
@@ -97,7 +97,7 @@ class Board:
         self._watchers.append(watcher)
 
     def hide(self, secrets: Iterable[str]) -> None:
-        """Keep these out of all that is posted from now on."""
+        """Keep these secrets out of all that is posted from now on."""
         kept = {*self._secrets, *(secret for secret in secrets if len(secret) >= SHORTEST_SECRET)}
         self._secrets = sorted(kept, key=len, reverse=True)
 
@@ -160,7 +160,10 @@ class Board:
         return _as_json({name: self._clean(name, value) for name, value in fields.items()})
 
     def _is_clean(self, encoded: str) -> bool:
-        """One search of the whole is far quicker than a walk through a long prompt, and nearly always finds nothing."""
+        """Tell whether an encoded entry can be stored as it is, with nothing to hide or replace.
+
+        One search of the whole is far quicker than a walk through a long prompt, and nearly always finds nothing.
+        """
         has_key = any(_as_json(secret)[1:-1] in encoded for secret in self._secrets)
         return not (has_key or self.masks.found_in(encoded)) and encodable(encoded) == encoded
 

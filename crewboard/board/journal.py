@@ -15,7 +15,7 @@ from typing import Protocol
 FORMAT = 2
 FILE_NAME = "journal.sqlite"
 RESERVE_BYTES = 1_000_000
-"""So much of the disk is held back while calls are made, for the replies that are under way when it fills up."""
+"""This much of the disk is held back while calls are made, for the replies that are under way when it fills up."""
 
 
 class JournalError(Exception):
@@ -59,7 +59,10 @@ def _allocate(reserve: Path) -> None:
 
 
 class Journal(Protocol):
-    """Safe to use from any thread. A write is durable when it returns. Failures are `JournalError`."""
+    """A journal stores a board's entries and files, from any thread.
+
+    A write is durable when it returns. Failures are `JournalError`.
+    """
 
     def append(self, first_id: int, entries: list[str]) -> None:
         """Store JSON entries under consecutive ids, all or none. An id that is taken raises `Conflict`."""

@@ -20,7 +20,7 @@ _PIECE, _STRIDE = 6, 7
 _TAIL = _PIECE + _STRIDE - 1
 
 
-class _Sighting(NamedTuple):
+class _Occurrence(NamedTuple):
     """A place in a text that holds a token, or its head or tail."""
 
     start: int
@@ -80,14 +80,14 @@ class Masks:
 
     def found_in(self, text: str) -> list[str]:
         """Return the known tokens that a text holds, and the long heads and tails of those that are cut short."""
-        return list(dict.fromkeys(text[start : start + length] for start, length, _ in self._sightings(text)))
+        return list(dict.fromkeys(text[start : start + length] for start, length, _ in self._occurrences(text)))
 
     def hide(self, text: str) -> str:
         """Replace each known token with its mask, and likewise each long head or tail of one."""
         # What is left of a token that overlapped another is found in the next round.
-        while sightings := self._unmasked(text):
+        while occurrences := self._unmasked(text):
             parts, position = [], 0
-            for start, length, token in _longest_apart(sightings, len(text)):
+            for start, length, token in _longest_non_overlapping(occurrences, len(text)):
                 parts += [text[position:start], self._mask_of(text[start : start + length], token)]
                 position = start + length
             text = "".join([*parts, text[position:]])
@@ -102,7 +102,7 @@ class Masks:
         """Return a JSON-like value with the tokens in all its texts hidden."""
         return map_texts(value, self.hide) if self else value
 
-    def _sightings(self, text: str) -> Iterator[_Sighting]:
+    def _occurrences(self, text: str) -> Iterator[_Occurrence]:
         with self._lock:
             likely: Iterable[str] = self._by_end
             if len(self._by_end) > _FEW:
@@ -113,17 +113,17 @@ class Masks:
             start = -1
             while (start := text.find(end, start + 1)) >= 0:
                 if token.startswith(end):
-                    yield _Sighting(start, _shared_length(token, text[start : start + len(token)]), token)
+                    yield _Occurrence(start, _shared_length(token, text[start : start + len(token)]), token)
                 if token.endswith(end):
                     stop = start + len(end)
                     length = _shared_length(token[::-1], text[max(0, stop - len(token)) : stop][::-1])
-                    yield _Sighting(stop - length, length, token)
+                    yield _Occurrence(stop - length, length, token)
 
-    def _unmasked(self, text: str) -> list[_Sighting]:
-        """List the sightings between the masks that a text has already, so that hiding twice changes nothing."""
+    def _unmasked(self, text: str) -> list[_Occurrence]:
+        """List the occurrences between the masks that a text has already, so that hiding twice changes nothing."""
         edges = [0, *(edge for mask in _MASK.finditer(text) for edge in mask.span()), len(text)]
         gaps = zip(edges[::2], edges[1::2], strict=True)
-        return [each._replace(start=at + each.start) for at, stop in gaps for each in self._sightings(text[at:stop])]
+        return [each._replace(start=at + each.start) for at, stop in gaps for each in self._occurrences(text[at:stop])]
 
     def _mask_of(self, part: str, token: str) -> str:
         if part == token:
@@ -189,13 +189,13 @@ def _shared_length(first: str, second: str) -> int:
     return next((at for at in range(shorter) if first[at] != second[at]), shorter)
 
 
-def _longest_apart(sightings: Iterable[_Sighting], size: int) -> list[_Sighting]:
+def _longest_non_overlapping(occurrences: Iterable[_Occurrence], size: int) -> list[_Occurrence]:
     """Keep the longest of any that overlap, and return them in the order of the text, which has this size.
 
     Of equals, the longest token wins, so a mask does not depend on whether a token's part is known by itself too.
     """
     taken, kept = bytearray(size), []
-    for each in sorted(sightings, key=lambda each: (-each.length, each.start, -len(each.token), each.token)):
+    for each in sorted(occurrences, key=lambda each: (-each.length, each.start, -len(each.token), each.token)):
         if taken.find(1, each.start, each.start + each.length) < 0:
             taken[each.start : each.start + each.length] = b"\1" * each.length
             kept.append(each)

@@ -83,7 +83,7 @@ class EarlierResult(Frozen):
 
 
 class Started(Posted):
-    """Always first: all that a resume needs, and never a key."""
+    """This message is always first. It holds all that a resume needs, and never a key."""
 
     kind: Literal["started"] = "started"
     run: str
@@ -196,7 +196,10 @@ class TestCase(Frozen):
 
     @property
     def is_part(self) -> bool:
-        """Such a case is there only while it fails, beside the case of its whole test."""
+        """Tell whether this is one run or subtest of a test.
+
+        Such a case is there only while it fails, beside the case of its whole test.
+        """
         return self.whole != self.id
 
 
@@ -295,7 +298,7 @@ class Ruling(Posted):
     kind: Literal["ruling"] = "ruling"
     arbiter: str
     at_fault: Fault | None
-    """None: no arbiter in the chain could decide, which is never an approval."""
+    """None means that no arbiter in the chain could decide, which is never an approval."""
     reason: str
     confidence: float = 1.0
     cites: tuple[int, ...] = ()

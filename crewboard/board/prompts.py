@@ -13,7 +13,7 @@ CONTINUES = "continues"
 
 
 class Prompts:
-    """The calls of one board, which it `restore`s in order."""
+    """This class shortens the prompts of one board for storage, and restores them in the order of their calls."""
 
     def __init__(self) -> None:
         self._by_id: dict[int, ModelCall] = {}

@@ -24,12 +24,12 @@ class Criterion:
 
     @property
     def proving(self) -> list[TestCase]:
-        """The tests of it that pass, and do not without the change."""
+        """List the criterion's tests that pass with the change, and not without it."""
         return [test for test in self.tests if test.outcome == "passed" and not test.guard]
 
     @property
     def doubt(self) -> str:
-        """Say why its tests do not prove it, or nothing if they do."""
+        """Say why the criterion's tests do not prove it, or nothing if they do."""
         passing = [test for test in self.tests if test.outcome == "passed"]
         if self.fails:
             return "a test of it fails"

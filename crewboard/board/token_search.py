@@ -42,7 +42,7 @@ _URL_LOGIN = re.compile(r"://([^\s:/@\"'`<>]{0,100}):([^\s/:\"'`<>]{1,200})@([\w
 
 _STEMS = ("key", "secret", "token", "pass", "pwd", "auth", "credential")
 # What may stand between a name and its value: punctuation, a type, or a word such as `value` or `Bearer`.
-_GLUE = (
+_SEPARATOR = (
     r"(?:\\+[nrt]|[\s:=>,(\[\]|?&\\]|-(?<=:-)|[\"'`](?=[\s:=>,\]])"
     r"|'?\b(?:static|str|string|value|default|or|bearer|basic|token|u8)\b)"
 )
@@ -51,7 +51,7 @@ _VALUE = (
     r"|(?P<bare>[\w+/.:~!@#$%^*=-]{8,}+)(?![(\[]))"
 )
 # One pattern for each stem, since a search that begins with fixed text is many times quicker.
-_ASSIGNMENTS = [re.compile(rf"{stem}[\w.-]{{0,40}}+{_GLUE}{{1,40}}+{_VALUE}", re.ASCII) for stem in _STEMS]
+_ASSIGNMENTS = [re.compile(rf"{stem}[\w.-]{{0,40}}+{_SEPARATOR}{{1,40}}+{_VALUE}", re.ASCII) for stem in _STEMS]
 _NAME_START, _NAME_END = re.compile(r"[\w-]*\Z"), re.compile(r"[\w-]*")
 _NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SECRET_WORD = re.compile(
@@ -85,7 +85,7 @@ _NO_TOKEN = re.compile(
 _WORD = re.compile(
     r"[A-Z]?[a-z]{3,}|[A-Z][a-z]{1,2}(?=[A-Z][a-z]{2}|$)|[A-Z]{3,}(?![a-z])|(?<![^\W_])[a-z]{2}(?![^\W_])"
 )
-_UNSPEAKABLE = re.compile(r"[^aeiouy]{5}|^[^aeiouy]+$|q[^ul]|[jvxz][^aeiouyptc]|[^aeiouynbd][jz]", re.IGNORECASE)
+_UNPRONOUNCEABLE = re.compile(r"[^aeiouy]{5}|^[^aeiouy]+$|q[^ul]|[jvxz][^aeiouyptc]|[^aeiouynbd][jz]", re.IGNORECASE)
 
 
 def find_tokens(text: str, path: str = "") -> set[str]:
@@ -121,7 +121,7 @@ def telling_ends(token: str) -> tuple[str, str]:
 
 
 def _is_wordy(text: str) -> bool:
-    in_words = sum(len(word) for word in _WORD.findall(text) if not _UNSPEAKABLE.search(word))
+    in_words = sum(len(word) for word in _WORD.findall(text) if not _UNPRONOUNCEABLE.search(word))
     return in_words >= len(text) * 0.8 or len(set(text)) < 4
 
 
@@ -232,7 +232,7 @@ def _looks_random(value: str) -> bool:
     if longest < (8 if any(map(str.isdigit, value)) else 20):
         return False
     letters = sum(map(str.isalpha, value))
-    in_words = sum(len(word) for word in _WORD.findall(value) if not _UNSPEAKABLE.search(word))
+    in_words = sum(len(word) for word in _WORD.findall(value) if not _UNPRONOUNCEABLE.search(word))
     in_order = sum(0 <= ord(second) - ord(first) <= 1 for first, second in pairwise(value))
     if letters < 2 or in_order > len(value) / 2 or len(set(value)) < 6:
         return False

@@ -11,7 +11,7 @@ BASELINE = "baseline"
 
 
 def total(usages: Iterable[Usage]) -> Usage:
-    """The sum. Its cost is known only if every part's is."""
+    """Add up usages. The total's cost is known only if every part's is."""
     parts = list(usages)
     costs = [part.cost for part in parts if part.cost is not None]
     return Usage(
@@ -27,7 +27,7 @@ def total(usages: Iterable[Usage]) -> Usage:
 
 
 def seconds_driven(board: Board) -> float:
-    """Time from each opening to the last message that followed it. Time spent paused does not count."""
+    """Add up the time from each opening to the last message that followed it. Time spent paused does not count."""
     spent, previous = 0.0, None
     for message in (each for each in board.messages if not isinstance(each, UserMessage)):
         waited = isinstance(message, Opened) or (isinstance(message, Answer) and message.author == USER)
@@ -38,7 +38,7 @@ def seconds_driven(board: Board) -> float:
 
 
 def ending(board: Board) -> Ended | None:
-    """How the run stopped, or None if it is working or was killed."""
+    """Return how the run stopped, or None if it is working or was killed."""
     ends, openings = board.all(Ended), board.all(Opened)
     return ends[-1] if ends and (not openings or openings[-1].id < ends[-1].id) else None
 
@@ -56,7 +56,7 @@ def recorded_baseline(board: Board) -> dict[str, Any] | None:
 
 
 def waiting_questions(board: Board) -> list[Question]:
-    """Questions to the user that have no answer yet, oldest first.
+    """List the questions to the user that have no answer yet, oldest first.
 
     One lapses when the runner takes up a message of the user's, and is asked again if it is still needed.
     """

@@ -24,7 +24,7 @@ __all__ = [
 ]
 
 # Whoever needs only the `Crew` model should not pay for a YAML parser.
-_HOMES = {
+_MODULES = {
     "fill": "inputs",
     "holds": "conditions",
     "load_crew": "loader",
@@ -38,6 +38,6 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    return getattr(import_module(f".{_MODULES[name]}", __name__), name)

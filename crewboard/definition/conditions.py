@@ -30,7 +30,7 @@ _FORMS = (ast.BoolOp, ast.Compare, ast.Name, ast.Attribute, ast.Subscript, ast.C
 
 
 def holds(when: str, values: Mapping[str, Any]) -> bool:
-    """Whether a condition is true. An unknown name or a missing field is None."""
+    """Tell whether a condition is true. An unknown name or a missing field is None."""
     try:
         tree = _parse(when)
     except ValueError as error:
@@ -39,7 +39,10 @@ def holds(when: str, values: Mapping[str, Any]) -> bool:
 
 
 def mentions(when: str) -> dict[str, set[str]]:
-    """The names in a condition, each with the fields read from it. Raises `ValueError` if it is not a condition."""
+    """Return the names in a condition, each with the fields read from it.
+
+    Raises `ValueError` if it is not a condition.
+    """
     nodes = list(ast.walk(_parse(when)))
     functions = [node.func for node in nodes if isinstance(node, ast.Call)]
     names = [node.id for node in nodes if isinstance(node, ast.Name) and node not in functions]
@@ -112,12 +115,12 @@ def _field(owner: Any, key: Any) -> Any:
 
 
 def _truth(value: Any) -> bool:
-    """Inputs are text, and `--input deploy=no` must not count as true."""
+    """Convert a value to a boolean. Inputs are text, and `--input deploy=no` must not count as true."""
     return _TRUTHS.get(value.strip().lower(), bool(value.strip())) if isinstance(value, str) else bool(value)
 
 
-def _like(value: Any, other: Any) -> Any:
-    """Text takes the type of what it is compared with."""
+def _coerced(value: Any, other: Any) -> Any:
+    """Convert text to the type of the value that it is compared with."""
     if not isinstance(value, str):
         return value
     if isinstance(other, bool):
@@ -139,6 +142,6 @@ def _compare(sign: ast.cmpop, left: Any, right: Any) -> bool:
             inside = any(_compare(ast.Eq(), left, member) for member in members)
         return inside == isinstance(sign, ast.In)
     try:
-        return bool(_COMPARISONS[type(sign)](_like(left, right), _like(right, left)))
+        return bool(_COMPARISONS[type(sign)](_coerced(left, right), _coerced(right, left)))
     except TypeError:
         return False

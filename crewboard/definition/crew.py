@@ -23,7 +23,7 @@ class Limits(Definition):
     """Model calls in one turn."""
 
     def over(self, other: "Limits") -> "Limits":
-        """These limits, with `other` filling the gaps."""
+        """Return these limits, with `other` filling the gaps."""
         return other.model_copy(update=self.model_dump(exclude_none=True))
 
 
@@ -115,7 +115,7 @@ class Check(Definition):
     """Though advisory, it runs once more at the gate if the files have changed, so that the verdict tells of those."""
     timeout: float | None = None
     of_guardrails: bool = False
-    """It is neither, and reports what the guardrails of an imported project said of the task's answer."""
+    """The check has no `run` or `use`, and reports the verdict of an imported project's guardrails."""
 
 
 class Task(Definition):
@@ -125,9 +125,9 @@ class Task(Definition):
     description: str = ""
     expected_output: str = ""
     small_brief: str = ""
-    """Takes the place of those two for a tiny model, which follows only a few plain sentences."""
+    """This replaces `description` and `expected_output` for a tiny model, which follows only a few plain sentences."""
     context: tuple[str, ...] = ()
-    """Resolved: it includes `reviews`, and the sources of `when` and `for_each`."""
+    """This includes the tasks in `reviews`, and the sources of `when` and `for_each`."""
     reviews: tuple[str, ...] = ()
     writes: tuple[str, ...] = ()
     output_file: str | None = None
@@ -137,7 +137,7 @@ class Task(Definition):
     """`schema:` in a crew file."""
     checks: tuple[Check, ...] = ()
     tools: tuple[Ref, ...] = ()
-    """On top of its agent's."""
+    """The task has these tools on top of its agent's."""
     must_use: tuple[str, ...] = ()
     """The tools that its agent must have called with success before its work is taken."""
     coworkers: tuple[str, ...] = ()
@@ -152,7 +152,7 @@ class Task(Definition):
     for_each: str | None = None
     """`task.field`: a list in an earlier task's typed answer. It makes `{item}` and `{item.field}` known."""
     arbiter: tuple[Ref, ...] = ()
-    """For objections to this task; empty leaves them to the crew's."""
+    """These arbiters hear objections to this task. If there are none, the crew's do."""
     approval: bool = False
     candidates: int = 0
     """Fresh attempts to try beside each repair."""
@@ -216,7 +216,7 @@ class Crew(Definition):
     description: str = ""
     agents: dict[str, Agent]
     tasks: dict[str, Task]
-    """In the file's order."""
+    """The tasks are in the file's order."""
     authority: str | None = None
     arbiter: tuple[Ref, ...]
     """The chain: each hands on what it cannot decide. An agent named `arbiter`, if any, speaks for them."""

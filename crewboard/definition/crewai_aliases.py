@@ -46,7 +46,7 @@ def no_effect(key: str, subject: str, diagnostics: Diagnostics) -> None:
 
 
 def in_our_keys(table: Table, kind: Kind, subject: str, diagnostics: Diagnostics) -> Table:
-    """The table in our own keys, so that one spelling can override the other."""
+    """Translate a table to our own keys, so that one spelling can override the other."""
     ours = Table(table.place)
     for name, value in table.items():
         key = table.key(name)
@@ -68,7 +68,7 @@ def in_our_keys(table: Table, kind: Kind, subject: str, diagnostics: Diagnostics
 
 
 def _spread_model(model: Table, ours: Table, kind: Kind, subject: str, diagnostics: Diagnostics) -> None:
-    """crewAI's `llm: {model, provider, ...}`."""
+    """Translate crewAI's `llm: {model, provider, ...}` to our `model`, `temperature` and `effort`."""
     name, provider = model.get("model"), model.get("provider")
     if isinstance(name, str) and provider and not name.startswith(f"{provider}/"):
         name = f"{provider}/{name}"

@@ -12,7 +12,7 @@ MAX_BYTES = 1_000_000
 _LEGACY = {"gbk": "GBK", "cp1252": "Windows-1252"}
 """What Windows saves as "ANSI" in China and in the West."""
 _REFUSED = "shift_jis"
-"""It is among the candidates only so that it is not taken for one of those."""
+"""This encoding is a candidate only so that it is not mistaken for one of the legacy ones."""
 _STRUCTURE = re.compile(r"(?m)^[ \xa0]*(?:-[ \xa0]+)?(?:[\w\"-]+:[ \xa0]+)?")
 _JSON_TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*"?|//[^\n]*|/\*.*?(?:\*/|\Z)|\t', re.DOTALL)
 
@@ -36,7 +36,7 @@ def read_text(path: Path, diagnostics: Diagnostics) -> str:
 
 
 def without_comments(jsonc: str) -> str:
-    """JSON with comments, as the YAML that it is once they and its tabs are blanked out."""
+    """Blank out the comments and tabs in JSONC, which leaves valid YAML with the same line numbers."""
     return _JSON_TOKEN.sub(lambda token: token[0] if token[0][0] == '"' else re.sub(r"[^\n]", " ", token[0]), jsonc)
 
 

@@ -43,7 +43,7 @@ class Diagnostics:
             raise self._error()
 
     def notice(self, text: str, about: str = "") -> None:
-        """The same text about several things makes one notice that lists them."""
+        """Record a notice. The same text about several things makes one notice that lists them."""
         self._notices.setdefault(text, {}).update({about: None} if about else {})
 
     @property
@@ -51,7 +51,7 @@ class Diagnostics:
         return tuple(f"{text} ({', '.join(about)})" if about else text for text, about in self._notices.items())
 
     def stop(self, place: Place | None, message: str) -> NoReturn:
-        """A mistake after which nothing more can be read."""
+        """Record a mistake after which nothing more can be read, and raise with all the mistakes so far."""
         self.mistake(place, message)
         raise self._error()
 
@@ -74,7 +74,7 @@ def closest(name: str, known: Iterable[str], *, cutoff: float = 0.65) -> str | N
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """The end of a sentence about an unknown name: the nearest known one, or else the choices."""
+    """Return the end of a sentence about an unknown name: the nearest known one, or else the choices."""
     choices = sorted(set(known))
     if match := closest(name, choices):
         return f"; did you mean `{match}`?"
@@ -82,6 +82,6 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 
 def quoted(value: object) -> str:
-    """A value, short enough for a one-line message."""
+    """Put a value in backticks, cut short enough for a one-line message."""
     text = " ".join(str(value).split())
     return f"`{text if len(text) <= 60 else text[:57] + '...'}`"

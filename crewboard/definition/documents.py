@@ -1,4 +1,7 @@
-"""Reads YAML and JSONC into located values. It works on the parser's events, so that limits bite before the cost."""
+"""This module reads YAML and JSONC into values that know their lines.
+
+It works on the parser's events, so that a file over the limits is refused before it is expanded.
+"""
 
 import re
 from collections.abc import Iterator
@@ -22,7 +25,7 @@ _TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool",
 
 
 def read_table(path: Path, diagnostics: Diagnostics) -> Table:
-    """A file's one mapping. A duplicate key is remarked on; anything that leaves the rest unreadable raises."""
+    """Read a file's one mapping. A duplicate key is reported; anything that leaves the rest unreadable raises."""
     text = read_text(path, diagnostics)
     if path.suffix.lower() in (".json", ".jsonc"):
         text = without_comments(text)

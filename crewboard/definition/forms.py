@@ -19,7 +19,7 @@ _SPAN = re.compile(r"(\d+(?:\.\d+)?|\.\d+)\s*([a-z]*)\s*")
 
 
 def parse_duration(value: str | float) -> float:
-    """Seconds, from `600`, `10m`, `1h30m` or `90 seconds`. Raises `ValueError`."""
+    """Parse `600`, `10m`, `1h30m` or `90 seconds` into seconds. Raises `ValueError`."""
     text = str(value).strip().lower()
     spans = [
         (float(number), unit if unit in _SECONDS else unit.removesuffix("s")) for number, unit in _SPAN.findall(text)
@@ -63,7 +63,7 @@ def _named(value: Any) -> Any:
 
 
 def _separated(value: Any) -> Any:
-    """`a, b` is two names, even without brackets."""
+    """Split text at commas, so that `a, b` is two names, even without brackets."""
     return [name for name in value.split(",") if name.strip()] if isinstance(value, str) else listed(value)
 
 
@@ -212,5 +212,5 @@ class CrewForm(Form):
 
 
 def keys(form: type[BaseModel]) -> list[str]:
-    """A form's keys as a file spells them."""
+    """List a form's keys as a file spells them."""
     return [field.alias or name for name, field in form.model_fields.items()]

@@ -14,7 +14,7 @@ MOST_CYCLES = 10
 
 
 def connect(tasks: Mapping[str, Task], written: Mapping[str, Table], diagnostics: Diagnostics) -> dict[str, Task]:
-    """The tasks with their whole `context`. Unknown names, cycles and clashes over files are remarked on."""
+    """Return the tasks with their whole `context`, and report unknown names, cycles and clashes over files."""
     connected: dict[str, Task] = {}
     for name, task in tasks.items():
         links = _Links(task, written, tasks, diagnostics)
@@ -139,7 +139,7 @@ def _claims(task: Task) -> Iterator[tuple[str, str]]:
 
 
 def mermaid(crew: Crew) -> str:
-    """The crew as a flowchart: solid arrows carry context, dotted ones objections."""
+    """Draw the crew as a Mermaid flowchart: solid arrows carry context, dotted ones objections."""
     ids = {name: f"t{index}" for index, name in enumerate(crew.tasks)}
     lines = ["flowchart LR"]
     for name, task in crew.tasks.items():

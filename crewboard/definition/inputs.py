@@ -1,4 +1,4 @@
-"""`{names}` in a crew's texts."""
+"""This module finds and fills in the `{names}` in a crew's texts."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -10,7 +10,7 @@ from .diagnostics import Diagnostics, Flaw, InvalidCrew, closest
 from .values import Place, texts
 
 PLACEHOLDER = re.compile(r"\{([^\W\d][\w-]*(?:\.[\w-]+)*)\}")
-"""`{"k": 1}` and `{ a }` are plain text."""
+"""This matches `{name}` and `{name.field}`, but not `{"k": 1}` or `{ a }`."""
 
 
 def fill(text: str, values: Mapping[str, str]) -> str:
@@ -19,7 +19,7 @@ def fill(text: str, values: Mapping[str, str]) -> str:
 
 
 def needed_inputs(crew: Crew) -> dict[str, str]:
-    """Each name that the crew uses and has no default for, with the first agent or task that uses it."""
+    """Map each name that the crew uses and has no default for to the first agent or task that uses it."""
     needed: dict[str, str] = {}
     for name, user in _uses(crew):
         if name not in crew.inputs and "." not in name:
@@ -55,7 +55,10 @@ def require_inputs(crew: Crew, values: Mapping[str, str]) -> None:
 
 
 def _uses(crew: Crew) -> Iterator[tuple[str, str]]:
-    """Commands are left out: their braces are mostly the shell's or Python's."""
+    """Yield each input that the crew uses, with who uses it.
+
+    Commands are left out: their braces are mostly the shell's or Python's.
+    """
     tasks = {name.replace("-", "_") for name in crew.tasks}
     defaults = {name.replace("-", "_"): name for name in crew.inputs}
     for task in crew.tasks.values():
@@ -77,7 +80,7 @@ def _uses(crew: Crew) -> Iterator[tuple[str, str]]:
 
 
 def _places(crew: Crew, names: Collection[str]) -> dict[str, Place]:
-    """A `Crew` does not carry line numbers, so its files are read again."""
+    """Find where each input is first used. A `Crew` does not carry line numbers, so its files are read again."""
     from .decoding import read_text
     from .sources import open_source
 

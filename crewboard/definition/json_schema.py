@@ -15,13 +15,13 @@ class _ForPeople(GenerateJsonSchema):
         return False
 
     def list_schema(self, schema: Any) -> dict[str, Any]:
-        """A single value stands for a list of one."""
+        """Let a single value stand for a list of one."""
         several = super().list_schema(schema)
         return {"anyOf": [several, several["items"]]}
 
 
 def json_schema(kind: Kind = "crew") -> dict[str, Any]:
-    """Of a crew file, or of a file in agents/ or tasks/."""
+    """Return the JSON Schema of a crew file, or of a file in agents/ or tasks/."""
     mode: Literal["validation"] = "validation"
     _, schema = models_json_schema([(form, mode) for form in _FORMS.values()], schema_generator=_ForPeople)
     definitions = schema["$defs"]

@@ -33,7 +33,7 @@ def over(upper: Table, lower: Table) -> Table:
 
 
 def is_scaffolding(key: Text) -> bool:
-    """A key that is there only to hold anchors, or for an editor."""
+    """Tell whether a key is there only to hold anchors, or for an editor."""
     return key.startswith(("x-", ".", "_", "$")) or key.holds_anchor
 
 
@@ -43,7 +43,7 @@ class Layers:
         self._read = cache(lambda path: read_table(path, diagnostics))
 
     def crew(self, written: Table, chain: tuple[Path, ...]) -> Table:
-        """A crew with no `use:` left, and with `agents` and `tasks` as tables of tables. A removed agent is None."""
+        """Apply every `use:`, and return the crew with `agents` and `tasks` as tables. A removed agent is None."""
         spare = [key for key in written if key not in keys(CrewForm) and is_scaffolding(written.key(key))]
         table = in_our_keys(written.without(*spare), "crew", "the crew", self.diagnostics)
         self._inline(table, "mcpServers")
@@ -69,7 +69,7 @@ class Layers:
         return crew
 
     def agent(self, name: str) -> Table | None:
-        """The library's agent of this name."""
+        """Return the library's agent of this name."""
         path = self.library.entry("agents", name)
         return self._entry("agent", self._read(path), f"agent `{name}`", (path,)) if path else None
 
@@ -107,7 +107,7 @@ class Layers:
         return section
 
     def _by_name(self, kind: Kind, table: Table) -> Table:
-        """The entries of a section, which may also be a list of names, or of entries that have a `name`."""
+        """Return the entries of a section, which may also be a list of names, or of entries that have a `name`."""
         written, place = table.get(f"{kind}s"), table.key(f"{kind}s").place
         if isinstance(written, Table):
             return written.without(*(key for key in written if key.startswith((".", "x-"))))

@@ -48,15 +48,15 @@ class Symbol:
 
 class Library:
     def __init__(self, home: Path | None, diagnostics: Diagnostics) -> None:
-        """`home` holds the user's five folders."""
+        """Search the user's five library folders under `home`, and then the built-in ones."""
         self.home = None if home == ROOT.resolve() else home
         self.roots = [self.home, ROOT] if self.home else [ROOT]
-        self._remarks = diagnostics
+        self._diagnostics = diagnostics
         self._read: dict[str, list[tuple[Path, bytes, str, set[str]]]] = {}
         self._listing = cache(_files)
 
     def entry(self, folder: str, name: str, skip: Collection[Path] = ()) -> Path | None:
-        """The YAML file of an agent, task or crew. Skipping the files in use lets one build on its namesake."""
+        """Find the YAML file of an agent, task or crew. Skipping the files in use lets one build on its namesake."""
         same = [path for path in self._entries(folder) if path.stem.replace("_", "-") == name.replace("_", "-")]
         return next((path for path in map(Path.resolve, same) if path not in skip), None)
 
@@ -64,19 +64,19 @@ class Library:
         return sorted({path.stem for path in self._entries(folder)})
 
     def symbol(self, role: Role, name: str) -> Symbol | None:
-        """The definition that a name stands for. One that cannot serve in the role is the last resort."""
+        """Find the definition that a name stands for. One that cannot serve in the role is the last resort."""
         found = [symbol for symbol in self._symbols(FOLDERS[role], name) if folded(symbol.name) == folded(name)]
         return next((symbol for symbol in found if symbol.serves_as(role)), found[0] if found else None)
 
     def symbols(self, role: Role) -> list[str]:
-        """The names to choose from, as a crew would spell them."""
+        """List the names to choose from, as a crew would spell them."""
         found = [each for each in self._symbols(FOLDERS[role]) if each.serves_as(role) and each.kind != "value"]
         if role == "tool":
             return [each.name for each in found if each.kind == "tool" or not each.module.startswith(BUILT_IN)]
         return [each.name.replace("_", "-") for each in found]
 
     def path(self, written: str, place: Place) -> Iterator[Path]:
-        """What a path may mean: beside the file that it is written in, or at the top of the library."""
+        """Yield what a path may mean: beside the file that it is written in, or at the top of the library."""
         for folder in (place.path.parent, self.home or ROOT):
             # pathlib's expanduser raises on a name such as `~$notes.docx`.
             yield folder / os.path.expanduser(written.replace("\\", "/"))  # noqa: PTH111
@@ -86,7 +86,10 @@ class Library:
             yield from (path for path in self._listing(root / folder) if path.suffix in YAML_SUFFIXES)
 
     def _symbols(self, folder: str, name: str = "") -> Iterator[Symbol]:
-        """Only the files that may define `name` are parsed, so a fault in another is not this crew's."""
+        """Yield the definitions in a library folder.
+
+        Only the files that may define `name` are parsed, so a fault in another is not this crew's.
+        """
         for path, source, module, words in self._modules(folder):
             if name and folded(name) not in words:
                 continue
@@ -95,7 +98,7 @@ class Library:
             except (SyntaxError, ValueError, RecursionError) as error:
                 if name:
                     place = Place(path, getattr(error, "lineno", 0) or 0)
-                    self._remarks.mistake(place, f"is not valid Python: {getattr(error, 'msg', error)}")
+                    self._diagnostics.mistake(place, f"is not valid Python: {getattr(error, 'msg', error)}")
 
     def _modules(self, folder: str) -> list[tuple[Path, bytes, str, set[str]]]:
         if folder not in self._read:

@@ -298,7 +298,7 @@ def _limits(form: forms.LimitsForm | None) -> Limits:
 
 
 def _schema_problem(schema: dict[str, Any]) -> tuple[list[str | int], str] | None:
-    """Where a schema is wrong, and how."""
+    """Return where a JSON Schema is wrong and how, or None if it is usable."""
     from jsonschema import Draft202012Validator, SchemaError, validators
 
     try:

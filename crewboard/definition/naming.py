@@ -16,7 +16,7 @@ IMPORT_PATH = re.compile(r"(\w+(?:\.\w+)*):(\w+)")
 
 
 def is_installed(module: str) -> bool:
-    """Only the top package is looked for: finding one inside it would import it."""
+    """Tell whether a module's top package is installed. Looking for a module inside it would import it."""
     try:
         return find_spec(module.split(".")[0]) is not None
     except (ImportError, ValueError):
@@ -24,13 +24,13 @@ def is_installed(module: str) -> bool:
 
 
 def module_file(module: str, library: Library) -> Path | None:
-    """The file beside the crew that a dotted name stands for."""
+    """Return the file beside the crew that a dotted name stands for."""
     path = library.home.joinpath(*module.split(".")).with_suffix(".py") if library.home else None
     return path if path and path.is_file() else None
 
 
 class Naming:
-    """Each method diagnostics on a name that it cannot find, and leaves it out."""
+    """This class resolves the names in a crew. Each method reports a name that it cannot find, and leaves it out."""
 
     def __init__(self, library: Library, diagnostics: Diagnostics) -> None:
         self.library, self.diagnostics = library, diagnostics
@@ -38,7 +38,7 @@ class Naming:
     def ref(
         self, role: Role, form: RefForm, place: Place | None, subject: str, also: tuple[str, ...] = ()
     ) -> Ref | None:
-        """`also` are further names that would have been right."""
+        """Resolve a name to a reference to Python. `also` holds further names to suggest for a misspelt one."""
         name = form.use
         if role == "tool" and (dotted := IMPORT_PATH.fullmatch(name)):
             return self._imported(dotted[1], dotted[2], form.options, place, subject)
@@ -55,24 +55,24 @@ class Naming:
             return None
         options = self._options(symbol, form.options, place, subject)
         return Ref(
-            name=symbol.name if self._has_twin(role, symbol, name) else name, module=symbol.module, options=options
+            name=symbol.name if self._is_ambiguous(role, symbol, name) else name, module=symbol.module, options=options
         )
 
     def skills(self, name: str, place: Place, subject: str) -> list[str]:
-        """A name, a skill's folder or its SKILL.md, or a folder of skills."""
+        """Return the skill folders for a name, a skill's folder or its SKILL.md, or a folder of skills."""
         homes = [*filter(None, [self.library.home]), Path.cwd(), Path.home()]
-        shelves = [home / ".agents" / "skills" for home in homes]
-        for path in (*(shelf / name for shelf in shelves), *self.library.path(name, place)):
+        skill_roots = [home / ".agents" / "skills" for home in homes]
+        for path in (*(root / name for root in skill_roots), *self.library.path(name, place)):
             folder = path.parent if path.name == "SKILL.md" else path
             if files := [*folder.glob("SKILL.md")] or sorted(folder.glob("*/SKILL.md")):
                 return [str(file.parent.resolve()) for file in files]
-        known = [file.parent.name for shelf in shelves for file in shelf.glob("*/SKILL.md")]
+        known = [file.parent.name for root in skill_roots for file in root.glob("*/SKILL.md")]
         tip = suggestion(name, known) or "; a skill is a folder with a SKILL.md, in .agents/skills/ or given by path"
         self.diagnostics.mistake(place, f"{subject}: unknown skill {quoted(name)}{tip}")
         return []
 
     def documents(self, name: str, place: Place, subject: str) -> list[str]:
-        """A file, a folder or a pattern; also looked for in knowledge/, where crewAI keeps them."""
+        """Return the paths for a file, a folder or a pattern. A path is also tried in knowledge/, as in crewAI."""
         paths = [*self.library.path(name, place), *self.library.path(f"knowledge/{name}", place)]
         for path in paths:
             if path.exists():
@@ -94,8 +94,8 @@ class Naming:
         self.diagnostics.mistake(place, f"{subject}: the tool `{name}` needs `{module}`, which is not installed")
         return None
 
-    def _has_twin(self, role: Role, symbol: Symbol, name: str) -> bool:
-        """Whether the crew's spelling could find the wrong one of a function `plan` and a class `Plan`."""
+    def _is_ambiguous(self, role: Role, symbol: Symbol, name: str) -> bool:
+        """Tell whether the crew's spelling could find the wrong one of a function `plan` and a class `Plan`."""
         other = self.library.symbol("function" if role == "output type" else "output type", name)
         return FOLDERS[role] == "tasks" and other is not None and other != symbol and other.module == symbol.module
 

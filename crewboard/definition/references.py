@@ -21,7 +21,7 @@ _importing = threading.RLock()
 
 
 def folded(name: str) -> str:
-    """`fact-sheet`, `fact_sheet` and `FactSheet` are one name."""
+    """Normalize a name, so that `fact-sheet`, `fact_sheet` and `FactSheet` are equal."""
     return name.replace("-", "").replace("_", "").lower()
 
 
@@ -33,8 +33,8 @@ def built_in_modules(folder: str) -> list[tuple[Path, str]]:
 
 
 @cache
-def _present_home(name: str, recorded: str) -> str:
-    """A stored run names the module that a built-in was in then. It is found by its name, wherever it is now."""
+def _current_module(name: str, recorded: str) -> str:
+    """Return the module that now defines a built-in, which may have moved since a stored run recorded it."""
     definition = re.compile(r"^(?:def|class) (\w+)", re.MULTILINE)
     homes = [
         module
@@ -47,7 +47,7 @@ def _present_home(name: str, recorded: str) -> str:
 def resolve(ref: Ref) -> Any:
     """Import the object. This runs the user's code, so `require_trust` comes first."""
     if ref.module.startswith(BUILT_IN):
-        ref = ref.model_copy(update={"module": _present_home(ref.name, ref.module)})
+        ref = ref.model_copy(update={"module": _current_module(ref.name, ref.module)})
     try:
         module = _import_file(Path(ref.module)) if Path(ref.module).is_absolute() else import_module(ref.module)
     except (Exception, SystemExit) as error:
@@ -71,7 +71,7 @@ def resolve(ref: Ref) -> Any:
 
 
 def local_files(path: Path) -> list[Path]:
-    """A user's module, and the files that it is likely to import."""
+    """List a user's module, and the files that it is likely to import."""
     home = path.parent.parent
     in_library = path.parent.name in ("tools", "tasks", "arbiters")
     folders = [home / name for name in ("tools", "tasks", "arbiters")] if in_library else []
@@ -80,7 +80,7 @@ def local_files(path: Path) -> list[Path]:
 
 
 def _import_file(path: Path) -> ModuleType:
-    """Import it inside a package of its own: relative imports work, and `tools` shadows no installed package."""
+    """Import a file inside a package of its own: relative imports work, and `tools` shadows no installed package."""
     if not path.is_file():
         raise FileNotFoundError("the file is gone")
     digest = hashlib.sha256(bytes(path.parent))

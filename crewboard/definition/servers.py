@@ -26,7 +26,7 @@ def build_server(name: str, form: ServerForm, place: Place, library: Library, di
             diagnostics.notice(f"`{key}` is recorded with the run; write ${{VAR}} to keep a key out of it", subject)
 
     def anchored(word: str) -> str:
-        """A file beside the crew file is found wherever the run is started, or resumed."""
+        """Make the path of a file beside the crew file absolute, so that it is found from any folder."""
         if not re.fullmatch(r"[^-$\n][^\n]{0,200}", word) or not re.search(r"[./]", word):
             return word
         return next((str(path) for path in library.path(word, place) if path.is_file()), word)

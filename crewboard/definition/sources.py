@@ -21,7 +21,7 @@ _HINT = "name a built-in crew, a crew file, or the folder of a crewAI project; `
 class Source:
     name: str
     path: Path | None
-    """None for a built-in crew."""
+    """The path is None for a built-in crew."""
     table: Table
     layers: Layers
     project: ImportedProject | None = None
@@ -32,7 +32,7 @@ class ImportFailed(UsageError):
 
 
 def project_to_import(name_or_path: str | os.PathLike[str], inputs: Mapping[str, str]) -> Importing | None:
-    """Say how it would be imported, if it is a crewAI project with code of its own."""
+    """Say how a crew would be imported, if it is a crewAI project with code of its own."""
     library = Library(None, Diagnostics())
     if isinstance(name_or_path, str) and library.entry("crews", name_or_path):
         return None
@@ -50,7 +50,7 @@ def project_to_import(name_or_path: str | os.PathLike[str], inputs: Mapping[str,
 def open_source(
     name_or_path: str | os.PathLike[str], diagnostics: Diagnostics, importing: Importing | None = None
 ) -> Source:
-    """With `importing`, the code of a crewAI project is run."""
+    """Find and read a crew's files. With `importing`, the code of a crewAI project is run."""
     typed = os.fspath(name_or_path)
     library = Library(None, diagnostics)
     if isinstance(name_or_path, str) and (built_in := library.entry("crews", typed)):
@@ -91,7 +91,7 @@ def _find(typed: str, library: Library) -> Path:
 
 
 def _crew_files(folder: Path) -> list[Path]:
-    """The crew that a folder stands for or, if that is not clear, all that it could."""
+    """List the crew file that a folder stands for or, if that is not clear, all that it could."""
     for stem in ("crew", f"crews/{folder.name}", folder.name):
         for suffix in YAML_SUFFIXES:
             if (folder / f"{stem}{suffix}").is_file():

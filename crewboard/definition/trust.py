@@ -15,7 +15,7 @@ from .values import shown
 
 
 def powers(crew: Crew) -> list[str]:
-    """What the crew would do outside the sandbox, in words. Empty if it needs no trust."""
+    """List in words what the crew would do outside the sandbox. The list is empty if it needs no trust."""
     modules: dict[str, dict[str, None]] = {}
     for ref in _foreign_refs(crew):
         modules.setdefault(ref.module, {})[ref.name] = None
@@ -25,7 +25,7 @@ def powers(crew: Crew) -> list[str]:
     ]
     if crew.project:
         found.append(f"import the crewAI project {shown(Path(crew.project.importing.root))}, and run its tools")
-    for name, server in _powerful_servers(crew).items():
+    for name, server in _servers_needing_trust(crew).items():
         if server.command:
             words = [*(f"{key}={value}" for key, value in server.env.items()), server.command, *server.args]
             found.append(f"start the server `{name}`: {shlex.join(words)}")
@@ -66,7 +66,7 @@ def project_marker(root: str) -> Path:
 def _markers(crew: Crew) -> Iterator[Path]:
     if crew.project:
         yield project_marker(crew.project.importing.root)
-    if any(_foreign_refs(crew)) or _powerful_servers(crew):
+    if any(_foreign_refs(crew)) or _servers_needing_trust(crew):
         yield _marker(crew)
 
 
@@ -77,7 +77,7 @@ def _foreign_refs(crew: Crew) -> Iterator[Ref]:
     return (ref for ref in refs if ref and not ref.module.startswith(BUILT_IN))
 
 
-def _powerful_servers(crew: Crew) -> dict[str, McpServer]:
+def _servers_needing_trust(crew: Crew) -> dict[str, McpServer]:
     return {name: each for name, each in crew.mcp_servers.items() if each.command or "${" in each.model_dump_json()}
 
 
@@ -86,7 +86,7 @@ def _marker(crew: Crew) -> Path:
     for ref in _foreign_refs(crew):
         facts.add(ref.model_dump_json())
         files.update(local_files(Path(ref.module)) if Path(ref.module).is_absolute() else ())
-    for server in _powerful_servers(crew).values():
+    for server in _servers_needing_trust(crew).values():
         facts.add(server.model_dump_json())
         # An argument can be any text, which os.path takes and pathlib does not.
         files.update(Path(word) for word in server.args if os.path.isfile(word))  # noqa: PTH113

@@ -56,7 +56,7 @@ _EXPECTED = {
 
 
 def validate_form(form: type[F], table: Table, subject: str, diagnostics: Diagnostics) -> F:
-    """The form, without the values that are wrong, so that the rest of the crew can still be checked.
+    """Validate a table and return its form without the wrong values, so that the rest of the crew can be checked.
 
     A misspelt key is put right in `table`, for the same reason. A null stands for the key's default.
     """

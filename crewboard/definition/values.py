@@ -11,7 +11,7 @@ from typing import Any
 class Place:
     path: Path
     line: int = 0
-    """From 1; 0 stands for the whole file."""
+    """Lines count from 1, and 0 stands for the whole file."""
 
     def __str__(self) -> str:
         return f"{shown(self.path)}:{self.line}" if self.line else shown(self.path)
@@ -38,7 +38,7 @@ class Table(dict[str, Any]):
         self.place = place
 
     def key(self, name: str) -> Text:
-        """The key as it was written, with its place."""
+        """Return the key as it was written, with its place."""
         return next((key for key in self if key == name and isinstance(key, Text)), Text(name, self.place))
 
     def put(self, key: str, value: Any) -> None:
@@ -51,18 +51,18 @@ class Table(dict[str, Any]):
 
 
 def shown(path: Path) -> str:
-    """A path as the user would type it."""
+    """Write a path as the user would type it."""
     here = Path.cwd()
     return str(path.relative_to(here) if path.is_relative_to(here) and path != here else path)
 
 
 def listed(value: Any) -> list[Any]:
-    """A single value stands for a list of one."""
+    """Return a value as a list. None gives an empty list, and a single value a list of one."""
     return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
 
 
 def locate(table: Table, *steps: str | int) -> Place:
-    """Where the value at this path is written or, failing that, the nearest thing around it."""
+    """Return where the value at this path is written or, failing that, the nearest thing around it."""
     place = table.place
     found: Any = table
     for step in steps:
@@ -75,7 +75,7 @@ def locate(table: Table, *steps: str | int) -> Place:
 
 
 def texts(value: Any) -> Iterator[Text]:
-    """Every scalar in a value."""
+    """Yield every scalar in a value."""
     if isinstance(value, Text):
         yield value
     elif isinstance(value, dict | list):
@@ -84,7 +84,7 @@ def texts(value: Any) -> Iterator[Text]:
 
 
 def plain(value: Any) -> Any:
-    """Ordinary JSON data, for the parts of a crew whose keys say nothing of their types."""
+    """Convert a value to ordinary JSON data, for the parts of a crew whose keys say nothing of their types."""
     if isinstance(value, dict):
         return {str(key): plain(inner) for key, inner in value.items()}
     if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""The life of a run. It knows no role or task by name.
+"""This package holds the main loop of a run. It knows no role or task by name.
 
 The board is folded into a state; the agenda says, from that alone, what can happen next; each action runs on a
 thread of its own and returns messages; those are committed together, and the agenda is asked again.
@@ -62,8 +62,10 @@ async def drive(run: Run) -> Ended:
 
 
 def _retry_ast_race(run: Run, action: Action) -> list[Posted]:
-    """Some releases of Python 3.11 and 3.12 now and then fail when two threads parse source at once (CPython
-    gh-106905). An action can always be done again: all that it paid for is in the journal.
+    """Perform an action, and retry it if Python's parser fails on a race between threads.
+
+    Some releases of Python 3.11 and 3.12 now and then fail when two threads parse source at once (CPython gh-106905).
+    An action can always be done again: all that it paid for is in the journal.
     """
     for _ in range(3):
         try:

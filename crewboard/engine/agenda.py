@@ -1,4 +1,4 @@
-"""What happens next, as a pure function of the graph and the board."""
+"""The agenda decides what happens next, as a pure function of the graph and the board."""
 
 import functools
 from collections.abc import Collection, Iterator, Mapping
@@ -22,16 +22,18 @@ from .decisions import (
     approval_key,
 )
 from .graph import Graph, Job, closure
-from .rejections import describe, with_its_cure
+from .rejections import describe, rejection_with_hint
 from .state import State, content, failure_key
 
 # Turns that may end with nothing usable before a task is given up. Each has retries of its own.
-FRESH_STARTS = 2
+MOST_FAILED_TURNS = 2
 
 
 class Agenda:
-    """One reading of the board. A job is *drafted* when it is up to date, owes nothing and passes its own checks,
-    and *settled* when the checks between it and other jobs pass too. New work builds only on settled work.
+    """An agenda decides the next actions from one snapshot of the board.
+
+    A job is *drafted* when it is up to date, owes nothing and passes its own checks, and *settled* when the checks
+    between it and other jobs pass too. New work builds only on settled work.
     """
 
     def __init__(self, crew: Crew, graph: Graph, state: State, rounds: int, agent_limits: Mapping[str, Limits]) -> None:
@@ -43,7 +45,7 @@ class Agenda:
         self.causes = functools.cache(self._causes)
 
     def next(self, busy: Collection[Action] = ()) -> list[Decision]:
-        """All that can start beside what is `busy`. A verdict comes alone, and only once nothing is busy."""
+        """Return all that can start beside what is `busy`. A verdict comes alone, and only once nothing is busy."""
         taken = {action.job.name for action in busy}
         # An owner answers all its reviewers at once, and no work changes under a check or an arbiter.
         held = {name for action in busy for name in self._reads(action)}
@@ -72,12 +74,12 @@ class Agenda:
         return sorted({each.id for each in [*owed, *self._disputed()] if isinstance(each, Objection)})
 
     def basis(self, job: Job, check: Check) -> dict[str, int]:
-        """The submissions that a check sees."""
+        """Return the id of each submission that a check sees, by job."""
         names = closure(self._graph, [job.name, check.against or job.name])
         return {name: current.id for name in names if (current := self._state.current(name))}
 
     def result(self, job: Job, check: Check) -> CheckResult | None:
-        """The check's result on the work as it stands."""
+        """Return the check's result on the current work, or None if the check has to run again."""
         result = self._state.results.get((job.name, check.name))
         if result is None or result.basis != self.basis(job, check):
             return None
@@ -94,7 +96,7 @@ class Agenda:
             if (ruling := self._state.ruling_on(disputed[0])) and ruling.at_fault:
                 yield Blocked(f"the environment is at fault: {describe(disputed[0])}\n{ruling.reason}")
             elif ruling:
-                yield self._gives_up(job, f"no arbiter could rule on a dispute about {job.name}: {ruling.reason}")
+                yield self._rejection(job, f"no arbiter could rule on a dispute about {job.name}: {ruling.reason}")
             else:
                 yield Hear(job, dispute)
         elif not all(map(self.drafted, job.context)):
@@ -115,9 +117,9 @@ class Agenda:
         current, used = self._state.current(job.name), self._rounds_used(job)
         failures = [failure for failure in failures if current is None or failure.id > current.id]
         is_the_crews = self._crew.judges_a_change and not job.reviews
-        if len(failures) >= (1 if job.reviews or job.task.compute else FRESH_STARTS):
+        if len(failures) >= (1 if job.reviews or job.task.compute else MOST_FAILED_TURNS):
             reason = f"{job.name} gave nothing usable: {failures[-1].reason}"
-            yield replace(self._gives_up(job, reason), is_the_crews_failure=is_the_crews)
+            yield replace(self._rejection(job, reason), is_the_crews_failure=is_the_crews)
         elif causes and (job.task.given or unread_messages(job, self._graph, self._state)):
             yield Work(job, causes, used)
         elif causes and job.task.compute:
@@ -132,24 +134,27 @@ class Agenda:
             if job.planner and self._can_revise(self._graph[job.planner]):
                 yield Replan(job, reason)
             else:
-                rejection = self._gives_up(job, reason, rounds=max(used + 2, self._rounds))
+                rejection = self._rejection(job, reason, rounds=max(used + 2, self._rounds))
                 yield replace(rejection, is_the_crews_failure=is_the_crews, unmended=(job.name, f"{job.name} {why}"))
         elif any(objection.task == job.name for objection in self._disputed()):
             return
         elif causes or all(map(self._settled, job.context)):
             yield Work(job, causes, used + bool(causes))
 
-    def _gives_up(self, job: Job, reason: str, rounds: int | None = None) -> Reject:
-        return with_its_cure(job, reason, rounds, self._state, self._agent_limits)
+    def _rejection(self, job: Job, reason: str, rounds: int | None = None) -> Reject:
+        return rejection_with_hint(job, reason, rounds, self._state, self._agent_limits)
 
     def _is_settled_against_given(self, cause: Cause) -> bool:
-        """Nobody revises a given change, so an arbiter hears all that is said against it, but for plain facts."""
+        """Tell whether a cause rejects a given change without a further hearing.
+
+        Nobody revises such a change, so an arbiter hears all that is said against it, except for plain facts.
+        """
         raised_by = self._graph[cause.message.task].task
         is_a_fact = isinstance(cause.message, Objection) and cause.is_failed_check and not raised_by.agent
         return is_a_fact or not cause.contestable or not self._crew.has_agents
 
     def _is_stuck(self, job: Job, causes: tuple[Cause, ...]) -> bool:
-        """The same failure twice on the same files is not tried a third time."""
+        """Tell whether every cause has failed twice on the same files, so that a third try is pointless."""
         state, current = self._state, self._state.current(job.name)
         if current is None or current.may_improve:
             return False
@@ -174,7 +179,7 @@ class Agenda:
         job, current = self._graph[name], self._state.current(name)
         if current is None:
             return ()
-        causes = [cause for objection in self._objections if (cause := self._owed_for(objection, name))]
+        causes = [cause for objection in self._objections if (cause := self._cause_from(objection, name))]
         # Parallel reviewers finish in any order, and a prompt must not depend on which.
         causes.sort(key=lambda cause: cause.message.task)
         for check in job.checks:
@@ -190,20 +195,20 @@ class Agenda:
         refusal = self._state.answer_to(approval_key(current))
         return (*causes, Cause(refusal)) if refusal and refusal.choice != "yes" else tuple(causes)
 
-    def _owed_for(self, objection: Objection, name: str) -> Cause | None:
+    def _cause_from(self, objection: Objection, name: str) -> Cause | None:
         state = self._state
         if not objection.blocking or state.fell(objection) or state.answered(name, objection):
             return None
         if ruling := state.ruling_on(objection):
-            mender = objection.task if objection.source == "check" else None
-            if mender == objection.to:
+            reviser = objection.task if objection.source == "check" else None
+            if reviser == objection.to:
                 # The task contested a check of its own. A test that is wrong is for the authority to override.
                 result = state.by_id.get(objection.reply_to or 0)
-                mender = (state.authority or mender) if isinstance(result, CheckResult) and result.tests else None
+                reviser = (state.authority or reviser) if isinstance(result, CheckResult) and result.tests else None
             owing: dict[str, list[str | None]] = {
                 "work": [objection.to],
-                "objection": [mender],
-                "both": [objection.to, mender],
+                "objection": [reviser],
+                "both": [objection.to, reviser],
                 "authority": [state.authority],
             }
             return Cause(objection, ruling) if name in owing.get(ruling.at_fault or "", ()) else None
@@ -277,7 +282,7 @@ class Agenda:
         return next((check for check in own if not self.result(job, check)), None)
 
     def _joint_check_due(self, job: Job) -> Check | None:
-        """Checks against other jobs, then advisory ones once those all pass."""
+        """Return the next check to run against another job or, once those all pass, the next advisory check."""
         joint = [check for check in job.checks if self._is_joint(check)]
         binding = [check for check in joint if not check.advisory]
         due = [check for check in binding if not self.result(job, check)]
@@ -290,19 +295,22 @@ class Agenda:
         return bool(job.task.approval and current and not self._state.answer_to(approval_key(current)))
 
     def _unfinished_reviews(self) -> Iterator[Decision]:
-        """A review that a limit cut short approves nothing, even once its objections are closed. It is done again."""
+        """Repeat each review that a limit cut short, or reject the run if it was cut short again.
+
+        Such a review approves nothing, even once its objections are closed.
+        """
         state = self._state
         for job in self._live:
             if job.reviews and (current := state.current(job.name)) and current.cut_short:
                 tries = [each for each in state.submissions[job.name] if each.id > state.restarted_at]
-                if sum(each.basis == current.basis for each in tries) < FRESH_STARTS:
+                if sum(each.basis == current.basis for each in tries) < MOST_FAILED_TURNS:
                     yield from self._work(job)
                 else:
                     reason = f"{job.name} was cut short again, which is no approval: {current.cut_short}"
-                    yield self._gives_up(job, reason)
+                    yield self._rejection(job, reason)
 
     def _gate(self) -> Iterator[RunCheck]:
-        """Every binding check once more, on exactly the files to be delivered."""
+        """Yield each check that has yet to run at the gate, on exactly the files to be delivered."""
         newest = self._state.newest_submission()
         for job in self._live:
             for check in job.checks:
@@ -323,7 +331,7 @@ class Agenda:
         return action.job.reviews
 
     def _rounds_used(self, job: Job) -> int:
-        """A part of a plan starts afresh when the plan is remade."""
+        """Count the job's revisions. The count for a part of a plan restarts when the plan is remade."""
         current, plan = self._state.current(job.name), self._state.current(job.planner)
         return 0 if current is None or (plan and plan.id > current.id) else current.round
 

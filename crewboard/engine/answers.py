@@ -26,7 +26,10 @@ def output_type(context: TaskContext) -> Any:
 
 
 def expected_of(context: TaskContext, *, may_contest: bool, may_stand: bool, plain: bool) -> Expected:
-    """With `plain`, a typed answer comes as the small brief asks, and its type's `from_plain` reads it."""
+    """Describe the answer that completes the job, and how to validate it.
+
+    With `plain`, a typed answer comes as the small brief asks, and its type's `from_plain` reads it.
+    """
     job, model = context.job, output_type(context)
     if job.writes:
         files = Expected("files", default_path=_lone_path(context), may_stand=may_stand, may_contest=may_contest)
@@ -46,7 +49,7 @@ def expected_of(context: TaskContext, *, may_contest: bool, may_stand: bool, pla
         if project and (validator := project.validators.get(job.task.name)):
             fitted = context.current_run.resources.call_project(validator, data)
             if "faults" in fitted:
-                raise _misfit(fitted["faults"])
+                raise _invalid_answer(fitted["faults"])
             data = fitted["data"]
         elif job.task.json_schema is not None:
             _fit_schema(job.task.json_schema, data)
@@ -75,11 +78,14 @@ def schema_of(model: type[BaseModel]) -> dict[str, Any]:
 
 
 def fit(model: type[BaseModel], data: dict[str, Any], context: TaskContext) -> Any:
-    """Validators get the task's `Context` as `info.context`."""
+    """Validate the data against a pydantic model, or raise `Mistake`.
+
+    Validators get the task's `Context` as `info.context`.
+    """
     try:
         return model.model_validate(data, context=context)
     except ValidationError as error:
-        raise _misfit(
+        raise _invalid_answer(
             [(fault["loc"], fault["msg"].removeprefix("Value error, ")) for fault in error.errors()]
         ) from None
 
@@ -89,12 +95,15 @@ def as_data(value: Any) -> dict[str, Any]:
 
 
 def as_markdown(value: Any) -> str:
-    """A type may have a `render` method; any other answer is shown as JSON."""
+    """Render a typed answer with its own `render` method, or else as JSON."""
     return str(value.render()) if hasattr(value, "render") else json.dumps(as_data(value), ensure_ascii=False, indent=2)
 
 
 def _check_fan_out(context: TaskContext, data: dict[str, Any]) -> None:
-    """What is wrong with a list is for its author to mend, and not for the jobs that are made from it."""
+    """Raise `Mistake` if a list in the answer cannot be fanned out into jobs.
+
+    The list's author can mend it, whereas the jobs that are made from it cannot.
+    """
     crew, started = context.current_run.crew, context.current_run.board.started
     for task in crew.tasks.values():
         items = listed({context.task: data}, task.for_each or "")
@@ -119,16 +128,16 @@ def _fit_schema(schema: dict[str, Any], data: dict[str, Any]) -> None:
     # With an empty registry, a `$ref` is never fetched.
     validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
     if faults := [(tuple(error.absolute_path), error.message) for error in validator.iter_errors(data)]:
-        raise _misfit(faults)
+        raise _invalid_answer(faults)
 
 
-def _misfit(faults: list[tuple[tuple[Any, ...], str]]) -> Mistake:
+def _invalid_answer(faults: list[tuple[tuple[Any, ...], str]]) -> Mistake:
     told = [f"{'.'.join(map(str, place))}: {why[:400]}".removeprefix(": ") for place, why in faults[:_MOST_FAULTS]]
     return Mistake("That answer cannot be used. " + "; ".join(told))
 
 
 def _lone_path(context: TaskContext) -> str | None:
-    """The one file that the job is evidently about, if there is one."""
+    """Return the one file that the job is evidently about, if there is one."""
     literal = [
         pattern.lstrip("/") for pattern in context.job.writes if not set(pattern) & set("*?[!") and pattern[-1] != "/"
     ]

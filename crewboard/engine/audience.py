@@ -1,4 +1,4 @@
-"""Whom a message of the user's, or an answered question, is for."""
+"""These functions decide which jobs are told of a user's message or of an answered question."""
 
 from ..board.messages import USER, Question, UserMessage
 from .graph import Graph, Job, closure
@@ -17,12 +17,18 @@ def addressees(message: UserMessage, graph: Graph, state: State) -> list[Job]:
 
 
 def hears_message(job: Job, message: UserMessage, graph: Graph, state: State) -> bool:
-    """A reviewer hears what was said to those whom it reviews, or it would fault them for heeding it."""
+    """Tell whether a job is shown a user's message.
+
+    A reviewer hears what was said to those whom it reviews, or it would fault them for heeding it.
+    """
     return any(each.name in (job.name, *job.reviews) for each in addressees(message, graph, state))
 
 
 def hears_answer(job: Job, question: Question, graph: Graph) -> bool:
-    """An answer bears on both parties, on all that builds on the asker, and on what else rests on the answerer."""
+    """Tell whether a job is shown the answer to a question.
+
+    An answer bears on both parties, on all that builds on the asker, and on what else rests on the answerer.
+    """
     if sees_asker(job, question, graph) or job.name == question.to:
         return True
     asker = graph.get(question.task)

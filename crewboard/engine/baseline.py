@@ -20,7 +20,7 @@ _UNREACHABLE = re.compile(
 _UNSET_VARIABLE = re.compile(
     r"""environ\[(?s:.*)KeyError: ['"](\w+)|^(?=.*(?i:env(?:ironment)? var)).*?\b([A-Z][A-Z\d]*_[A-Z\d_]+)\b""", re.M
 )
-_ASKS_FOR_GREEN = re.compile(
+_ASKS_TO_FIX_TESTS = re.compile(
     r"(?is)\b(fix|mend|repair|make|get)\b.*\b(tests?|suite|checks?|build|ci)\b.*\b(pass|green|run|work|load)"
     r"|\b(failing|broken|red)\s+(\w+\s+)?(tests?|suite|checks?|build|ci)\b|\b(tests?|suite)\s+(is |are )?(fail|broken)"
 )
@@ -78,15 +78,17 @@ def _usable_baseline(context: TaskContext) -> TestRun:
 
     some_pass = any(case.outcome == "passed" for case in ran.cases)
     if error and not some_pass:
-        raise Pause(f"`{command}` cannot run on the untouched code: {error}", _cure(context, missing))
+        raise Pause(f"`{command}` cannot run on the untouched code: {error}", _setup_hint(context, missing))
     if error and any("::" not in case.id for case in ran.failures):
-        text = f"Some tests cannot load: {error}\nTo have them run, {_cure(context, missing)}.\nGo on without them?"
+        text = (
+            f"Some tests cannot load: {error}\nTo have them run, {_setup_hint(context, missing)}.\nGo on without them?"
+        )
         if not _agrees(context, text):
-            raise Pause(f"some tests cannot load on the untouched code: {error}", _cure(context, missing))
+            raise Pause(f"some tests cannot load on the untouched code: {error}", _setup_hint(context, missing))
     if ran.timed_out:
         hint = "set a longer `timeout` under [project] in its crewboard.toml, or a narrower `test` command"
         raise Pause(f"on the untouched code, {ran.problem}", hint)
-    if _ASKS_FOR_GREEN.search(context.request):
+    if _ASKS_TO_FIX_TESTS.search(context.request):
         return ran
     if ran.cause == "other step" and not ran.cases:
         text = (
@@ -135,7 +137,10 @@ def _outside_cause(context: TaskContext, ran: TestRun) -> tuple[str, list[str]]:
 
 
 def _is_outside(context: TaskContext, name: str) -> bool:
-    """A module is the project's own affair if its package is there, unless it is a file that a build generates."""
+    """Tell whether a missing module has to come from outside the project's source.
+
+    That holds if its package is not in the project, or if it is an ignored file that a build generates.
+    """
     base = context.current_run.base
     top = re.split(r"[./]", name)[0]
     homes = {
@@ -166,7 +171,7 @@ def _install_command(context: TaskContext, missing: list[str]) -> str:
     return template.replace("{name}", " ".join(map(shlex.quote, names))) if names and template else ""
 
 
-def _cure(context: TaskContext, missing: list[str]) -> str:
+def _setup_hint(context: TaskContext, missing: list[str]) -> str:
     project = context.current_run.project
     command = _install_command(context, missing) or context.project.setup
     if project.is_set_up or not command:

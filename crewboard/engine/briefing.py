@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     import jinja2
 
 CONVENTIONS = "AGENTS.md"
-# Shares of the model's window, in characters for each token of it; and the most that is worth paying for.
+# Each pair holds the characters allowed for each token of the model's window, and a cap on their total.
 _FILES_ROOM, _MOST_FILES = 1.2, 60_000
 _MAP_ROOM, _MOST_MAP = 0.3, 5_000
 _MOST_CHANGE, _MOST_HUNKS = 300_000, 40
@@ -40,14 +40,14 @@ class Briefing:
     shared: str
     brief: str
     complete: bool
-    """Every visible file is shown in it."""
+    """The brief shows every file that the task may see."""
 
 
 @dataclass(frozen=True)
 class _File:
     path: str
     text: str | None
-    """None if it cannot be shown."""
+    """It is None if the file cannot be shown."""
     remark: str = ""
 
     @property
@@ -56,7 +56,7 @@ class _File:
 
 
 def filled(context: TaskContext, text: str) -> str:
-    """`text` with its `{names}`: inputs, `request`, `item`, and `task.field` of the typed answers in context."""
+    """Fill in the text's `{names}`: inputs, `request`, `item`, and `task.field` of the typed answers in context."""
     answers = {name: output.data for name, output in context.outputs.items() if name != context.task}
     return fill(
         text,
@@ -139,7 +139,7 @@ def earlier_results(context: TaskContext) -> str:
 
 
 def _left_out(file: _File) -> _File:
-    """What does not fit is never cut short. Of a diff, each hunk's place is still told."""
+    """Replace the text of a file that is too long with a remark. For a diff, the remark lists the hunks' lines."""
     if file.remark != "changes":
         return replace(file, text=None, remark="too long to show: read it with a tool")
     hunks = re.findall(r"(?m)^@@ \S+ \+(\d+)", file.text or "")
@@ -167,7 +167,10 @@ def _template(name: str) -> "jinja2.Template":
 
 
 def _shown(context: TaskContext, output: Submission, path: str, *, numbered: bool) -> _File:
-    """A file of the user's is shown as its changes, unless the agent must send it back whole and it is short."""
+    """Prepare one file of a submission for the brief.
+
+    An existing file is shown as a diff if it is under review or long, and otherwise whole.
+    """
     if output.files[path] is None:
         return _File(path, None, "deleted")
     try:
@@ -218,7 +221,7 @@ def _claim(objection: Objection) -> str:
 
 
 def _rulings(context: TaskContext, causes: Sequence[Cause], *, full: bool) -> list[dict[str, Any]]:
-    """Rulings bind for the rest of the run, so both sides and their reviewer keep them in sight.
+    """List the earlier rulings that a brief repeats, because they bind both sides and their reviewer.
 
     A tiny model is told only of those on a review, as it bends its work to any failing test that it is shown.
     """

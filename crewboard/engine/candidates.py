@@ -43,14 +43,14 @@ class _Trial:
 
     @property
     def behaviour(self) -> tuple[str, ...]:
-        """Equal for drafts that fail the same tests in the same way."""
+        """This value is equal for drafts that fail the same tests in the same way."""
         return tuple(
             f"{case.id} {case.outcome} {case.message}" for each in self.own + self.others for case in each.tests
         )
 
 
 def choose(run: Run, work: Work, repair: Submission, current: Submission, tactics: Tactics) -> Submission:
-    """The repair, unless it fails and another draft does better."""
+    """Return the repair, unless it fails and another draft does better."""
     job = work.job
     if all(cause.is_advice for cause in work.causes):
         if all(map(passes, own_outcomes(run, job, repair))):
@@ -91,13 +91,13 @@ def choose(run: Run, work: Work, repair: Submission, current: Submission, tactic
 
 
 def _is_confirmed(cause: Cause) -> bool:
-    """Tell whether an arbiter has upheld it, or another task's check has found it without any one test."""
+    """Tell whether an arbiter has upheld the cause, or another task's check found it without naming a test."""
     message = cause.message
     return bool(cause.ruling) or (isinstance(message, Objection) and cause.is_failed_check and not message.subject)
 
 
 def _earlier_drafts(run: Run, job: Job, current: Submission) -> list[Submission]:
-    """Latest first, and none that was made from an earlier context, or without news that has come since."""
+    """List the job's drafts, latest first, that had the same context and the same news as the current one."""
     drafts = reversed(run.state.submissions[job.name])
     return [draft for draft in drafts if (draft.basis, draft.read) == (current.basis, current.read)]
 

@@ -1,4 +1,4 @@
-"""The runner: the only source of a check's result."""
+"""The runner runs checks. It is the only source of a check's result."""
 
 import math
 import re
@@ -22,7 +22,7 @@ from .run import Run
 from .state import content, failure_key
 
 TIMEOUT = 120
-# For each second that a check has needed. One test may take a quarter of it.
+# A short timeout allows this many seconds for each that a check has needed. One test may take a quarter of it.
 _SHORT_SECONDS = 8
 _OUTPUT_SHOWN = 1500
 _VOLATILE = re.compile(r"0x[0-9a-f]+|\d+\.\d+ ?m?s\b")
@@ -59,7 +59,10 @@ def perform(run: Run, action: RunCheck) -> list[Posted]:
 
 
 def _recorded_advice(run: Run, job: Job, check: Check) -> Outcome | None:
-    """Advice goes into prompts and may depend on the clock, so a replay takes it from the record."""
+    """In a replay, return an advisory check's recorded outcome.
+
+    Advice goes into prompts and may depend on the clock, so running the check again could change those prompts.
+    """
     results = run.recorded.all(CheckResult) if run.recorded and check.advisory else ()
     same = [each for each in results if (each.task, each.check) == (job.name, check.name)]
     for each in same[len(run.state.all_results.get((job.name, check.name), ())) :]:
@@ -93,7 +96,7 @@ def evaluate(
     sees = run.graph if final else closure(run.graph, [job.name, check.against or job.name])
     name = f"{job.name}/{check.name}"
     key, gate = (f"gate/{name}", run.state.newest_submission()) if final else (name, None)
-    most_seconds = _ample_seconds(run, job, check) if short_timeout else math.inf
+    most_seconds = _short_timeout_seconds(run, job, check) if short_timeout else math.inf
     context = TaskContext(
         run, job, sees, key=key, against=check.against, instead=instead, gate=gate, most_seconds=most_seconds
     )
@@ -117,7 +120,10 @@ def evaluate(
 
 
 def _unless_overruled(run: Run, job: Job, check: Check, outcome: Outcome) -> Outcome:
-    """A finding that was read off the source gives way to a ruling. One that rests on a test never does."""
+    """Return the outcome, or a pass if an arbiter has overruled its findings.
+
+    A finding that rests on a test never gives way to a ruling.
+    """
     if passes(outcome) or outcome.tests or not all(finding.contestable for finding in outcome.findings):
         return outcome
     key = failure_key(check.name, outcome.findings)
@@ -128,7 +134,7 @@ def _unless_overruled(run: Run, job: Job, check: Check, outcome: Outcome) -> Out
 
 
 def own_outcomes(run: Run, job: Job, draft: Submission, *, short_timeout: bool = False) -> Iterator[Outcome]:
-    """A draft's own checks, in order, up to the first that fails."""
+    """Yield the outcomes of a draft's own checks, in order, up to the first that fails."""
     for check in job.checks:
         if not check.against and not check.advisory:
             yield (outcome := evaluate(run, job, check, instead={job.name: draft}, short_timeout=short_timeout))
@@ -144,15 +150,15 @@ def try_own_checks(context: TaskContext) -> Outcome:
     return Outcome(findings, summary=f"{sum(map(passes, outcomes))} of the task's own checks pass")
 
 
-def _ample_seconds(run: Run, job: Job, check: Check) -> float:
-    """Unlimited, until the check has shown how long its tests take."""
+def _short_timeout_seconds(run: Run, job: Job, check: Check) -> float:
+    """Return a time limit for a check's tests from its earlier runs, or infinity if there were none."""
     results = [each for each in run.board.all(CheckResult) if (each.task, each.check) == (job.name, check.name)]
     needed = [
         each.seconds - sum(case.seconds for case in each.tests if case.outcome != "passed")
         for each in results
         if any(case.outcome in ("passed", "failed") for case in each.tests)
     ]
-    # In whole steps, so that one test run can stand for another.
+    # The limit is rounded up, because it is part of the key under which a test run is cached.
     return _SHORT_SECONDS * max(1, math.ceil(max(needed))) if needed else math.inf
 
 
@@ -188,8 +194,8 @@ def _review_test(context: TaskContext, key: str, timeout: float) -> Outcome:
         fails = has_failed(context.run(objection.command, timeout=timeout))
         return Outcome([finding] * fails, f"the reviewer's command {'fails' if fails else 'passes'}")
     ran = context.test([objection.subject], timeout=timeout)
-    red_before = set() if ran.selective else {case.id for case in context.baseline().failures}
-    passed = not ran.problem and all(case.id in red_before for case in ran.failures)
+    failed_before = set() if ran.selective else {case.id for case in context.baseline().failures}
+    passed = not ran.problem and all(case.id in failed_before for case in ran.failures)
     return Outcome([] if passed else [finding], ran.summary, ran.cases)
 
 

@@ -17,7 +17,10 @@ _RUNNER = "runner"
 
 
 class TaskCommands:
-    """`gate` is the number of the gate that these commands are for, if any. `most_seconds` limits any run of tests."""
+    """This class runs one task's commands and tests in the sandbox.
+
+    `gate` is the number of the gate that these commands are for, if any. `most_seconds` limits any run of tests.
+    """
 
     def __init__(
         self,
@@ -36,7 +39,7 @@ class TaskCommands:
     def run(self, command: str | Sequence[str], tree: Tree, timeout: float, whole_output: bool) -> Ran:
         reveal = self._run.board.masks.reveal
         words = reveal(command) if isinstance(command, str) else list(map(reveal, command))
-        sandbox = _fitted(self._sandbox(), is_final=self._gate is not None)
+        sandbox = _with_cache_mode(self._sandbox(), is_final=self._gate is not None)
         return self._masked(self._run.wait(sandbox.run(words, tree, timeout=timeout, whole_output=whole_output)))
 
     def test(
@@ -49,7 +52,7 @@ class TaskCommands:
         *,
         watch: bool = False,
     ) -> TestRun:
-        """Each experiment is made once. Only the gate repeats one, on the files that are to be delivered.
+        """Run tests, or reuse the result of an identical run. Only the gate repeats one, on the files to deliver.
 
         A change that the run was given cannot be revised, so the first run of its whole suite is made as the gate's.
         """
@@ -59,7 +62,7 @@ class TaskCommands:
         files, watch = digest(dict(tree.hashes)), watch and gate is None and not repetition
 
         def test() -> TestRun:
-            chosen = _fitted(sandbox, is_final=is_given or gate is not None)
+            chosen = _with_cache_mode(sandbox, is_final=is_given or gate is not None)
             watched = changed_lines(run.base, tree) if watch else None
             options: dict[str, Any] = {"command": command, "targets": targets, "timeout": timeout}
             ran = run.wait(run_tests(chosen, tree, **options, repetition=repetition, watched=watched))
@@ -70,7 +73,7 @@ class TaskCommands:
         return run.once(("test", id(sandbox), *experiment), lambda: run.test_runs.result(experiment, test))
 
     def shell(self, command: str, timeout: float, turn: str, *, before: bool = False) -> Ran:
-        is_anew = self._checkout is None and self._ran_before_a_stop(turn)
+        was_resumed = self._checkout is None and self._ran_before_a_stop(turn)
         if (sandbox := self._sandbox()) is not self._checked_out_in:  # A manifest may have gained a package.
             self.end_turn()
         if self._checkout is None:
@@ -88,7 +91,8 @@ class TaskCommands:
         kept = [path for path in effects.files if path in files.changes and submits]
         foreign = {path: why for path in kept if (why := files.refusal(path))}
         told = [
-            "The run was resumed in a new checkout. Your edits are there, but not ignored files or $HOME." * is_anew,
+            "The run was resumed in a new checkout. Your edits are there, but not ignored files or $HOME."
+            * was_resumed,
             _listed("Changed:", [f"{path}{'' if hashed else ' (removed)'}" for path, hashed in effects.files.items()]),
             _listed("Not yours, so undone when your turn ends:", list(foreign)),
             *list(foreign.values())[:1],
@@ -114,8 +118,8 @@ class TaskCommands:
         return replace(ran, output=masks.hide(ran.output))
 
 
-def _fitted(sandbox: Sandbox, *, is_final: bool) -> Sandbox:
-    """The gate trusts no compiler's cache."""
+def _with_cache_mode(sandbox: Sandbox, *, is_final: bool) -> Sandbox:
+    """Choose the sandbox's cache mode. A final run trusts no compiler's cache, and any other reuses it."""
     return replace(sandbox, verified=True) if is_final else replace(sandbox, warm=_RUNNER)
 
 

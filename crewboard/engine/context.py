@@ -24,7 +24,7 @@ _LATER = "Later, the user added this, which holds where it differs:"
 
 
 class TaskContext:
-    """Implements `crewboard.Context`. `key` sets this piece of work apart in the journal."""
+    """This class implements `crewboard.Context`. `key` sets this piece of work apart in the journal."""
 
     def __init__(
         self,

@@ -10,7 +10,7 @@ from .state import content
 
 @dataclass(frozen=True)
 class Cause:
-    """A reason to revise. With a `ruling`, or once conceded, it can no longer be contested."""
+    """A cause is a reason to revise. With a `ruling`, or once conceded, it can no longer be contested."""
 
     message: Objection | CheckResult | Answer
     ruling: Ruling | None = None

@@ -11,7 +11,10 @@ from .context import TaskContext
 
 
 def delegation_tool(manager: TaskContext, work: Callable[[str, str], str]) -> Tool:
-    """`work` takes a coworker's name and a brief, runs that agent's turn, and returns its answer."""
+    """Make the tool with which a manager delegates work.
+
+    `work` takes a coworker's name and a brief, runs that agent's turn, and returns its answer.
+    """
     agents = manager.current_run.crew.agents
     roles = {name: " ".join(filled(manager, agents[name].role).split()) for name in manager.job.task.coworkers}
 

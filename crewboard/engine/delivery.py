@@ -44,7 +44,7 @@ def rejection(run: Run, decision: Reject) -> Ended:
 
 
 def _ending(run: Run, drafts: Mapping[str, Submission], status: Status, reason: str, hint: str) -> Ended:
-    """`drafts` take the place of their jobs' current work."""
+    """Build the message that ends a run. `drafts` take the place of their jobs' current work."""
     agenda = run.agenda()
     outputs = {**run.outputs(run.graph), **drafts}
     changes = run.changes(outputs) | _unsubmitted(run) | (run.board.started.change or {})
@@ -106,7 +106,7 @@ def _some(names: Iterable[str]) -> str:
 
 
 def _unsubmitted(run: Run) -> dict[str, str | None]:
-    """What was written in a first turn that the stop cut short."""
+    """Return the files that were written in a first turn which the run's stop cut short."""
     turns = tuple(f"{name}/{run.state.turns[name] + 1}/" for name in run.graph if not run.state.current(name))
     calls = [call for call in run.board.all(ToolCall) if turns and call.key.startswith(turns)]
     owner = run.scopes().owner
@@ -130,8 +130,8 @@ def _best_version(run: Run, job: str) -> Submission:
         return made_from, [message.key in version.read for message in run.state.said]
 
     versions = run.state.submissions[job]
-    rivals = [each for each in versions if terms(each) == terms(versions[-1])]
-    return max(rivals, key=lambda version: (sum(scores[version.id].values()), version.id))
+    comparable = [each for each in versions if terms(each) == terms(versions[-1])]
+    return max(comparable, key=lambda version: (sum(scores[version.id].values()), version.id))
 
 
 def _standing_faults(run: Run, version: Submission) -> list[Objection | CheckResult]:

@@ -74,7 +74,7 @@ def hear(run: Run, action: Hear) -> list[Posted]:
 
 
 def send_plan_back(run: Run, action: Replan) -> list[Posted]:
-    """A part that cannot be finished is the runner's objection to the task that split the work."""
+    """Object to the task that split the work, because one of its parts cannot be finished."""
     planner = action.job.planner or ""
     plan = run.outputs([planner])[planner]
     claim = f"This part of the plan could not be built; make it simpler or clearer. {action.reason}"

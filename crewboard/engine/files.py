@@ -12,7 +12,10 @@ from .run import Run
 
 
 class TaskFiles:
-    """Text that leaves here has the project's tokens masked, and text that comes in has them put back."""
+    """This class holds the files that one task sees, and its changes to them.
+
+    Text that leaves here has the project's tokens masked, and text that comes in has them put back.
+    """
 
     def __init__(self, run: Run, task: str, outputs: Mapping[str, Submission]) -> None:
         self._run, self._task, self._masks = run, task, run.board.masks
@@ -22,7 +25,7 @@ class TaskFiles:
         self.changes: dict[str, str | None] = {}
         """Path to hash of all that differs from `beneath`. A shell command may add paths that are not the task's."""
         self._extra: dict[str, str] = {}
-        self._laid: tuple[dict[str, str | None], Tree] | None = None
+        self._cached_tree: tuple[dict[str, str | None], Tree] | None = None
         if own := outputs.get(task):
             whole = run.tree(outputs)
             self.changes.update({path: whole.hashes.get(path) for path in own.files})
@@ -30,9 +33,9 @@ class TaskFiles:
     @property
     def tree(self) -> Tree:
         # Laying over costs as much as the repository is large, and a search reads every file.
-        if self._laid is None or self._laid[0] != self.changes:
-            self._laid = dict(self.changes), self.beneath.overlay(self.changes | self._extra)
-        return self._laid[1]
+        if self._cached_tree is None or self._cached_tree[0] != self.changes:
+            self._cached_tree = dict(self.changes), self.beneath.overlay(self.changes | self._extra)
+        return self._cached_tree[1]
 
     def read(self, path: str, tree: Tree) -> str:
         path = self._located(path, tree)
@@ -109,7 +112,7 @@ class TaskFiles:
     def show(self, path: str, text: str) -> None:
         """Make visible a file that is no task's output."""
         self._extra[path] = self.beneath.store(path, self._masks.reveal(text))
-        self._laid = None
+        self._cached_tree = None
 
     def with_changes(self, changes: Changes | None, without: Collection[str] = ()) -> Tree:
         """Return the tree for an experiment. Another version of some code leaves the tests in its file as they are."""

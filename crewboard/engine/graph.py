@@ -18,7 +18,7 @@ _ITEM_FIELD = re.compile(r"\{item\.(\w+)}")
 
 @dataclass(frozen=True)
 class Job:
-    """A task, or one item's share of it. Its context, reviews and checks name jobs."""
+    """A job is a task, or one item's share of it. Its context, reviews and checks name jobs."""
 
     name: str
     task: Task
@@ -46,14 +46,14 @@ Graph = dict[str, Job]
 
 
 def values(crew: Crew, started: Started, state: State) -> dict[str, Any]:
-    """What a `when:` may read."""
+    """Return the values that a `when:` condition may read."""
     outputs = {name: state.current(name) for name in crew.tasks}
     answers = {name: out and (out.text if out.data is None else out.data) for name, out in outputs.items()}
     return {**crew.inputs, **started.inputs, "request": started.request, "repo": bool(started.repo), **answers}
 
 
 def expand(crew: Crew, started: Started, state: State) -> Graph:
-    """The jobs, each after those in its context."""
+    """Turn the crew's tasks into jobs, ordered so that each follows those in its context."""
     known = values(crew, started, state)
     items = {task.name: _items(task, known) for task in crew.tasks.values()}
     jobs = {}
@@ -77,7 +77,7 @@ def _alone(check: Check, jobs: Graph) -> Check:
 
 
 def closure(graph: Graph, names: Iterable[str]) -> list[str]:
-    """These jobs and all that they build on, less the skipped ones."""
+    """List the named jobs and all that they build on, without the skipped ones."""
     reached = set(names)
     for name in reversed(graph):
         if name in reached:
@@ -103,7 +103,7 @@ def backed_objections(state: State, job: str) -> list[Objection]:
 
 
 def placeholders(crew: Crew, started: Started, answers: Mapping[str, Any]) -> dict[str, str]:
-    """What `{names}` stand for: the inputs, `request`, `item`, and `name.field` for each of these answers."""
+    """Return what `{names}` stand for: the inputs, `request`, `item`, and `name.field` for each of these answers."""
     names = {**crew.inputs, **started.inputs, "request": started.request}
     for name, answer in answers.items():
         if isinstance(answer, Mapping):
@@ -116,7 +116,7 @@ def as_text(value: Any) -> str:
 
 
 def listed(answers: Mapping[str, Any], path: str) -> list[Any]:
-    """The list at a dotted path; empty if there is none."""
+    """Return the list at a dotted path, or an empty one if there is none."""
     found: Any = answers
     for part in path.split("."):
         found = found.get(part) if isinstance(found, Mapping) else None
@@ -124,7 +124,10 @@ def listed(answers: Mapping[str, Any], path: str) -> list[Any]:
 
 
 def _items(task: Task, known: Mapping[str, Any]) -> dict[str, Any]:
-    """Each item by the label that ends its job's name. A lone item needs no label, and no list is one None."""
+    """Map the label that ends each job's name to that job's item.
+
+    A lone item has an empty label. Without a list there is one such item, None.
+    """
     found = listed(known, task.for_each or "")
     if len(found) < 2:
         return {"": found[0] if found else None}
@@ -169,7 +172,7 @@ def _examines(task: Task) -> bool:
 
 
 def _needs(label: str, items: Mapping[str, Any]) -> list[str]:
-    """The earlier items that this one needs, directly or not. Later ones are left out, so there is no cycle."""
+    """List the earlier items that this one needs, directly or not. Later ones are left out, so there is no cycle."""
     labels = list(items)
     wanted = {label}
     for each in reversed(labels[: labels.index(label) + 1]):

@@ -71,7 +71,7 @@ def _judge(
 
 
 def _data_in(text: str, data: dict[str, Any] | None) -> dict[str, Any] | None:
-    """A guardrail may rewrite a typed answer's JSON."""
+    """Return a typed answer's data, read again from its text because a guardrail may have rewritten that."""
     with suppress(ValueError):
         if data is not None and isinstance(rewritten := json.loads(text), dict):
             return rewritten

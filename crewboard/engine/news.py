@@ -18,7 +18,7 @@ _SHORTEST_QUOTE = 16
 
 
 def news_for(context: TaskContext, *, is_blind: bool = False) -> dict[str, str]:
-    """Return, by key, all that bears on this context's work. The arbiter hears everything.
+    """Return, by key, the messages and answers that bear on this context's work. The arbiter hears everything.
 
     One that `is_blind` is shown no more of its own task's files than the context holds, as it is answering another.
     """

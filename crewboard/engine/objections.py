@@ -17,7 +17,7 @@ EXPERIMENT = "\nThe reviewer's "
 
 
 def from_findings(run: Run, job: Job, result: CheckResult) -> list[Posted]:
-    """The objections of a check, to be posted right after its result."""
+    """Turn a check's findings into objections, to be posted right after its result."""
     state, target = run.state, result.to or job.name
     if not result.passed and (not result.to or any(finding.own for finding in result.findings)):
         return []
@@ -55,7 +55,11 @@ def contest_of(result: CheckResult) -> Objection:
 
 
 def lodge(state: State, objections: Iterable[Objection]) -> list[Posted]:
-    """Objections that reply to the message posted just before them, each followed by its dispute if it has one."""
+    """Prepare objections to be posted as replies to the message just before them.
+
+    One that returns after a revision is followed by its dispute. One that was overruled is dropped, unless it comes
+    from a failed check.
+    """
     messages: list[Posted] = []
     for objection in objections:
         objection = objection.model_copy(update={"id": 0, "reply_to": -1 - len(messages)})
@@ -70,12 +74,12 @@ def lodge(state: State, objections: Iterable[Objection]) -> list[Posted]:
 
 
 def dispute(objection: Objection, cause: Literal["contested", "repeated", "undone"]) -> Dispute:
-    """An objection that is not yet posted must come right before its dispute."""
+    """Make the dispute about an objection. If that is not yet posted, it must come right before the dispute."""
     return Dispute(task=objection.to, to=objection.task, reply_to=objection.id or -1, cause=cause)
 
 
 def reopened_by(state: State, revision: Submission) -> list[Posted]:
-    """A revision that restores an older version brings back, as disputes, the objections that were conceded on it."""
+    """Reopen the objections that were conceded on an older version, if this revision restores that version."""
     *older, latest = state.submissions.get(revision.task) or [revision]
     if content(latest) == content(revision):
         return []
@@ -99,7 +103,7 @@ def reopened_by(state: State, revision: Submission) -> list[Posted]:
 
 
 def claim_key(state: State, target: str, claim: str) -> str:
-    """The key of an earlier objection that says the same in nearly the same words, or else a new one."""
+    """Return the key of an earlier objection that says the same in nearly the same words, or else a new one."""
     words = set(_WORDS.findall(claim.lower()))
     for earlier in state.objections.get(target, ()):
         theirs = set(_WORDS.findall(earlier.claim.partition(EXPERIMENT)[0].lower()))

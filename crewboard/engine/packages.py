@@ -1,4 +1,4 @@
-"""Third-party packages: a typed answer or a new project's manifest declares them, and they need the user's leave."""
+"""This module installs the packages that a typed answer or a manifest declares, once the user allows them."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -13,7 +13,7 @@ from .context import TaskContext
 from .new_project import PACKAGES, approved_on
 from .questions import put_question
 
-_AFRESH = "fresh set-up"
+_FRESH_SET_UP = "fresh set-up"
 """The topic of the notice that a new project's own set-up command has run."""
 _IN_THE_SANDBOX = "pytest"
 
@@ -23,12 +23,12 @@ def sandbox_for(context: TaskContext) -> Sandbox:
     run = context.current_run
     if not (wanted := _wanted(context)):
         return run.project.sandboxes.sandbox
-    if context.is_at_the_gate and any(each.topic == _AFRESH for each in run.board.all(Notice)):
+    if context.is_at_the_gate and any(each.topic == _FRESH_SET_UP for each in run.board.all(Notice)):
         return _set_up(context)[1]
     requirements = sorted(wanted.values())
 
     def install() -> Sandbox:
-        _get_leave(context, wanted, "" if context.project.is_repository else context.project.setup or "")
+        _require_approval(context, wanted, "" if context.project.is_repository else context.project.setup or "")
         environment = package_environment(requirements, _language(context))
         return run.project.sandboxes.sandbox.using(run.wait(environment))
 
@@ -37,7 +37,7 @@ def sandbox_for(context: TaskContext) -> Sandbox:
 
 def set_up(context: TaskContext) -> str:
     """Run a new project's set-up on its manifests alone, and return the command. One without packages needs none."""
-    if context.project.is_repository or not _has_a_plan(context):
+    if context.project.is_repository or not _spec_lists_packages(context):
         return ""
     # Unlike the sandbox, the project's user would get all that is written there.
     declared = dict(clean_requirement(each, _language(context)) for each in _declared(context, context.files.tree))
@@ -51,12 +51,12 @@ def _set_up(context: TaskContext) -> tuple[str, Sandbox]:
     command = context.project.setup or find_commands(tree).setup or ""
     if not command:
         raise Mistake("The project has packages, and no manifest from which a set-up could install them.")
-    _get_leave(context, _wanted(context), command)
+    _require_approval(context, _wanted(context), command)
 
     def install() -> Sandbox:
         text = f"Setting the project up afresh, unless cached: {command}"
         if all(each.text != text for each in run.board.all(Notice)):
-            run.board.post(Notice(topic=_AFRESH, text=text))
+            run.board.post(Notice(topic=_FRESH_SET_UP, text=text))
         try:
             return run.wait(run.project.set_up_afresh(tree, WITHOUT_SCRIPTS + command))
         except SetUpFailed as failure:
@@ -64,7 +64,7 @@ def _set_up(context: TaskContext) -> tuple[str, Sandbox]:
                 raise
             raise Mistake(f"In a fresh folder, {failure.message.replace(WITHOUT_SCRIPTS, '')}") from None
 
-    return command, run.once((_AFRESH, command, digest(dict(tree.hashes))), install)
+    return command, run.once((_FRESH_SET_UP, command, digest(dict(tree.hashes))), install)
 
 
 def _wanted(context: TaskContext) -> dict[str, str]:
@@ -80,11 +80,11 @@ def _wanted(context: TaskContext) -> dict[str, str]:
 
 
 def _declared(context: TaskContext, tree: Tree) -> list[str]:
-    is_new = _has_a_plan(context) and not context.project.is_repository
+    is_new = _spec_lists_packages(context) and not context.project.is_repository
     return declared_packages(tree, context.project.toolchain.installer) if is_new else []
 
 
-def _has_a_plan(context: TaskContext) -> bool:
+def _spec_lists_packages(context: TaskContext) -> bool:
     return "packages" in ((context.authority and context.authority.data) or {})
 
 
@@ -92,7 +92,7 @@ def _language(context: TaskContext) -> str:
     return context.stack.language or "python"
 
 
-def _get_leave(context: TaskContext, packages: Iterable[str], setup: str) -> None:
+def _require_approval(context: TaskContext, packages: Iterable[str], setup: str) -> None:
     """Ask about all that the crew does not list and the user has not allowed yet. Raises `Mistake` if they refuse."""
     run = context.current_run
     approved = approved_on(run.board, context.stack)

@@ -19,7 +19,10 @@ def approved_set_up(board: Board) -> str | None:
 
 
 class OpenProject:
-    """A command comes from the user's flag, or else the project's settings, or else its toolchain."""
+    """This class holds a project's commands, settings and sandboxes.
+
+    A command comes from the user's flag, or else the project's settings, or else its toolchain.
+    """
 
     def __init__(self, board: Board, base: Tree, sandbox: Sandbox) -> None:
         self._board, repo = board, board.started.repo
@@ -60,7 +63,7 @@ class OpenProject:
         return fresh.sandbox
 
     async def open(self) -> None:
-        """Use a set-up that needs no asking: one that the user typed or approved, or one that is in the cache."""
+        """Run the set-up if that needs no approval: the user typed or approved it, or it is in the cache."""
         declared = self.description.setup
         if command := approved_set_up(self._board):
             await self.set_up(command)

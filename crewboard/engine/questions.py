@@ -16,7 +16,10 @@ _TERMINAL = threading.Lock()
 
 
 def read_answer(question: Question, said: str) -> Answer:
-    """The user's words as an answer. Where there are choices, the first word picks one and the rest is the reason."""
+    """Turn the user's words into an answer.
+
+    an answer. Where there are choices, the first word picks one and the rest is the reason.
+    """
     choice, text = None, said.strip()
     if question.choices:
         first, _, text = text.partition(" ")
@@ -37,7 +40,7 @@ def read_answer(question: Question, said: str) -> Answer:
 def put_question(
     context: TaskContext, key: str, text: str, to: str, choices: tuple[str, ...], optional: bool = False
 ) -> Answer:
-    """Ask once: a resumed run finds the question, and its answer if there is one."""
+    """Post a question and return its answer. A resumed run reuses the question, and its answer if there is one."""
     run, board = context.current_run, context.current_run.board
     addressee = None if to == USER else _addressee(context, to)
     asked = {each.id: each for each in board.all(Question) if each.key == key}

@@ -15,10 +15,10 @@ _ASK_AGAIN = (
 )
 
 
-def with_its_cure(
+def rejection_with_hint(
     job: Job, reason: str, rounds: int | None, state: State, agent_limits: Mapping[str, Limits]
 ) -> Reject:
-    """Return a rejection with the cure for its own cause: more steps, more `rounds`, or only another try."""
+    """Return a rejection whose hint fits its cause: more steps, more `rounds`, or only another try."""
     cut = state.out_of_steps.get(job.name)
     cut = None if cut and rounds and cut.author != job.task.agent else cut
     agent = cut.author if cut else job.task.agent or ""

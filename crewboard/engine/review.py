@@ -31,14 +31,14 @@ class Review(BaseModel):
 
 
 def earlier_objections(context: TaskContext) -> list[Objection]:
-    """This reviewer's points so far, each once."""
+    """List this reviewer's earlier blocking objections, each once."""
     state = context.current_run.state
     raised = (each for name in context.job.reviews for each in state.objections.get(name, ()))
     return list({each.key: each for each in raised if each.task == context.task and each.blocking}.values())
 
 
 def verify(context: TaskContext, review: Review) -> None:
-    """A blocking objection may cite only what exists."""
+    """Raise `Mistake` if a review faults the work without an objection, or blocks it by citing what is not there."""
     if review.correct is False and not review.objections:
         raise Mistake("If it is not correct, say what is wrong in an objection.")
     shown = "\n".join([context.request, *(output.text for output in context.outputs.values())])
@@ -69,7 +69,7 @@ def objections_of(context: TaskContext, review: Review) -> list[Posted]:
         if each.objection not in fallen
     ]
     if review.correct is False and not any(each.blocking for each in standing):
-        standing, fallen = [_insisted_on(each) for each in tried], []
+        standing, fallen = [_as_blocking(each) for each in tried], []
     by_key = {each.key: each for each in sorted(standing, key=lambda each: each.blocking)}
     messages = lodge(context.current_run.state, [by_key[key] for key in dict.fromkeys(each.key for each in standing)])
     for objection in fallen:
@@ -100,8 +100,8 @@ def _tried(context: TaskContext, point: Point, target: str) -> Tried:
     return max(trials, key=lambda each: (each.fails, not each.passes), default=Tried(objection))
 
 
-def _insisted_on(tried: Tried) -> Objection:
-    """A review that calls the work incorrect approves nothing, so its points stand although nothing backs them."""
+def _as_blocking(tried: Tried) -> Objection:
+    """Make an objection block although nothing backs it, because the review calls the work incorrect."""
     claim = tried.objection.claim + f"{EXPERIMENT}experiment passes, yet it calls the work incorrect." * tried.passes
     return tried.objection.model_copy(update={"claim": claim, "blocking": True, "test": "", "command": ""})
 

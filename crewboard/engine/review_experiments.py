@@ -19,75 +19,77 @@ _OUTPUT_SHOWN = 1200
 @dataclass(frozen=True)
 class Tried:
     objection: Objection
-    """It now tells what the experiment showed, and holds the experiment if that ran."""
+    """The objection now tells what the experiment showed, and holds the experiment if that ran."""
     fails: bool = False
     passes: bool = False
     """Neither holds for an experiment that is broken, or that only prints something."""
 
 
 def try_test(context: TaskContext, objection: Objection, source: str) -> Tried:
-    bench = _bench(context, objection)
+    trial = _experiment_context(context, objection)
     if not (path := _test_path(context, f"review_{objection.key}")):
         return Tried(objection)
 
     def run(without: list[str]) -> tuple[TestRun, list[TestCase]]:
-        ran = bench.test([path], {path: source}, without=without, timeout=bench.project.timeout)
+        ran = trial.test([path], {path: source}, without=without, timeout=trial.project.timeout)
         if ran.selective:
             return ran, list(ran.cases)
         # The whole suite ran, and it may have passed the new file over.
-        known = {(case.id, case.outcome) for case in bench.test(without=without, timeout=bench.project.timeout).cases}
+        known = {(case.id, case.outcome) for case in trial.test(without=without, timeout=trial.project.timeout).cases}
         return ran, [case for case in ran.cases if (case.id, case.outcome) not in known]
 
     ran, cases = run([])
     if failed := [case for case in cases if case.outcome == "failed"]:
-        before = {case.id: case.outcome for case in run(list(bench.outputs))[1]} if _has_a_past(bench, ran) else {}
+        before = {case.id: case.outcome for case in run(list(trial.outputs))[1]} if _has_old_code(trial, ran) else {}
         broken = [case for case in failed if before.get(case.id) == "passed"]
-        shown = f"test fails: {(broken or failed)[0].message}" + _and_before(bool(broken), known=bool(before))
-        return Tried(_showing(objection, shown, test=source, subject=path, regression=bool(broken)), fails=True)
+        shown = f"test fails: {(broken or failed)[0].message}" + _old_code_note(bool(broken), known=bool(before))
+        return Tried(_with_result(objection, shown, test=source, subject=path, regression=bool(broken)), fails=True)
     if not ran.problem and {case.outcome for case in cases} - {"skipped"} == {"passed"}:
         return Tried(objection.model_copy(update={"test": source, "subject": path}), passes=True)
     cause = next((case.message for case in cases if case.has_failed), ran.problem or "the test command passes it over")
-    return Tried(_showing(objection, f"test could not be run: {cause[-_OUTPUT_SHOWN:]}"))
+    return Tried(_with_result(objection, f"test could not be run: {cause[-_OUTPUT_SHOWN:]}"))
 
 
 def try_command(context: TaskContext, objection: Objection, command: str) -> Tried:
-    bench = _bench(context, objection)
-    ran = bench.run(command, timeout=bench.project.timeout)
+    trial = _experiment_context(context, objection)
+    ran = trial.run(command, timeout=trial.project.timeout)
     if ran.exit_code in _CANNOT_RUN:
-        return Tried(_showing(objection, f"command `{command}` could not be run: {_tail(ran)}"))
+        return Tried(_with_result(objection, f"command `{command}` could not be run: {_tail(ran)}"))
     if not has_failed(ran) and (runs_tests(command) or not ran.output.strip()):
         return Tried(objection.model_copy(update={"command": command}), passes=True)
-    old = bench.run(command, without=list(bench.outputs), timeout=bench.project.timeout) if _has_a_past(bench) else None
+    old = (
+        trial.run(command, without=list(trial.outputs), timeout=trial.project.timeout) if _has_old_code(trial) else None
+    )
     if not has_failed(ran):
         before = f"\nBefore the change, it prints: {_tail(old)}" if old else ""
-        return Tried(_showing(objection, f"command `{command}` succeeds, and prints: {_tail(ran)}{before}"))
+        return Tried(_with_result(objection, f"command `{command}` succeeds, and prints: {_tail(ran)}{before}"))
     is_new = old is not None and not has_failed(old)
-    shown = f"command `{command}` fails: {_tail(ran)}" + _and_before(is_new, known=old is not None)
-    return Tried(_showing(objection, shown, command=command, regression=is_new), fails=True)
+    shown = f"command `{command}` fails: {_tail(ran)}" + _old_code_note(is_new, known=old is not None)
+    return Tried(_with_result(objection, shown, command=command, regression=is_new), fails=True)
 
 
 def has_failed(ran: Ran) -> bool:
     return bool(ran.exit_code or ran.timed_out)
 
 
-def _bench(context: TaskContext, objection: Objection) -> TaskContext:
-    """Nothing that the reviewer left in its shell is there."""
+def _experiment_context(context: TaskContext, objection: Objection) -> TaskContext:
+    """Return a fresh context for the work objected to, without anything that the reviewer left in its shell."""
     run = context.current_run
     return TaskContext(run, run.graph[objection.to], closure(run.graph, [objection.to]), key=f"{context.key}/test")
 
 
-def _has_a_past(bench: TaskContext, ran: TestRun | None = None) -> bool:
+def _has_old_code(trial: TaskContext, ran: TestRun | None = None) -> bool:
     """Tell whether there is old code, on which the experiment can be made without running the whole suite."""
-    return bool(bench.current_run.base) and (ran is None or ran.selective)
+    return bool(trial.current_run.base) and (ran is None or ran.selective)
 
 
-def _and_before(passed: bool, *, known: bool) -> str:
+def _old_code_note(passed: bool, *, known: bool) -> str:
     if passed:
         return "\nIt passes on the code before the change."
     return "\nIt does not pass on the code before the change either." * known
 
 
-def _showing(objection: Objection, shown: str, **fields: object) -> Objection:
+def _with_result(objection: Objection, shown: str, **fields: object) -> Objection:
     return objection.model_copy(update={"claim": objection.claim + EXPERIMENT + shown, **fields})
 
 

@@ -33,7 +33,7 @@ Ask = Callable[[Question], str]
 
 @dataclass(frozen=True)
 class Services:
-    """What a task's context calls on for work that needs contexts of its own. Each takes that context first."""
+    """A task's context calls these functions for work that needs further contexts. Each takes that context first."""
 
     sandbox: Callable[..., Sandbox]
     set_up: Callable[..., str]
@@ -156,7 +156,7 @@ class Run:
         return Scopes(writes, examiners, self.base, test, suppliers, supplied)
 
     def once(self, key: object, make: Callable[[], T]) -> T:
-        """What `make` returns, worked out once in this process."""
+        """Call `make` once for each key in this process, and return its cached result after that."""
         with self._lock:
             lock = self._locks.setdefault(key, threading.Lock())
         with lock:
@@ -166,7 +166,10 @@ class Run:
             return made
 
     def on_thread(self, function: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
-        """A daemon thread, not one of a pool: turns are many and long, and must not hold up an exit."""
+        """Run a function on a daemon thread.
+
+        A pool would not do: turns are many and long, and must not delay an exit.
+        """
         future: concurrent.futures.Future[T] = concurrent.futures.Future()
 
         def call() -> None:
@@ -182,7 +185,7 @@ class Run:
         return asyncio.wrap_future(future)
 
     def wait(self, coroutine: Coroutine[Any, Any, T]) -> T:
-        """From a worker thread: run a coroutine on the loop. Raises `Halt` once the run has stopped."""
+        """Run a coroutine on the loop and wait for it from a worker thread. Raises `Halt` once the run has stopped."""
 
         async def tracked() -> T:
             task = asyncio.current_task()

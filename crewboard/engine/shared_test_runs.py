@@ -13,7 +13,7 @@ from ..plugin import TestRun
 
 @dataclass(frozen=True)
 class SharedTestRuns:
-    """Without a folder nothing is shared, which is how every ordinary run goes."""
+    """This class caches test results in a folder. Ordinary runs have no folder, and share nothing."""
 
     folder: Path | None = None
 

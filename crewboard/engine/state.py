@@ -29,14 +29,17 @@ M = TypeVar("M", bound=Posted)
 
 
 def content(submission: Submission | None) -> str:
-    """Equal for two submissions of the same work. What an agent says about its files is no part of them."""
+    """Return a hash that is equal for two submissions of the same work, whatever the agent says about its files."""
     if submission is None:
         return ""
     return digest(submission.files, submission.data, "" if submission.files else submission.text)
 
 
 def is_news(question: Question, answer: Answer) -> bool:
-    """Tell whether others are told of it. An approval or a choice settles one action, and says nothing of the work."""
+    """Tell whether other agents are shown this answer.
+
+    An approval or a choice settles one action, and says nothing of the work.
+    """
     return bool(answer.text) and not question.choices
 
 
@@ -54,11 +57,11 @@ class State:
         self.results: dict[tuple[str, str], CheckResult] = {}
         self.all_results: dict[tuple[str, str], list[CheckResult]] = defaultdict(list)
         self.objections: dict[str, list[Objection]] = defaultdict(list)
-        """By the task objected to."""
+        """The objections are grouped by the task that they are against."""
         self.questions: dict[str, Question] = {}
         self.turns: dict[str, int] = defaultdict(int)
         self.restarts = 0
-        """A resume after a rejection, or after the environment was ruled at fault, asks afresh."""
+        """This counts the stops after which models are asked afresh: rejections, and faults of the environment."""
         self.restarted_at = 0
         self.said: list[UserMessage] = []
         """The user's messages that the runner has taken up."""
@@ -123,7 +126,10 @@ class State:
                     self._forget(self.disputed(ruling))
 
     def _forget(self, objection: Objection) -> None:
-        """The user may have mended the environment, so a check is run again, and any other dispute is heard again."""
+        """Drop a ruling against the environment, which the user may have mended.
+
+        The check then runs again, and any other dispute is heard again.
+        """
         del self._rulings[self._point(objection)]
         result = self.by_id.get(objection.reply_to or 0)
         if isinstance(result, CheckResult) and objection.source == "check":
@@ -148,11 +154,11 @@ class State:
         return message
 
     def reply(self, kind: type[M], to: Posted) -> M | None:
-        """The latest reply of this kind."""
+        """Return the latest reply of this kind to a message."""
         return next((reply for reply in reversed(self._replies.get(to.id, ())) if isinstance(reply, kind)), None)
 
     def answered(self, task: str, cause: Posted) -> bool:
-        """Whether the task has submitted a revision in answer to this message."""
+        """Tell whether the task has submitted a revision in answer to this message."""
         return (task, cause.id) in self._answered
 
     def answer_to(self, key: str) -> Answer | None:
@@ -162,11 +168,11 @@ class State:
         return self.get(Objection, self.get(Dispute, ruling.reply_to).reply_to)
 
     def ruling_on(self, objection: Objection) -> Ruling | None:
-        """The ruling that binds this point, whichever objection first raised it."""
+        """Return the ruling that binds this point, whichever objection first raised it."""
         return self._rulings.get(self._point(objection))
 
     def fell(self, objection: Objection) -> bool:
-        """Tell whether the test that it carried passed, or the result that it rested on was set aside."""
+        """Tell whether an objection is void, because its own test passed or its check result was set aside."""
         replies = self._replies.get(objection.id, ())
         falls = any(isinstance(reply, Evidence) and reply.data.get("falls") for reply in replies)
         return falls or objection.id in self._withdrawn
@@ -181,7 +187,10 @@ class State:
         return self._rulings.get((result.task, failure_key(result.check, result.findings), self._authority_now()))
 
     def _point(self, objection: Objection) -> tuple[str, str, str]:
-        """Under an amended authority, the same words raise a new point."""
+        """Return the key of the point that an objection raises.
+
+        Under an amended authority, the same words raise a new point.
+        """
         authority = self._authority_at.get(objection.id, self._authority_now())
         return objection.to, objection.key, authority
 

@@ -1,4 +1,4 @@
-"""How the engine sets a model its work. A tiny model has other tactics, and nothing else in the engine asks."""
+"""Tactics hold all that the engine does differently for a tiny model."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ SMALL_BATCH_GROWTH = 4
 
 @dataclass(frozen=True)
 class Tactics:
-    """The tactics for a capable model."""
+    """These are the tactics for a capable model."""
 
     dialect: Dialect = field(default_factory=Dialect)
     full_brief: bool = True
@@ -26,7 +26,7 @@ class Tactics:
     optional_tools: tuple[str, ...] = ("files",)
     """The groups of tools that the text dialect leaves unmentioned when the brief shows every file."""
     uses_a_shell: bool = True
-    """It is offered the shell of a task that has one, and may say that it is blocked."""
+    """The model is offered the shell of a task that has one, and may say that it is blocked."""
     trusts_its_tests: bool = True
     """A failing test is reason enough to replace sound work, even before an arbiter has upheld it."""
     repeats_itself: bool = False
@@ -76,7 +76,7 @@ class SmallTactics(Tactics):
     def attempt_numbers(self, count: int, batches: int, tokens_written: Callable[[int], int]) -> Iterator[int]:
         least, written = count * batches, 0
         for number in range(1, least * SMALL_BATCH_GROWTH + 1):
-            # One that was made as a witness is paid for.
+            # An attempt that was already made, as a witness, costs nothing more.
             if number > least and written >= batches * SMALL_BATCH_TOKENS and not tokens_written(number):
                 return
             yield number

@@ -23,8 +23,11 @@ _OFFERED_AS_NEEDED = (
 )
 
 
-def task_tools(context: TaskContext, *, afresh: bool) -> list[Tool]:
-    """Every schema is paid for in every call, so no tool is offered in vain."""
+def task_tools(context: TaskContext, *, is_attempt: bool) -> list[Tool]:
+    """Return the built-in tools that the job can use.
+
+    Every schema is paid for in every call, so no tool is offered in vain.
+    """
     job, run = context.job, context.current_run
     names = []
     if job.writes:
@@ -32,7 +35,7 @@ def task_tools(context: TaskContext, *, afresh: bool) -> list[Tool]:
         names += ["delete_file", "move_file"] * bool(run.base or context.files.changes)
         names += ["run_checks"] * any(not check.against for check in job.checks)
     tools = [*reading_tools(context), *(_library_tool("files", name) for name in names)]
-    if afresh:
+    if is_attempt:
         return tools
     if any(other.task.agent not in (None, job.task.agent) for other in run.graph.values()):
         # Worded alike for all, and ahead of the tools that differ: a prefix cache starts with the tools.
@@ -55,14 +58,20 @@ def reading_tools(context: TaskContext) -> list[Tool]:
 
 
 def _may_ask_user(context: TaskContext) -> bool:
-    """How the run began decides, because a turn that is resumed elsewhere must be offered the same tools."""
+    """Tell whether the agent gets the tool for asking the user.
+
+    How the run began decides, because a turn that is resumed elsewhere must be offered the same tools.
+    """
     run = context.current_run
-    is_at_hand = (run.recorded or run.board).all(Opened)[0].interactive
-    return context.job.task.may_ask_user and is_at_hand and not context.output() and tactics_for(context).full_brief
+    is_interactive = (run.recorded or run.board).all(Opened)[0].interactive
+    return context.job.task.may_ask_user and is_interactive and not context.output() and tactics_for(context).full_brief
 
 
 def shell_tool(context: TaskContext, *, judges: bool) -> Tool:
-    """Whoever judges a change to existing files can run each command on the code before it, too."""
+    """Return the shell tool.
+
+    Whoever judges a change to existing files can run each command on the code before it, too.
+    """
     if judges and context.current_run.base:
         return replace(_library_tool("commands", "compare_shell", timeout=SHELL_SECONDS), name="shell")
     return _library_tool("commands", "shell", timeout=SHELL_SECONDS)

@@ -40,12 +40,12 @@ class Lesson(BaseModel):
     lesson: str
 
 
-def do_job(context: TaskContext, causes: Sequence[Cause] = (), *, afresh: int = 0) -> Outcome:
-    """`afresh` is the number of a fresh attempt."""
+def do_job(context: TaskContext, causes: Sequence[Cause] = (), *, attempt_number: int = 0) -> Outcome:
+    """Run the agent's turn on its job. `attempt_number` is the number of a fresh attempt, or 0 for normal work."""
     run, task, tactics = context.current_run, context.job.task, tactics_for(context)
     agent = _agent(context, context.author)
-    if afresh or (tactics.repeats_itself and run.state.failures.get(context.task)):
-        temperature = _WIDER_TEMPERATURE if afresh > _FIRST_ATTEMPTS else ATTEMPT_TEMPERATURE
+    if attempt_number or (tactics.repeats_itself and run.state.failures.get(context.task)):
+        temperature = _WIDER_TEMPERATURE if attempt_number > _FIRST_ATTEMPTS else ATTEMPT_TEMPERATURE
         agent = agent.model_copy(update={"temperature": temperature})
     own_brief = tactics.own_brief(task)
     expected = expected_of(
@@ -62,45 +62,45 @@ def do_job(context: TaskContext, causes: Sequence[Cause] = (), *, afresh: int = 
     wanted = task.expected_output and f"Expected output: {task.expected_output}"
     text = filled(context, own_brief or f"{task.description.strip()}\n\n{wanted}").strip()
     if not own_brief:
-        text = f"{text}\n\n{_said_by_the_type(context, 'guidance') or ''}".strip()
+        text = f"{text}\n\n{_call_output_hook(context, 'guidance') or ''}".strip()
     if own_brief and text.count("```") % 2:
         # Such a brief may end in an open block, which is then how the reply begins.
         text, fence, opening = text.rpartition("```")
         if "\n" not in opening:
-            start, grammar = _said_by_the_type(context, "plain_start") or ("", "")
+            start, grammar = _call_output_hook(context, "plain_start") or ("", "")
             opening, expected = f"{opening}\n{start}", replace(expected, grammar=grammar)
         text, expected = text.strip(), replace(expected, opening=fence + opening)
     topic, reviews = context.request or text, bool(context.job.reviews)
     if reviews and task.shell and run.base and tactics.uses_a_shell:
         text += f"\n\nYou have {run.gateway.steps(agent)} replies at most, and each may hold several calls."
     extra = []
-    if not afresh:
+    if not attempt_number:
         # A tiny model bends its work to any ruling that it is shown, so it recalls only if its crew insists.
         recalls = tactics.full_brief or agent.memory is True
         known = run.resources.briefing(agent, context.task, topic, recalls=recalls)
         extra = [known, earlier_results(context), _lessons(context, agent, text, causes)]
     told = brief(context, text, causes, run.gateway.traits(agent.model).context_window, extra)
     # Whatever a named tool does outside the workspace is not to be done again off the record.
-    named = [] if afresh else named_tools(context, agent, task)
-    if task.shell and tactics.uses_a_shell and not afresh:
+    named = [] if attempt_number else named_tools(context, agent, task)
+    if task.shell and tactics.uses_a_shell and not attempt_number:
         named = [shell_tool(context, judges=reviews), *named]
-    if task.coworkers and not afresh:
-        named.append(delegation_tool(context, partial(_work_for, context)))
-    tools = configured([*task_tools(context, afresh=bool(afresh)), *named], agent)
-    if not afresh:
+    if task.coworkers and not attempt_number:
+        named.append(delegation_tool(context, partial(_run_coworker, context)))
+    tools = configured([*task_tools(context, is_attempt=bool(attempt_number)), *named], agent)
+    if not attempt_number:
         require_known_tools(context, tools, agent)
     needs_tools = bool(task.must_use or task.coworkers) or not told.complete
     explores = needs_tools or any(tool.traits.group not in tactics.optional_tools for tool in named)
-    if afresh and expected.opening and not explores:
+    if attempt_number and expected.opening and not explores:
         # Another attempt costs less than correcting this one.
         agent = agent.model_copy(update={"limits": agent.limits.model_copy(update={"steps": 1})})
     rest: dict[str, Any] = {
         "shared": told.shared,
         "explores": explores,
         "shows_every_file": told.complete and task.shell,
-        "is_attempt": bool(afresh),
+        "is_attempt": bool(attempt_number),
         # A revision builds on work that has used them.
-        "required_tools": () if afresh or context.output() else task.must_use,
+        "required_tools": () if attempt_number or context.output() else task.must_use,
     }
     outcome = _turn(context, agent, told.brief, expected, tools=tools, judges=reviews, **rest)
     if (
@@ -112,8 +112,8 @@ def do_job(context: TaskContext, causes: Sequence[Cause] = (), *, afresh: int = 
     return outcome
 
 
-def _said_by_the_type(context: TaskContext, method: str) -> Any:
-    """An output type may add to the brief, through a class method that takes the context."""
+def _call_output_hook(context: TaskContext, method: str) -> Any:
+    """Call a class method with which the output type adds to the brief. Return None if it has no such method."""
     said = getattr(output_type(context), method, None)
     return said(context) if callable(said) else None
 
@@ -162,13 +162,13 @@ def attempted_files(context: TaskContext, task: str, number: int) -> dict[str, s
 
 
 def attempt(run: Run, job: Job, number: int) -> Submission | None:
-    """The job done from its context alone. Nothing of it reaches the board but its calls."""
+    """Do the job afresh from its context alone, and return the draft. Only its calls reach the board."""
     key = _attempt_key(run, job, number)
 
     def make() -> Submission | None:
         context = TaskContext(run, job, job.context, key=key, author=job.task.agent or "", off_record=True)
         try:
-            return submission_of(context, do_job(context, afresh=number))
+            return submission_of(context, do_job(context, attempt_number=number))
         except Mistake:
             return None
 
@@ -191,7 +191,7 @@ def consult(
     context: TaskContext, prompt: str, answer: type[T], model: str | None, temperature: float | None, shell: bool
 ) -> T:
     name = context.author if context.author in context.current_run.crew.agents else context.job.task.agent or ARBITER
-    agent = _plain(_agent(context, name))
+    agent = _without_planning(_agent(context, name))
     chosen = {"model": model or agent.model, "temperature": agent.temperature if temperature is None else temperature}
     expected = Expected("typed", schema_of(answer), lambda data: fit(answer, data, context))
     key = f"{context.key}/ask-{digest(prompt, chosen, context.current_run.state.restarts)[:8]}"
@@ -214,11 +214,14 @@ def consult(
 
 
 def answer_colleague(asker: TaskContext, job: Job, question: Question) -> str:
-    """The answer draws only on what the asker may see too, so that tasks that are blind to each other stay so."""
+    """Have a job's agent answer another agent's question.
+
+    The answer draws only on what the asker may see too, so that tasks that are blind to each other stay so.
+    """
     run = asker.current_run
     sees = [name for name in (*job.context, job.name) if name in asker.outputs and name != asker.task]
     context = TaskContext(run, job, sees, key=question.key, author=job.task.agent or "")
-    agent = _plain(_agent(context, context.author))
+    agent = _without_planning(_agent(context, context.author))
     own = context.outputs.pop(job.name, None)
     shown = [f"{path}\n{context.read(path)}" for path in context.paths(job.name)] or [own.text if own else ""]
     text = f"Your task: {filled(context, job.task.description)}\n\n" + "\n\n".join(shown)
@@ -227,7 +230,7 @@ def answer_colleague(asker: TaskContext, job: Job, question: Question) -> str:
     return _turn(context, agent, told.brief, Expected("text"), is_blind=True, shared=told.shared).text
 
 
-def _work_for(manager: TaskContext, name: str, text: str) -> str:
+def _run_coworker(manager: TaskContext, name: str, text: str) -> str:
     """Run a coworker's turn on what its manager has handed it. It may read the manager's files, and writes none."""
     run, key = manager.current_run, f"{manager.key}/delegate-{digest(name, text)[:8]}"
     context = TaskContext(run, manager.job, (), key=key, author=name, instead=manager.outputs)
@@ -279,12 +282,12 @@ def _agent(context: TaskContext, name: str) -> Agent:
     return agent.model_copy(update={key: filled(context, getattr(agent, key)) for key in ("role", "goal", "backstory")})
 
 
-def _plain(agent: Agent) -> Agent:
+def _without_planning(agent: Agent) -> Agent:
     return agent.model_copy(update={"planning": "react", "reflect": False})
 
 
 def _lessons(context: TaskContext, agent: Agent, task: str, causes: Sequence[Cause]) -> str:
-    """An agent that reflects draws a lesson from each failed attempt, and keeps them all in sight."""
+    """Return a reflecting agent's lessons from its failed attempts, after asking it for one from the latest."""
     board = context.current_run.board
 
     def learned() -> dict[str, str]:

@@ -33,7 +33,10 @@ def decide(run: Run, busy: Collection[Action]) -> list[Decision]:
 
 
 def _has_begun(decision: Decision, run: Run) -> bool:
-    """Tell whether it is a turn that a stop cut short. To start it anew on other terms would lose what it paid for."""
+    """Tell whether a decision resumes a turn that a stop cut short.
+
+    To start it anew on other terms would lose what it paid for.
+    """
     if not isinstance(decision, Work):
         return False
     first_step = f"{decision.job.name}/{run.state.turns[decision.job.name] + 1}/1"

@@ -8,7 +8,9 @@ from .run import Run
 
 
 class BoardView:
-    """`sees` names the visible jobs, and `instead` stands in for some of their outputs.
+    """This class shows one task its part of the board.
+
+    `sees` names the visible jobs, and `instead` stands in for some of their outputs.
 
     Evidence is posted in reply to the message `about`, or not at all if the work is `off_record`.
     """

@@ -82,7 +82,10 @@ def _doing(work: Work, current: Submission | None) -> str:
 
 
 def _stand_for_given(context: TaskContext, work: Work) -> list[Posted]:
-    """The author of a given change is not there to concede, so the runner takes each objection to the arbiter."""
+    """Submit a part of the given change, or contest the objections to it.
+
+    The change's author is not there to concede, so the runner takes each objection to the arbiter.
+    """
     if work.causes:
         return _respond(context, work.causes, Outcome(stance="contest"))[0]
     basis = {name: output.id for name, output in context.outputs.items() if name in work.job.context}
@@ -90,13 +93,16 @@ def _stand_for_given(context: TaskContext, work: Work) -> list[Posted]:
 
 
 def _examined(run: Run, job: Job) -> list[str]:
-    """A tester writes blind at first. Once its tests have been run on the work, its checkout holds that work."""
+    """List the jobs that this job's checks have run against.
+
+    A tester writes blind at first. Once its tests have been run on the work, its checkout holds that work.
+    """
     results = run.state.results
     return [check.against for check in job.checks if check.against and (job.name, check.name) in results]
 
 
 def admissible(run: Run, messages: list[Posted]) -> list[Posted]:
-    """The messages, unless they submit files that cannot stand beside those that parallel work has just submitted."""
+    """Return the messages, or a failure if their files clash with those that parallel work has just submitted."""
     for draft in (each for each in messages if isinstance(each, Submission) and each.files):
         run.agenda()
         try:
@@ -115,7 +121,7 @@ def _compute(context: TaskContext) -> Outcome:
 
 
 def _respond(context: TaskContext, causes: tuple[Cause, ...], outcome: Outcome) -> tuple[list[Posted], set[int]]:
-    """A response to each objection that was open to one, and the ids of those contested. New work concedes."""
+    """Return a response to each open objection, and the ids of those contested. New work counts as a concession."""
     messages: list[Posted] = []
     contested = set()
     points = {number for number, cause in enumerate(causes, 1) if cause.contestable} & set(outcome.points)

@@ -29,7 +29,7 @@ SLOTS = Ref(name="slots", module="crewboard.library.tools.slots")
 
 
 class AgentResources:
-    """A run has one, which its threads share. With `project` None, long-term memory is off.
+    """This class holds the tools, servers, skills and memory of one run, for all its threads.
 
     With `recorded`, memories and the servers' tool lists come from that board: no server starts, nothing is learned.
     Raises `UsageError` if a server's variable is not set or a skill cannot be read.
@@ -51,7 +51,7 @@ class AgentResources:
         self._skills = {agent.skills: Skills(agent.skills) for agent in crew.agents.values()}
         used = {name for agent in crew.agents.values() for name in agent.mcp}
         self._servers = {
-            name: Server(name, settings if recorded else expand(name, settings, board.hide), _home(crew))
+            name: Server(name, settings if recorded else expand(name, settings, board.hide), _library_root(crew))
             for name, settings in crew.mcp_servers.items()
             if name in used
         }
@@ -71,7 +71,7 @@ class AgentResources:
         if knowledge := self._knowledge(agent):
             tools.append(self._once(f"search {id(knowledge)}", partial(_search_tool, knowledge)))
         for name in agent.mcp:
-            tools += self._once(f"mcp {name}", partial(self._served, name))
+            tools += self._once(f"mcp {name}", partial(self._server_tools, name))
         if project := self._crew.project:
             own = (*project.agent_tools.get(agent.name, ()), *project.task_tools.get(task.name if task else "", ()))
             tools += [project_tool(each, self.call_project) for each in own]
@@ -127,7 +127,7 @@ class AgentResources:
         except ProjectError as error:
             raise Pause(f"the crewAI project cannot be imported: {error}", "mend that, then `crew resume`") from error
 
-    def _served(self, name: str) -> list[Tool]:
+    def _server_tools(self, name: str) -> list[Tool]:
         # The recorded list keeps a resumed turn's prompts as they were, so its calls are not paid for again.
         notice = recorded_notice("mcp", name, self._board, self._recorded)
         if notice is None:
@@ -174,8 +174,8 @@ def _named(ref: Ref) -> Tool:
     return as_tool(resolve(ref), ref.options)
 
 
-def _home(crew: Crew) -> Path | None:
-    """Where servers start, so that a resume from another folder finds them: the root of the crew's library."""
+def _library_root(crew: Crew) -> Path | None:
+    """Return the root of the crew's library. Servers start there, so a resume from another folder finds them."""
     if crew.source is None:
         return None
     source = Path(crew.source)

@@ -32,7 +32,7 @@ class Expected:
     may_stand: bool = False
     """To submit without changing a file is an answer too."""
     opening: str = ""
-    """The start of a fenced block, which is put in a tiny model's mouth for it to continue."""
+    """A tiny model's reply is prefilled with this start of a fenced block."""
     may_contest: bool = False
 
 

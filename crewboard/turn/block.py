@@ -1,4 +1,4 @@
-"""One fenced block from a tiny model: its reply is begun for it, and ended where the block ends."""
+"""This module gets one fenced block from a tiny model, by prefilling its reply and stopping at the block's end."""
 
 import json
 import re
@@ -17,17 +17,20 @@ _BODY_TOKENS = 300
 _INDENTED_LINE = re.compile(r"[ \t]*\n\s*[ \t]\S")
 
 
-def ask_for_block(talk: Conversation, opening: str, grammar: str = "") -> Reply:
-    """The reply holds the whole block, whether the server continues `opening`, repeats it or ignores it."""
+def ask_for_block(conversation: Conversation, opening: str, grammar: str = "") -> Reply:
+    """Ask for one fenced block that begins with `opening`.
+
+    The reply holds the whole block, whether the server continues `opening`, repeats it or ignores it.
+    """
     if opening.endswith(('"""', "'''")):
-        room = talk.reply_limit
-        if not talk.calls:
-            talk.reply_limit = _BODY_TOKENS
+        room = conversation.reply_limit
+        if not conversation.calls:
+            conversation.reply_limit = _BODY_TOKENS
         # Closing quotes and the line's end are often one token, and a model that is handed half of one writes worse.
         start = opening.rstrip(string.punctuation + string.whitespace)
         quotes = opening.removeprefix(start)
         closing = rf'root ::= {json.dumps(quotes)} "\n" [^\x00]*'
-        reply = talk.send(stop=(_END_OF_BLOCK, *_END_OF_BODY), opening=start, grammar=closing)
+        reply = conversation.send(stop=(_END_OF_BLOCK, *_END_OF_BODY), opening=start, grammar=closing)
         rest = reply.text.removeprefix(start)
         if rest.count(opening[-3:]) % 2:
             rest = rest.partition(opening[-3:])[2]
@@ -35,10 +38,10 @@ def ask_for_block(talk: Conversation, opening: str, grammar: str = "") -> Reply:
             return _whole(replace(reply, text=rest), opening)
         # It did not go on from the docstring, so it is left to write the whole file.
         opening = opening[: opening.index("\n") + 1]
-        talk.reply_limit = max(room or 0, talk.reply_limit or 0) or None
+        conversation.reply_limit = max(room or 0, conversation.reply_limit or 0) or None
         if "def " in reply.text.removeprefix(start):
             return _whole(reply, opening)
-    return _whole(talk.send(stop=(_END_OF_BLOCK,), opening=opening, grammar=grammar), opening)
+    return _whole(conversation.send(stop=(_END_OF_BLOCK,), opening=opening, grammar=grammar), opening)
 
 
 def _whole(reply: Reply, opening: str) -> Reply:

@@ -50,10 +50,10 @@ class Conversation:
         """The keys of the news that the model has been told."""
         return tuple(key for reading in self._readings for key in reading.news)
 
-    def say(self, text: str) -> None:
+    def add_user_message(self, text: str) -> None:
         self.history.append({"role": "user", "content": text})
 
-    def hear(self, reply: Reply) -> None:
+    def add_reply(self, reply: Reply) -> None:
         """Keep a reply that called no tool."""
         text = reply.text.strip()
         whole = text and not reply.truncated and not reply.calls
@@ -65,7 +65,10 @@ class Conversation:
             self._malformed.add(result.text)
 
     def near_limit(self) -> bool:
-        """A step that is replayed gets the answer that it got then, which its key records."""
+        """Tell whether the budget is nearly spent.
+
+        A step that is replayed gets the answer that it got then, which its key records.
+        """
         boards = [board for board in (self._assignment.board, self._assignment.recorded) if board]
         for wrapping in (False, True):
             if any(board.has_step(self._key(wrapping)) for board in boards):
@@ -83,7 +86,10 @@ class Conversation:
         grammar: str = "",
         wrapping: bool = False,
     ) -> Reply:
-        """One model call. `aside` is said for it alone, `opening` begins the reply, and `grammar` binds the rest."""
+        """Make one model call, and compact the history if it does not fit.
+
+        `aside` is said for it alone, `opening` begins the reply, and `grammar` binds the rest.
+        """
         key, offered = self._key(wrapping), [_declared(tool) for tool in tools]
         readings = self._news()
         self.calls += 1
@@ -91,13 +97,15 @@ class Conversation:
         self._compact(window - count_tokens(json.dumps(offered)), force=False)
         self._readings += readings
         for reading in readings:
-            self.say(reading.text)
+            self.add_user_message(reading.text)
         for _ in range(_SHRINKS + 1):
             self._tell_of_limits(wrapping, aside)
             closing = [{"role": "user", "content": aside}] if aside else []
             closing += [{"role": "assistant", "content": opening}] * bool(opening)
             try:
-                reply = self._complete(key, self._on_the_wire(self.history + closing), offered, schema, stop, grammar)
+                reply = self._complete(
+                    key, self._outgoing_messages(self.history + closing), offered, schema, stop, grammar
+                )
             except Overflow as overflow:
                 window = min(window, overflow.window or window)
                 if not self._compact(window, force=True):
@@ -145,13 +153,13 @@ class Conversation:
         return [*readings, board.post(Read(author=author, task=assignment.task, key=key, news=(*fresh,), text=text))]
 
     def _tell_of_limits(self, wrapping: bool, aside: str) -> None:
-        """Say that a limit is near, or that it no longer is, unless that is the last that the history says of it."""
+        """Tell the model that a limit is near, or no longer is, unless the history already says so."""
         self._has_neared_a_limit |= wrapping
         if aside or not self._has_neared_a_limit:
             return
         said = [message["content"] for message in self.history if message.get("content") in (WRAP_UP, GO_ON)]
         if wrapping != (said[-1:] == [WRAP_UP]):
-            self.say(WRAP_UP if wrapping else GO_ON)
+            self.add_user_message(WRAP_UP if wrapping else GO_ON)
 
     def _key(self, wrapping: bool) -> str:
         return f"{self._assignment.key}/{self.calls + 1}{'!' * wrapping}"
@@ -183,8 +191,10 @@ class Conversation:
         self._fresh = reply.id > known
         return reply
 
-    def _on_the_wire(self, history: list[Chat]) -> list[Chat]:
-        """The text dialect has only plain messages, and many chat templates insist that the roles alternate.
+    def _outgoing_messages(self, history: list[Chat]) -> list[Chat]:
+        """Convert the history to the messages that are sent.
+
+        The text dialect has only plain messages, and many chat templates insist that the roles alternate.
 
         Where a prefix is cached, messages stay apart, because joining one to the last would change that one.
         """
@@ -227,14 +237,14 @@ class Conversation:
             self._compactions += 1
             self._toolbox.forget_repeats()
             if slots := self._toolbox.pinned():
-                self.say(slots)
+                self.add_user_message(slots)
             kept = [message.get("content") for message in shorter]
             for reading in (each for each in self._readings if each.text not in kept):
-                self.say(reading.text)
+                self.add_user_message(reading.text)
         return shorter is not None
 
     def _clip(self) -> None:
-        """The last resort: take the middle half out of the longest message."""
+        """Cut the middle half out of the longest message, as a last resort."""
         longest = max(range(len(self.history)), key=lambda index: len(self.history[index].get("content") or ""))
         text = self.history[longest]["content"]
         kept = len(text) // 4

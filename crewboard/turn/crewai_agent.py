@@ -169,7 +169,7 @@ def _arguments_type(schema: str) -> type[BaseModel]:
 
 
 def _as_keywords(arguments: dict[str, Any]) -> dict[str, Any]:
-    """crewAI passes the arguments to a method by keyword, so one named `self` cannot go with them."""
+    """Drop an argument named `self`, because crewAI passes the arguments to a method by keyword."""
     return {name: value for name, value in arguments.items() if name != "self"}
 
 
@@ -187,7 +187,7 @@ def _unmarked(text: str) -> str:
 
 @contextmanager
 def _hidden_from_crewai() -> Iterator[None]:
-    """crewAI swallows an exception, or reads its text and may retry for ever, so it is never shown one."""
+    """Wrap any exception in `Halt`, because crewAI would swallow it, or read its text and retry for ever."""
     try:
         yield
     except Exception as error:

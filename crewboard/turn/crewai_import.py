@@ -16,7 +16,7 @@ _IMPORTING = threading.Lock()
 
 
 def switch_off_telemetry() -> None:
-    """Call this before anything that may import crewAI, such as a user's tools."""
+    """Switch off crewAI's telemetry. Call this before anything that may import crewAI, such as a user's tools."""
     os.environ.update(
         CREWAI_DISABLE_TELEMETRY="true", CREWAI_TRACING_ENABLED="false", CREWAI_DISABLE_VERSION_CHECK="true"
     )
@@ -61,7 +61,10 @@ def _import_quietly() -> None:
 
 @contextmanager
 def _variables_set(**values: str) -> Iterator[None]:
-    """Restore only these variables afterwards, because other threads may set others meanwhile."""
+    """Set environment variables for a block.
+
+    Restore only these variables afterwards, because other threads may set others meanwhile.
+    """
     before = {name: os.environ.get(name) for name in values}
     os.environ.update(values)
     try:
@@ -76,7 +79,10 @@ def _variables_set(**values: str) -> Iterator[None]:
 
 @contextmanager
 def _without_collecting() -> Iterator[None]:
-    """The import makes little garbage, and the collector would take an eighth of its time to find that out."""
+    """Pause the garbage collector.
+
+    The import makes little garbage, and the collector would take an eighth of its time to find that out.
+    """
     enabled = gc.isenabled()
     gc.disable()
     try:

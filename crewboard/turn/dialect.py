@@ -32,10 +32,12 @@ class Dialect:
         return "\n".join(filter(None, lines))
 
     def send_as_text(
-        self, talk: Conversation, expected: Expected, tools: Sequence[Tool] | None, wrapping: bool
+        self, conversation: Conversation, expected: Expected, tools: Sequence[Tool] | None, wrapping: bool
     ) -> Reply:
         """Make one call without native tools. `tools` are those that the reply may ask for, if it may ask for any."""
-        return talk.send(schema=None if expected.may_contest else self._schema(expected, tools), wrapping=wrapping)
+        return conversation.send(
+            schema=None if expected.may_contest else self._schema(expected, tools), wrapping=wrapping
+        )
 
     def text_answer(self, text: str, found: dict[str, object]) -> str:
         return text.strip()
@@ -46,8 +48,8 @@ class Dialect:
         """Return the files that a reply's blocks stand for, and the blocks that have no place."""
         return named, unnamed
 
-    def prepare_retry(self, talk: Conversation, unusable: Reply) -> None:
-        talk.hear(replace(unusable, text="(cut off)") if unusable.truncated else unusable)
+    def prepare_retry(self, conversation: Conversation, unusable: Reply) -> None:
+        conversation.add_reply(replace(unusable, text="(cut off)") if unusable.truncated else unusable)
 
     def _schema(self, expected: Expected, tools: Sequence[Tool] | None) -> dict[str, Any] | None:
         schema = None if expected.from_plain or expected.kind == "files" else expected.schema
@@ -74,12 +76,12 @@ class SmallDialect(Dialect):
     asks_about_unwritten_blocks = False
 
     def send_as_text(
-        self, talk: Conversation, expected: Expected, tools: Sequence[Tool] | None, wrapping: bool
+        self, conversation: Conversation, expected: Expected, tools: Sequence[Tool] | None, wrapping: bool
     ) -> Reply:
         if (expected.default_path or expected.from_plain) and tools is None:
-            # It goes on to explain its code at length, which takes as long again.
-            return ask_for_block(talk, expected.opening, expected.grammar)
-        return super().send_as_text(talk, expected, tools, wrapping)
+            # A tiny model goes on to explain its code at length, which takes as long again.
+            return ask_for_block(conversation, expected.opening, expected.grammar)
+        return super().send_as_text(conversation, expected, tools, wrapping)
 
     def text_answer(self, text: str, found: dict[str, object]) -> str:
         return str(found["answer"]) if set(found) == {"answer"} else text.strip()
@@ -87,16 +89,19 @@ class SmallDialect(Dialect):
     def sort_blocks(
         self, named: dict[str, str], unnamed: list[str], default_path: str | None
     ) -> tuple[dict[str, str], list[str]]:
-        """It adds examples of use and gets names wrong, so its longest block is the one file that was asked for."""
+        """Take the longest block as the one file that was asked for.
+
+        A tiny model adds examples of use, and gets file names wrong.
+        """
         if not default_path:
             return named, unnamed
         offered = [*named.values(), *(block for block in unnamed if not json_object(block))]
         misnamed = default_path not in named and offered and len(named) < 2
         return {default_path: max(offered, key=len)} if misnamed else named, []
 
-    def prepare_retry(self, talk: Conversation, unusable: Reply) -> None:
-        # Shown its own bad reply, it repeats it.
-        talk.temperature = max(talk.temperature or 0, _RETRY_TEMPERATURE)
+    def prepare_retry(self, conversation: Conversation, unusable: Reply) -> None:
+        # A tiny model that is shown its own bad reply repeats it.
+        conversation.temperature = max(conversation.temperature or 0, _RETRY_TEMPERATURE)
 
     def _schema(self, expected: Expected, tools: Sequence[Tool] | None) -> dict[str, Any] | None:
         if expected.kind == "text" and tools is not None:

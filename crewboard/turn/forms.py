@@ -46,7 +46,7 @@ def catalogue(tools: Sequence[Tool]) -> str:
 
 
 def closing_tools(expected: Expected) -> list[Tool]:
-    """The calls that end a turn in the native dialect. The turn reads them itself; they are never run."""
+    """Return the tools that end a turn in the native dialect. The turn reads them itself; they are never run."""
 
     def closing(name: str, description: str, schema: dict[str, Any]) -> Tool:
         return Tool(name, description, schema, ToolTraits(), lambda *_: None)
@@ -63,7 +63,7 @@ def closing_tools(expected: Expected) -> list[Tool]:
 
 
 def call_or_answer(tools: Sequence[Tool], answer: dict[str, Any] | None) -> dict[str, Any]:
-    """The schema of a text-dialect reply that may be a tool call."""
+    """Return the schema of a text-dialect reply that may be a tool call."""
 
     def exactly(**properties: Any) -> dict[str, Any]:
         return {"type": "object", "properties": properties, "required": [*properties], "additionalProperties": False}
@@ -75,7 +75,7 @@ def call_or_answer(tools: Sequence[Tool], answer: dict[str, Any] | None) -> dict
 
 
 def sketch(schema: Any, root: dict[str, Any] | None = None, *, brief: bool = False, depth: int = 0) -> str:
-    """A JSON Schema as the outline of a value, in a fraction of the tokens. `brief` leaves out optional keys."""
+    """Write a JSON Schema as the outline of a value, in a fraction of the tokens. `brief` leaves out optional keys."""
     if not isinstance(schema, dict) or depth > 8:
         return "any"
     root = root or schema
@@ -103,7 +103,7 @@ def sketch(schema: Any, root: dict[str, Any] | None = None, *, brief: bool = Fal
 
 
 def required_only(schema: Any) -> Any:
-    """For a tiny model, which fills every key that it is offered, mostly with noise."""
+    """Remove a schema's optional keys, because a tiny model fills every key that it is offered, mostly with noise."""
     if isinstance(schema, list):
         return [required_only(part) for part in schema]
     if not isinstance(schema, dict):

@@ -82,7 +82,7 @@ class Invocation:
         self._require_live()
         found = getattr(self._context, name)
         if name in _WAITING:
-            return self._off_the_clock()(found)
+            return self._timeout_paused()(found)
         return self._writing()(found) if callable(found) and name not in _READING else found
 
     @contextmanager
@@ -92,7 +92,10 @@ class Invocation:
             yield
 
     def perform(self, tool: Tool, arguments: Arguments) -> str:
-        """The tool's result as text. Raises what the tool raises, and `Mistake` when its time is up."""
+        """Call the tool and return its result as text.
+
+        Raises what the tool raises, and `Mistake` when its time is up.
+        """
         # A risky call that failed half way may have had its effect.
         retries = tool.traits.retries if tool.traits.risk == "low" else 0
         for retry in range(retries):
@@ -117,7 +120,7 @@ class Invocation:
         return future.result()
 
     @contextmanager
-    def _off_the_clock(self) -> Iterator[None]:
+    def _timeout_paused(self) -> Iterator[None]:
         began = time.monotonic()
         with self._lock:
             self._waiting += 1

@@ -102,21 +102,24 @@ class Server:
 
 
 class _Connection:
-    """The SDK's contexts must be entered and left by one task, so a session lives on a loop of its own."""
+    """A connection runs one MCP session on an event loop of its own.
+
+    The SDK's contexts must be entered and left by one task.
+    """
 
     def __init__(self, settings: McpServer, folder: Path | None) -> None:
         self._settings, self._folder = settings, folder
         self._ready: Future[tuple[ClientSession, asyncio.AbstractEventLoop]] = Future()
         self._stop: Future[None] = Future()
-        self._last_words = ""
-        self._ended = in_background(self._live)
+        self._last_stderr_line = ""
+        self._ended = in_background(self._run_session)
 
     @property
     def alive(self) -> bool:
         return not (self._stop.done() or self._ended.done())
 
     def wait_until_ready(self) -> str:
-        """What went wrong, if anything."""
+        """Wait for the session to start. Return what went wrong, or an empty string."""
         either: list[Future[Any]] = [self._ready, self._ended]
         in_time = wait(either, START_TIMEOUT, FIRST_COMPLETED).done
         if self._ready.done():
@@ -156,9 +159,9 @@ class _Connection:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         said = str(error or "").partition("\n")[0]
-        return self._last_words or said or "it closed the connection"
+        return self._last_stderr_line or said or "it closed the connection"
 
-    def _live(self) -> None:
+    def _run_session(self) -> None:
         # The SDK logs a traceback for each stray line from a server, and with no handler that lands on the terminal.
         if not logging.getLogger("mcp").handlers:
             logging.getLogger("mcp").addHandler(logging.NullHandler())
@@ -167,16 +170,16 @@ class _Connection:
                 asyncio.run(self._serve(errors))
             finally:
                 errors.seek(max(0, os.fstat(errors.fileno()).st_size - 2000))
-                self._last_words = errors.read().strip().rpartition("\n")[2]
+                self._last_stderr_line = errors.read().strip().rpartition("\n")[2]
 
     async def _serve(self, errors: IO[str]) -> None:
         from mcp import ClientSession
 
         stopped: asyncio.Future[Any] = asyncio.wrap_future(self._stop)
-        patience = timedelta(seconds=CALL_TIMEOUT + 1)
+        read_timeout = timedelta(seconds=CALL_TIMEOUT + 1)
         async with AsyncExitStack() as stack:
             reading, writing, *_ = await self._streams(stack, errors)
-            session = await stack.enter_async_context(ClientSession(reading, writing, patience))
+            session = await stack.enter_async_context(ClientSession(reading, writing, read_timeout))
             greeting = asyncio.ensure_future(session.initialize())
             stack.callback(greeting.cancel)
             await asyncio.wait([greeting, stopped], return_when=asyncio.FIRST_COMPLETED)

@@ -40,7 +40,7 @@ class Pages:
     """Cuts long results, and keeps them whole for `read_more`."""
 
     def __init__(self, window: int | None) -> None:
-        """A page takes about an eighth of the `window`, which is the model's in tokens."""
+        """Size a page to about an eighth of `window`, the model's context window in tokens."""
         self._size = min(window // 2, LONGEST_PAGE) if window else LONGEST_PAGE
         self._results: list[tuple[str, bool]] = []
         self.reader = replace(as_tool(self.read_more), rerun=True)
@@ -83,7 +83,7 @@ class Repeats:
 
     def nudged(self, observations: Sequence[Observation], fingerprints: Sequence[str]) -> list[Observation]:
         """Add a nudge to each result that is seen for the second time. Raise `Stuck` at the third."""
-        # Twins in one step count once, because no nudge came between them.
+        # Identical calls in one step count once, because no nudge came between them.
         self._seen.update(set(fingerprints))
         told = []
         for observation, fingerprint in zip(observations, fingerprints, strict=True):

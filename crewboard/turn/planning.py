@@ -46,31 +46,31 @@ class Critique(BaseModel):
     problems: list[str]
 
 
-def make_plan(talk: Conversation, toolbox: Toolbox) -> None:
-    tools = f"Your tools:\n{catalogue(toolbox.offered())}\n" if talk.native else ""
-    if plan := _aside(talk, f"{tools}Do not start yet. First plan the work, in a few short steps.", Plan):
-        _adopt(talk, plan.steps)
+def make_plan(conversation: Conversation, toolbox: Toolbox) -> None:
+    tools = f"Your tools:\n{catalogue(toolbox.offered())}\n" if conversation.native else ""
+    if plan := _aside(conversation, f"{tools}Do not start yet. First plan the work, in a few short steps.", Plan):
+        _adopt(conversation, plan.steps)
 
 
-def check_plan(talk: Conversation) -> None:
+def check_plan(conversation: Conversation) -> None:
     question = "Pause. Given these results, does your plan still hold? If not, give the steps that remain."
-    if (check := _aside(talk, question, PlanCheck)) and not check.holds:
-        _adopt(talk, check.steps)
+    if (check := _aside(conversation, question, PlanCheck)) and not check.holds:
+        _adopt(conversation, check.steps)
 
 
 class Waves:
     """ReWOO: one plan of all the calls, run in waves by what each depends on, with no model call in between."""
 
-    def __init__(self, talk: Conversation, toolbox: Toolbox) -> None:
-        tools = f"Your tools:\n{catalogue(toolbox.offered())}\n" if talk.native else ""
+    def __init__(self, conversation: Conversation, toolbox: Toolbox) -> None:
+        tools = f"Your tools:\n{catalogue(toolbox.offered())}\n" if conversation.native else ""
         question = (
             f"{tools}Do not answer yet. List every tool call that you need; you will get all results at once. "
             "In an argument, #E1 stands for the result of the first call, #E2 for the second, and so on."
         )
-        plan = _aside(talk, question, PlannedCalls)
+        plan = _aside(conversation, question, PlannedCalls)
         self._planned = {f"E{n}": call for n, call in enumerate(plan.calls[:MOST_PLANNED_CALLS] if plan else (), 1)}
         self._results: dict[str, Observation] = {}
-        talk.notice("plan", "\n".join(map(self._line, self._planned)))
+        conversation.notice("plan", "\n".join(map(self._line, self._planned)))
 
     @property
     def step(self) -> str:
@@ -103,28 +103,28 @@ class Waves:
         return f"#{name} = {call.tool}({json.dumps(call.arguments, ensure_ascii=False)})"
 
 
-def critique(talk: Conversation) -> list[str]:
+def critique(conversation: Conversation) -> list[str]:
     question = "Before you hand this in, check it against the task. List its real faults, or none."
-    found = _aside(talk, question, Critique)
+    found = _aside(conversation, question, Critique)
     problems = found.problems if found else []
     nothing = "Found no fault in its own work" if found else "Gave no usable critique of its own work"
-    talk.notice("critique", "\n".join(problems) or nothing)
+    conversation.notice("critique", "\n".join(problems) or nothing)
     return problems
 
 
-def _aside(talk: Conversation, question: str, answer: type[T]) -> T | None:
-    """A typed question beside the work. Planning is an aid, so the turn goes on without an answer."""
+def _aside(conversation: Conversation, question: str, answer: type[T]) -> T | None:
+    """Ask a typed question outside the history. Planning is only an aid, so an unusable answer gives None."""
     schema = compact_schema(answer.model_json_schema())
-    reply = talk.ask_aside(f"{question}\nReply with one JSON object: {sketch(schema)}", schema)
+    reply = conversation.ask_aside(f"{question}\nReply with one JSON object: {sketch(schema)}", schema)
     with suppress(Mistake, ValidationError):
         return None if reply.truncated else answer.model_validate(parse_json(reply.text))
     return None
 
 
-def _adopt(talk: Conversation, steps: Sequence[str]) -> None:
+def _adopt(conversation: Conversation, steps: Sequence[str]) -> None:
     if listing := "\n".join(f"{number}. {step}" for number, step in enumerate(steps, 1)):
-        talk.notice("plan", listing)
-        talk.say(f"Your plan from here:\n{listing}\nCarry it out.")
+        conversation.notice("plan", listing)
+        conversation.add_user_message(f"Your plan from here:\n{listing}\nCarry it out.")
 
 
 def _needs(call: PlannedCall) -> set[str]:

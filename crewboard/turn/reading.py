@@ -29,7 +29,7 @@ class Blocks:
 
 
 def control(text: str, expected: Expected) -> dict[str, Any]:
-    """The reply as a JSON object, if it is a tool call, a response or a wrapped answer rather than work."""
+    """Return the reply as a JSON object, if it is a tool call, a response or a wrapped answer rather than work."""
     if not any(key in text for key in ("tool", "stance", "answer")):
         return {}
     files = parse_files(text if expected.kind == "files" else "")
@@ -54,7 +54,10 @@ def tool_call(found: dict[str, Any], expected: Expected) -> Calls:
 
 
 def response(found: dict[str, Any], expected: Expected, *, delivered: bool) -> Outcome | None:
-    """An answer to objections. New work concedes them, unless the ones contested are listed."""
+    """Read a reply's response to objections, if it has one.
+
+    New work concedes them, unless the ones contested are listed.
+    """
     stance = str(found.get("stance", "")).strip().lower()
     if not stance or "stance" in (expected.schema or {}).get("properties", {}):
         return None

@@ -80,12 +80,12 @@ def as_tool(obj: Any, options: Mapping[str, Any] = MappingProxyType({})) -> Tool
 
 
 def wire_name(name: str) -> str:
-    """A name that every provider takes."""
+    """Convert a tool's name to one that every provider accepts."""
     return re.sub(r"[^A-Za-z0-9_-]+", "_", name).strip("_")[:LONGEST_NAME] or "tool"
 
 
 def crewai_description(description: str) -> str:
-    """Some versions of crewAI put a tool's name and schema before its description."""
+    """Strip the tool's name and schema, which some versions of crewAI put before its description."""
     return description.rpartition("Tool Description: ")[2].strip()
 
 
@@ -104,7 +104,7 @@ def with_settings(tool: Tool, settings: ToolSettings | None) -> Tool:
 
 
 def compact_schema(schema: Any) -> Any:
-    """The same schema without what only costs tokens: titles, and null as the way to leave an argument out."""
+    """Return the schema without what only costs tokens: titles, and null as the way to leave an argument out."""
     if isinstance(schema, list):
         return [compact_schema(part) for part in schema]
     if not isinstance(schema, dict):
@@ -138,7 +138,10 @@ class _Signature:
 
 @functools.lru_cache(maxsize=256)
 def _signature_of(function: Callable[..., Any], bound: int) -> _Signature:
-    """Leave out the first `bound` parameters. Each turn makes tools of some methods, so this is done only once."""
+    """Inspect a function's parameters after the first `bound`, and build their schema.
+
+    Each turn makes tools of some methods, so the result is cached.
+    """
     hints = typing.get_type_hints(function, include_extras=True)
     parameters = [
         parameter

@@ -27,7 +27,7 @@ class Skill:
 
 
 class Skills:
-    """Raises `UsageError` for a SKILL.md that cannot be read."""
+    """This class holds an agent's skills. Raises `UsageError` for a SKILL.md that cannot be read."""
 
     def __init__(self, folders: Sequence[str]) -> None:
         self._skills = {skill.name: skill for folder in folders for skill in [_read_skill(Path(folder))]}

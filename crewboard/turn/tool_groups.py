@@ -8,23 +8,26 @@ from .signature import Tool, as_tool, wire_name
 
 MOST_AT_ONCE = 8
 MOST_WHEN_CACHED = 100
-"""To open a group loses a cached prefix, which costs more than its tools do. OpenAI takes 128 in all."""
+"""The limit is higher with a prefix cache, since opening a group loses the cached prefix.
+
+That costs more than the group's tools do. OpenAI takes 128 tools in all.
+"""
 ALWAYS_OFFERED = ("files", "board", "slots", "recall")
 UNGROUPED = "general"
 
 
 def by_name(tools: Sequence[Tool]) -> dict[str, Tool]:
-    """Tools of different groups that share a name, such as a server's `read_file` and ours, are all kept.
+    """Map the tools by name, and keep those of different groups that share one, such as `read_file`.
 
     A group that is always offered keeps the plain name, or else the first does. The others get their group's before it.
     """
-    keepers: dict[str, str] = {}
+    plain_name_groups: dict[str, str] = {}
     for tool in sorted(tools, key=lambda each: each.traits.group not in ALWAYS_OFFERED):
-        keepers.setdefault(tool.name, tool.traits.group)
+        plain_name_groups.setdefault(tool.name, tool.traits.group)
     named = {}
     for tool in tools:
         group = tool.traits.group
-        name = tool.name if keepers[tool.name] == group else wire_name(f"{group or UNGROUPED}_{tool.name}")
+        name = tool.name if plain_name_groups[tool.name] == group else wire_name(f"{group or UNGROUPED}_{tool.name}")
         named[name] = replace(tool, name=name)
     return named
 

@@ -46,7 +46,9 @@ class _Request:
 
 
 class Toolbox:
-    """`changes` is the turn's live map of path to hash, of all that differs from `beneath` (by default the base).
+    """A toolbox runs the tool calls of one turn.
+
+    `changes` is the turn's live map of path to hash, of all that differs from `beneath` (by default the base).
 
     With `window`, the model's in tokens, a result is cut to about an eighth of it. With `recorded`, every result
     comes from that board, and no tool runs. With `cached`, the model's provider caches a prompt's prefix.
@@ -73,7 +75,7 @@ class Toolbox:
         self._changes = Changes(changes, board.started.base if beneath is None else beneath)
         self._slots: dict[str, str] = {}
         self._repeats, self._pages = Repeats(agent), Pages(window)
-        given = by_name([self._holding_slots(tool) if tool.traits.group == "slots" else tool for tool in tools])
+        given = by_name([self._with_slots(tool) if tool.traits.group == "slots" else tool for tool in tools])
         self._groups = Groups(list(given.values()), MOST_WHEN_CACHED if cached else MOST_AT_ONCE)
         self._tools = {tool.name: tool for tool in (self._pages.reader, *self._groups.openers)} | given
         self._aliases = {alias: tool for tool in given.values() for alias in tool.traits.aliases}
@@ -85,7 +87,7 @@ class Toolbox:
 
     @property
     def tools(self) -> list[Tool]:
-        """All that can be called, offered now or not."""
+        """List every tool that can be called, whether or not it is offered now."""
         return list(self._tools.values())
 
     def offered(self) -> list[Tool]:
@@ -103,7 +105,7 @@ class Toolbox:
         return self._board.redact(f"Your slots:{lines}") if lines else ""
 
     def forget_repeats(self) -> None:
-        """Call this after a compaction: to ask again for a result that is gone from the prompt is no loop."""
+        """Forget earlier calls after a compaction, since asking again for a result that is gone is no loop."""
         self._repeats.forget()
 
     def queue(self, step: str, calls: Sequence[tuple[str, str]]) -> None:
@@ -111,7 +113,7 @@ class Toolbox:
         self._step = [self._request(step, calls, index) for index in range(len(calls))]
         for request in self._step:
             if request.fault or not request.tool:
-                request.done = self._settle(request)
+                request.done = self._run_or_replay(request)
         runnable = [request for request in self._step if not request.done]
         # Neighbours that are independent run together. Any other call sees all that came before it.
         runs = itertools.groupby(runnable, key=lambda request: request.tool and request.tool.is_independent)
@@ -132,14 +134,14 @@ class Toolbox:
             named = [request for request in self._open if request.entry.tool == name]
             request = next((each for each in named if fits(each.entry.arguments)), named[0])
             self._open.remove(request)
-        request.done = self._settle(request)
+        request.done = self._run_or_replay(request)
         return request.done
 
     def close_batch(self, reason_for: Callable[[str], str]) -> None:
         """Journal as failed each call that was not dispatched, as when a project's crewAI hook blocks it."""
         for request in self._open:
             request.fault = reason_for(request.entry.key) or "it was not run."
-            request.done = self._settle(request)
+            request.done = self._run_or_replay(request)
         self._open = []
 
     def observations(self) -> list[Observation]:
@@ -170,7 +172,7 @@ class Toolbox:
             fault = f"it may be called only {tool.most_calls} time(s) for one task. Do without it."
         return _Request(entry, tool, fault)
 
-    def _settle(self, request: _Request) -> ToolCall:
+    def _run_or_replay(self, request: _Request) -> ToolCall:
         entry, tool = request.entry, request.tool
         earlier = self._board.step(ToolCall, entry.key, entry.digest)
         if earlier is None or earlier.result is None:
@@ -240,7 +242,7 @@ class Toolbox:
         page = text if tool is self._pages.reader else self._pages.first(text, is_untrusted=tool.traits.untrusted)
         return Observation(done.tool, page, answer=text if tool.gives_the_answer else None)
 
-    def _holding_slots(self, tool: Tool) -> Tool:
+    def _with_slots(self, tool: Tool) -> Tool:
         return replace(
             tool, call=lambda arguments, context: tool.call(arguments | {"held": self._slots}, context), rerun=True
         )

@@ -42,7 +42,7 @@ def take_turn(assignment: Assignment, dialect: Dialect) -> Outcome:
         try:
             run_agent(assignment.agent, turn.brief(), turn, turn.toolbox)
         except ToolsRefused:
-            if not turn.talk.native:
+            if not turn.conversation.native:
                 raise
             assignment.changes.clear()
             assignment.changes.update(before)
@@ -55,7 +55,7 @@ def take_turn(assignment: Assignment, dialect: Dialect) -> Outcome:
             outcome = turn.criticised
         else:
             outcome = turn.outcome or turn.cut_short(turn.out_of_steps)
-        return replace(outcome, read=turn.talk.read)
+        return replace(outcome, read=turn.conversation.read)
 
 
 class _Turn:
@@ -77,7 +77,7 @@ class _Turn:
             recorded=assignment.recorded,
         )
         native = traits.tools and not self._expected.from_plain
-        self.talk = Conversation(assignment, self.toolbox, native=native, reply_limit=dialect.reply_limit)
+        self.conversation = Conversation(assignment, self.toolbox, native=native, reply_limit=dialect.reply_limit)
         self.steps = assignment.gateway.steps(agent)
         remedy = f"""CREW_AGENT_LIMITS='{{"{agent.name}": {{"steps": {more_steps(self.steps)}}}}}'"""
         self.out_of_steps = f"it reached its limit of {self.steps} steps (to raise it, set {remedy})"
@@ -92,13 +92,13 @@ class _Turn:
         self._mistakes = 0
         self._wrote = self._wrote_with_tools = False
         self._reflected = not agent.reflect
-        self._explores_at_once = agent.planning == "rewoo" and bool(assignment.tools) and self._has_steps_to_spare()
+        self._uses_rewoo = agent.planning == "rewoo" and bool(assignment.tools) and self._has_steps_to_spare()
         self._unchecked_steps = 0
         self._limit_reached = ""
 
     def brief(self) -> str:
         """Return the task, with how to hand in its answer."""
-        assignment, native = self._assignment, self.talk.native
+        assignment, native = self._assignment, self.conversation.native
         needless = "files" if assignment.shows_every_file and not native else None
         tools = [tool for tool in self.toolbox.offered() if tool.traits.group != needless]
         how = self._dialect.instructions(self._expected, tools, native=native, explores=assignment.explores)
@@ -106,24 +106,24 @@ class _Turn:
         return "\n\n".join(filter(None, [assignment.brief, required, how])).strip()
 
     def begin(self, persona: str, brief: str) -> None:
-        assignment, talk = self._assignment, self.talk
-        talk.history = [
+        assignment, conversation = self._assignment, self.conversation
+        conversation.history = [
             {"role": "system", "content": f"{assignment.shared}\n\n{persona}".strip()},
             {"role": "user", "content": brief},
         ]
-        if talk.native and assignment.tools:
-            talk.tools = self._native_tools()
+        if conversation.native and assignment.tools:
+            conversation.tools = self._native_tools()
         if assignment.agent.planning == "plan-and-execute" and self._has_steps_to_spare():
-            planning.make_plan(talk, self.toolbox)
-        elif self._explores_at_once:
-            self._next_wave(planning.Waves(talk, self.toolbox), ())
+            planning.make_plan(conversation, self.toolbox)
+        elif self._uses_rewoo:
+            self._next_wave(planning.Waves(conversation, self.toolbox), ())
 
     def advance(self) -> bool:
         while not self.toolbox.has_waiting_calls:
             if after_calls := self._after_calls:
                 self._after_calls = None
                 after_calls(self._observations())
-            elif self.outcome or self.talk.calls >= self.steps:
+            elif self.outcome or self.conversation.calls >= self.steps:
                 return False
             else:
                 reply = self._call_model()
@@ -134,7 +134,7 @@ class _Turn:
     def _dispatch(self, calls: reading.Calls, then: _AfterCalls, step: str = "") -> None:
         """Leave these calls for crewAI to run. `then` gets their results."""
         self._files_before = dict(self._assignment.own_files())
-        self.toolbox.queue(step or str(self.talk.calls), calls)
+        self.toolbox.queue(step or str(self.conversation.calls), calls)
         self._after_calls = then
 
     def _observations(self) -> list[Observation]:
@@ -152,17 +152,22 @@ class _Turn:
             self._dispatch(calls, partial(self._next_wave, waves), waves.step)
         else:
             self._wrote_with_tools = self._wrote
-            self.talk.say(waves.report())
+            self.conversation.add_user_message(waves.report())
 
     def _call_tools(self, message: dict[str, object], calls: list[tuple[str, str, str]], thought: str) -> None:
-        """Each call is an id, a name and JSON arguments. `submit` and `contest` are the answer, and are read last."""
-        self.talk.history.append(message)
-        self.talk.notice("thought", thought)
+        """Queue a reply's tool calls.
+
+        Each call is an id, a name and JSON arguments. `submit` and `contest` are the answer, and are read last.
+        """
+        self.conversation.history.append(message)
+        self.conversation.notice("thought", thought)
         ordinary = [(name, arguments) for _, name, arguments in calls if name not in self._closing]
         self._dispatch(ordinary, partial(self._after_tools, calls))
 
     def _after_tools(self, calls: list[tuple[str, str, str]], observations: Sequence[Observation]) -> None:
-        self._wrote_with_tools |= self._wrote and (self.talk.native or any(o.tool in _WRITERS for o in observations))
+        self._wrote_with_tools |= self._wrote and (
+            self.conversation.native or any(o.tool in _WRITERS for o in observations)
+        )
         failed = any(each.is_error for each in observations)
         results, ending = iter(observations), None
         # A contest that comes with a submission says more than the submission does.
@@ -178,17 +183,17 @@ class _Turn:
                     result = Observation(name, error_text(name, mistake), is_error=True)
             elif result.answer is not None and self._expected.kind == "text" and not self._unused:
                 ending = ending or Outcome(delivered=True, text=result.answer)
-            self.talk.observe(call_id, result)
+            self.conversation.observe(call_id, result)
         if ending:
             self._finish(ending)
         elif self._assignment.agent.planning == "plan-and-execute":
             self._unchecked_steps += 1
             if (failed or self._unchecked_steps >= planning.STEPS_BETWEEN_CHECKS) and self._has_steps_to_spare():
                 self._unchecked_steps = 0
-                planning.check_plan(self.talk)
+                planning.check_plan(self.conversation)
 
     def cut_short(self, reason: str) -> Outcome:
-        """Files that were written still go to the checks."""
+        """End the turn early. Files that were written still go to the checks; with no work, raise `Mistake`."""
         self._note_cut(reason)
         if self._unused:
             raise Mistake(f"{reason}, and it never called {', '.join(self._unused)}")
@@ -198,29 +203,29 @@ class _Turn:
 
     def _note_cut(self, reason: str) -> None:
         text, steps = f"The turn on {self._assignment.task} was cut short: {reason}", {"steps": self.steps}
-        self.talk.notice("turn", text, warning=True, **(steps if reason == self.out_of_steps else {}))
+        self.conversation.notice("turn", text, warning=True, **(steps if reason == self.out_of_steps else {}))
 
     def _has_steps_to_spare(self) -> bool:
-        return self.talk.calls + 1 < self.steps
+        return self.conversation.calls + 1 < self.steps
 
     def _call_model(self) -> Reply:
-        talk, expected = self.talk, self._expected
-        explores = bool(self._assignment.tools) and (talk.native or self._assignment.explores)
-        on_last_step = talk.calls > 0 and not self._has_steps_to_spare()
+        conversation, expected = self.conversation, self._expected
+        explores = bool(self._assignment.tools) and (conversation.native or self._assignment.explores)
+        on_last_step = conversation.calls > 0 and not self._has_steps_to_spare()
         self._limit_reached = ""
-        if wrapping := explores and (on_last_step or talk.near_limit()):
+        if wrapping := explores and (on_last_step or conversation.near_limit()):
             self._limit_reached = (
                 self.out_of_steps if on_last_step else "a limit on the budget was near, so it had to wrap up"
             )
-        if talk.native and explores:
-            talk.tools = self._native_tools()
-            return talk.send(talk.tools, wrapping=wrapping)
+        if conversation.native and explores:
+            conversation.tools = self._native_tools()
+            return conversation.send(conversation.tools, wrapping=wrapping)
         tools = [tool for tool in self._usable_tools() if tool.name in (*_WRITERS, *self._unused) or not wrapping]
-        return self._dialect.send_as_text(talk, expected, tools if explores else None, wrapping)
+        return self._dialect.send_as_text(conversation, expected, tools if explores else None, wrapping)
 
     def _usable_tools(self) -> list[Tool]:
         tools = [*self.toolbox.offered(), self.toolbox.reader]
-        return [tool for tool in tools if tool.name in (*_WRITERS, *self._unused) or not self._explores_at_once]
+        return [tool for tool in tools if tool.name in (*_WRITERS, *self._unused) or not self._uses_rewoo]
 
     def _native_tools(self) -> list[Tool]:
         return [*self._usable_tools(), *forms.closing_tools(self._expected)]
@@ -231,10 +236,10 @@ class _Turn:
         if reply.truncated and not (reply.text and (expected.from_plain or expected.grammar)):
             raise Mistake(_why_unfinished(reply))
         found = {} if reply.calls else reading.control(reply.text, expected)
-        if reply.calls and self.talk.native:
+        if reply.calls and self.conversation.native:
             self._call_tools(reply.message, [(call.id, call.name, call.arguments) for call in reply.calls], reply.text)
         elif calls := [(call.name, call.arguments) for call in reply.calls] or self._written_calls(reply.text, found):
-            pending = [(f"call_{self.talk.calls}_{index}", *call) for index, call in enumerate(calls)]
+            pending = [(f"call_{self.conversation.calls}_{index}", *call) for index, call in enumerate(calls)]
             declared = [{"id": i, "type": "function", "function": {"name": n, "arguments": a}} for i, n, a in pending]
             # The text stays beside the calls, because a template that cannot read calls may not write them either.
             message = rewritten(reply.message, content=reply.text, tool_calls=declared)
@@ -268,7 +273,7 @@ class _Turn:
         return Outcome(delivered=True, text=self._dialect.text_answer(text, found))
 
     def _close_in_text(self, text: str) -> Outcome:
-        """Once files have been written with tools, a block is only a quotation."""
+        """End a turn whose files were written with tools. A fenced block in this reply is only a quotation."""
         blocks = reading.blocks(text, self._expected, self._assignment.context, self._dialect)
         return self._submitted(blocks.data or json_object(text))
 
@@ -287,7 +292,10 @@ class _Turn:
     def _after_blocks(
         self, reply: Reply, unused: list[str], was_asked: bool, observations: Sequence[Observation]
     ) -> None:
-        """What could be written is kept. The rest is asked about once, and after that left to the checks."""
+        """End the turn once a reply's blocks are written.
+
+        Those that failed are asked about once, and after that left to the checks.
+        """
         faults = [*(each.text for each in observations if each.is_error), *unused]
         with self._asking_again(reply):
             if not self._wrote and (faults or not self._expected.may_stand):
@@ -300,7 +308,7 @@ class _Turn:
 
     def _end_with(self, reply: Reply, outcome: Outcome) -> None:
         self._complete(outcome)
-        self.talk.hear(reply)
+        self.conversation.add_reply(reply)
         self._finish(outcome)
 
     def _complete(self, outcome: Outcome) -> Outcome:
@@ -331,11 +339,11 @@ class _Turn:
         return self._submitted(given)
 
     def _finish(self, outcome: Outcome) -> None:
-        if outcome.delivered and not self._reflected and self.talk.calls + 2 <= self.steps:
+        if outcome.delivered and not self._reflected and self.conversation.calls + 2 <= self.steps:
             self._reflected = True
-            if problems := planning.critique(self.talk):
+            if problems := planning.critique(self.conversation):
                 self.criticised, self._wrote_with_tools = outcome, False
-                self.talk.say(
+                self.conversation.add_user_message(
                     "You found these faults. Mend them, and hand the work in again.\n- " + "\n- ".join(problems)
                 )
                 return
@@ -345,7 +353,7 @@ class _Turn:
 
     def _count(self, mistake: Mistake, *, free: bool = False) -> None:
         self._mistakes += not free
-        self.talk.notice("retry", str(mistake))
+        self.conversation.notice("retry", str(mistake))
         if self._mistakes >= TRIES:
             raise mistake
 
@@ -356,8 +364,8 @@ class _Turn:
             yield
         except Mistake as mistake:
             self._count(mistake)
-            self._dialect.prepare_retry(self.talk, reply)
-            self.talk.say(str(mistake))
+            self._dialect.prepare_retry(self.conversation, reply)
+            self.conversation.add_user_message(str(mistake))
 
 
 def _why_unfinished(reply: Reply) -> str:

@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from crewboard.api.batch import FALSE_STARTS, BatchInterrupted, batch_async
-from crewboard.api.batch_input import BatchLine, read_orders
+from crewboard.api.batch_input import BatchLine, read_batch
 from crewboard.errors import CrewError, UsageError
 from crewboard.testing import Fault, ScriptedEndpoint
 
@@ -168,7 +168,7 @@ def test_one_batch_does_not_run_twice_at_once(start):
 
 def test_a_file_holds_requests_or_json():
     text = 'plain\r\n\n{name} is a placeholder\n{"request": "a\u2028b", "inputs": {"n": 1}, "topic": "x", "seed": 2}\n'
-    assert read_orders(text) == [
+    assert read_batch(text) == [
         BatchLine("plain", line=1),
         BatchLine("{name} is a placeholder", line=3),
         BatchLine("a\u2028b", {"n": "1", "topic": "x"}, 2, line=4),
@@ -180,7 +180,7 @@ def test_a_file_holds_requests_or_json():
 )
 def test_a_bad_line_is_refused_by_its_number(line):
     with pytest.raises(UsageError, match=r"^line 2: "):
-        read_orders(f'"fine"\n{line}\n', "a.jsonl")
+        read_batch(f'"fine"\n{line}\n', "a.jsonl")
 
 
 @pytest.mark.parametrize(
@@ -200,14 +200,14 @@ def test_a_bad_line_is_refused_by_its_number(line):
     ],
 )
 def test_brackets_headers_and_comments_are_no_requests(name, text, expected):
-    assert [(order.request, order.line) for order in read_orders(text, name)] == expected
+    assert [(each.request, each.line) for each in read_batch(text, name)] == expected
 
 
 @pytest.mark.parametrize("separator", ",;\t")
 @pytest.mark.parametrize("name", ["a.csv", "-"])
 def test_a_tables_other_columns_are_inputs_and_the_seed(name, separator):
     text = "topic,request,seed,\ntides,explain,2,\n,,,\n,list\n".replace(",", separator)
-    assert read_orders(text, name) == [BatchLine("explain", {"topic": "tides"}, 2, line=2), BatchLine("list", line=4)]
+    assert read_batch(text, name) == [BatchLine("explain", {"topic": "tides"}, 2, line=2), BatchLine("list", line=4)]
 
 
 @pytest.mark.parametrize(
@@ -224,7 +224,7 @@ def test_a_tables_other_columns_are_inputs_and_the_seed(name, separator):
 )
 def test_a_file_that_could_be_meant_in_two_ways_is_refused(name, text, words):
     with pytest.raises(UsageError, match=words):
-        read_orders(text, name)
+        read_batch(text, name)
 
 
 def test_a_missing_input_refuses_the_batch_before_any_run(batch, tmp_path):

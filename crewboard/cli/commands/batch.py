@@ -118,7 +118,7 @@ def _watch(start: Callable[["BatchProgress"], Awaitable["BatchResult"]], runs: i
 
 
 def _read(file: str) -> list["BatchLine"]:
-    from ...api.batch_input import read_orders
+    from ...api.batch_input import read_batch
 
     text = read_text(None if file == "-" else file, "FILE has a request on each line")
-    return read_orders(text, file)
+    return read_batch(text, file)

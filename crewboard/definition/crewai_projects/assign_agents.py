@@ -17,7 +17,7 @@ _TRADES = (
 
 
 def assign_agents(tasks: Mapping[str, Table], agents: Mapping[str, Table]) -> dict[str, str]:
-    """An agent for each task that names none."""
+    """Choose an agent for each task that names none."""
     idle = [name for name, task in tasks.items() if not task.get("agent")]
     if not agents:
         return {}
@@ -41,12 +41,15 @@ def assign_agents(tasks: Mapping[str, Table], agents: Mapping[str, Table]) -> di
 
 
 def _weights(name: str, title: object, text: object) -> Counter[str]:
-    """A word in a name says more than one in a sentence."""
+    """Weigh the word stems of an agent or a task. A word in a name says more than one in a sentence."""
     return Counter(dict.fromkeys(_stems(text), 1) | dict.fromkeys(_stems(title) | _stems(name), 4))
 
 
 def _stems(text: object) -> set[str]:
-    """Four letters make `writer` meet `writing`; Chinese has no spaces, so each pair of characters counts."""
+    """Return the first four letters of each word, so that `writer` matches `writing`.
+
+    Chinese has no spaces, so each pair of characters counts as a word.
+    """
     lowered = re.sub(r"\{[^{}]*\}", "", str(text or "")).lower()
     words = [*re.findall(r"[a-zà-ÿа-я]{4,}", lowered), *re.findall(r"(?=([\u4e00-\u9fff]{2}))", lowered)]
     return {word[:4] for word in words} - _FILLER

@@ -93,7 +93,7 @@ class _Converter:
         return self.reader.crew(crew, agents, tasks)
 
     def _name_all(self, kind: str, essential: str) -> dict[str, Text]:
-        """Know each by its key in the YAML, as when the project is only read, or else by its name in the code."""
+        """Name each agent or task by its YAML key, as when the project is only read, or else as its code does."""
         written, names = self._written[kind], dict[str, Text]()
         for entry in self._described[f"{kind}s"]:
             text = str(entry["settings"].get(essential, "")).strip()

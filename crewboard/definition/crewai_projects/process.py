@@ -47,7 +47,10 @@ def process_for(importing: Importing) -> "ProjectProcess":
 
 
 class ProjectProcess:
-    """It starts at its first use, and again after it has died. It ends with this process at the latest."""
+    """This class manages the child process that runs a crewAI project's code.
+
+    The child starts at its first use, and again after it has died. It ends with this process at the latest.
+    """
 
     def __init__(self, importing: Importing) -> None:
         self._importing = importing

@@ -91,7 +91,10 @@ class ProjectReader:
         return entries
 
     def wired(self, agents: Table, tasks: Table, wiring: Wiring) -> tuple[Table, Table]:
-        """The YAML's entries under the code's arguments. The code knows them by method, and we by YAML key."""
+        """Override the YAML's entries with the code's arguments.
+
+        under the code's arguments. The code knows them by method, and we by YAML key.
+        """
         names: dict[str, dict[str, str]] = {"agent": {}, "task": {}}
         built = {"agent": Table(agents.place), "task": Table(tasks.place)}
         for kind, written, coded in (("agent", agents, wiring.agents), ("task", tasks, wiring.tasks)):
@@ -138,7 +141,7 @@ class ProjectReader:
         return crew
 
     def understood(self, entry: Table, kind: Kind, subject: str) -> Table:
-        """crewAI passes over keys that it does not know, so here they are named and are no mistake."""
+        """Translate an entry to our keys. crewAI ignores keys that it does not know, so those get only a notice."""
         ours, known = in_our_keys(entry, kind, subject, self.diagnostics), forms.keys(_FORMS[kind])
         for key, value in list(ours.items()):
             in_code = isinstance(value, Table) and "python" in value
@@ -152,7 +155,7 @@ class ProjectReader:
         return ours
 
     def tool(self, written: Any, subject: str) -> Any:
-        """One of ours, or one that the YAML or JSON names and that can be loaded. Otherwise None, with a notice."""
+        """Return a built-in tool, or a loadable one that the YAML or JSON names. Otherwise give a notice and None."""
         if isinstance(written, Table) and "use" in written:
             return written
         name = str(written.get("python", "") if isinstance(written, Table) else written).strip()
@@ -183,7 +186,10 @@ class ProjectReader:
         return name if symbol and symbol.serves_as("tool") else None
 
     def share_out_files(self, tasks: Table) -> None:
-        """In crewAI the last task to write a file wins, and a leading slash is dropped."""
+        """Give each `output_file` one owner.
+
+        In crewAI the last task to write a file wins, and a leading slash is dropped.
+        """
         owners: dict[str, str] = {}
         for name, task in reversed(tasks.items()):
             if isinstance(written := task.get("output_file"), Text):

@@ -21,13 +21,13 @@ class Wiring:
     agents: dict[str, Table] = field(default_factory=dict)
     """The keyword arguments of each `Agent(...)` by its name in the code, with its YAML key under `config`."""
     tasks: dict[str, Table] = field(default_factory=dict)
-    """Likewise, in the order that they run."""
+    """The keyword arguments of each `Task(...)` are kept in the same way, in the order that they run."""
     settings: list[str] = field(default_factory=list)
     """What else `Crew(...)` is given, and the hooks around it."""
 
 
 def read_wiring(folder: Path, agents: Collection[str], tasks: Collection[str], diagnostics: Diagnostics) -> Wiring:
-    """From crew.py or, failing that, the first file in the folder that makes a task. The collections are YAML keys."""
+    """Read the wiring from crew.py or else the first file that makes a task. `agents` and `tasks` are YAML keys."""
     for path in sorted(folder.glob("*.py"), key=lambda path: (path.name != "crew.py", path.name)):
         if b"Task" not in path.read_bytes().replace(b"\0", b""):
             continue
@@ -42,14 +42,14 @@ def read_wiring(folder: Path, agents: Collection[str], tasks: Collection[str], d
 
 
 def _callee(node: ast.expr) -> str:
-    """The last name in `self.writer()`, `writer` or `tools.Search(n=3)`."""
+    """Return the last name in `self.writer()`, `writer` or `tools.Search(n=3)`."""
     while isinstance(node, ast.Call):
         node = node.func
     return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
 
 
 def _calls(node: ast.AST, name: str = "", pinned: bool = False) -> Iterator[tuple[str, ast.Call]]:
-    """Each call in source order, with the method or variable that it is known by."""
+    """Yield each call in source order, with the method or variable that it is known by."""
     if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
         name, pinned = node.name, any(_callee(mark) in ("agent", "task") for mark in node.decorator_list)
     elif isinstance(node, ast.Assign | ast.AnnAssign) and not pinned:
@@ -109,7 +109,7 @@ class _Module:
         return table
 
     def config_key(self, keyword: ast.keyword, kind: str) -> Text | None:
-        """The `x` of `config=self.tasks_config["x"]`, or of `role=config["x"]["role"]`."""
+        """Return the `x` of `config=self.tasks_config["x"]`, or of `role=config["x"]["role"]`."""
         if keyword.arg in _NAMING_KEYS:
             return None
         for node in ast.walk(self.followed(keyword.value)):
@@ -123,7 +123,7 @@ class _Module:
         return None
 
     def value(self, key: str, node: ast.expr) -> Any:
-        """A literal or, for the keys that take them, names. None where only running the code would tell."""
+        """Read a literal or, for the keys that take them, names. Return None where only running the code would tell."""
         if key == "agent":
             return self.text(_callee(node), node) if _callee(node) else None
         if key == "context":
@@ -163,11 +163,11 @@ class _Module:
         return _callee(made) if isinstance(made, ast.Call) and _callee(made)[:1].isupper() else name
 
     def followed(self, node: ast.expr) -> ast.expr:
-        """A variable's value; anything else as it is."""
+        """Return the expression that was assigned to a variable, or any other node as it is."""
         return (isinstance(node, ast.Name | ast.Attribute) and self.assigned(_callee(node), node.lineno)) or node
 
     def assigned(self, name: str, line: int) -> ast.expr | None:
-        """The nearest assignment above the line or, failing that, below it: methods reuse names such as `tools`."""
+        """Find the nearest assignment above the line, or else below it: methods reuse names such as `tools`."""
         values = self.assignments.get(name, ())
         return min(values, key=lambda value: (value.lineno > line, abs(value.lineno - line)), default=None)
 

@@ -169,7 +169,10 @@ class Description:
 
 
 def _has_hook(crew: Any, when: str) -> bool:
-    """`@CrewBase` adds a hook of its own, which only closes MCP servers."""
+    """Tell whether the project set a kickoff hook.
+
+    `@CrewBase` adds a hook of its own, which only closes MCP servers.
+    """
     hooks = getattr(crew, f"{when}_callbacks", ())
     return any("mcp_server" not in getattr(hook, "__qualname__", "") + repr(_wrapped(hook)) for hook in hooks)
 

@@ -96,14 +96,14 @@ def _needs_no_argument(function: Any) -> bool:
 
 
 def _module_name(script: Path, root: Path) -> str:
-    """Name it within its package, so that its relative imports work."""
+    """Return a script's dotted name within its package, so that its relative imports work."""
     is_src_layout = script.is_relative_to(root / "src") and not (root / "src" / "__init__.py").exists()
     parts = script.relative_to(root / "src" if is_src_layout else root).with_suffix("").parts
     return ".".join(parts) if all(part.isidentifier() for part in parts[:-1]) else parts[-1]
 
 
 def _restore_moved_names() -> None:
-    """Older projects import `BaseTool` and `tool` from `crewai_tools`, which no longer has them."""
+    """Put `BaseTool` and `tool` back in `crewai_tools`, from which older projects import them."""
     if spec := importlib.util.find_spec("crewai_tools"):
         module = importlib.util.module_from_spec(spec)
         vars(module).update(BaseTool=BaseTool, tool=tool)

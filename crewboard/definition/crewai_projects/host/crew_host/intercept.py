@@ -89,7 +89,10 @@ def intercepting(seen: Seen) -> Iterator[None]:
 
 
 def _keeping_arguments(seen: Seen) -> Any:
-    """crewAI's own validation makes clients and stores, and refuses what its older versions took."""
+    """Make an `__init__` that only records its arguments.
+
+    crewAI's own validation makes clients and stores, and refuses what its older versions took.
+    """
 
     def initialize(self: Any, /, **arguments: Any) -> None:
         given = {**(arguments.pop("config", None) or {}), **{k: v for k, v in arguments.items() if v is not None}}
@@ -149,7 +152,10 @@ def _name_in_code(own: FrameType | None, *, of_function: bool = True) -> str:
 
 
 def _let_agents_take_lazy_models() -> None:
-    """A tool may make an agent of its own later, from a model that was made during the import."""
+    """Patch `Agent` to accept a `LazyModel`.
+
+    A tool may make an agent of its own later, from a model that was made during the import.
+    """
     original = crewai.Agent.__init__
 
     def initialize(self: Any, /, **arguments: Any) -> None:

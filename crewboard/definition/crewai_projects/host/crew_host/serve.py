@@ -66,7 +66,10 @@ def _is_site(path: str) -> bool:
 
 
 def _without_secrets(line: str) -> str:
-    """Only this process knows the keys in the project's `.env`, and a tool's error may quote one."""
+    """Redact the secrets in a reply.
+
+    Only this process knows the keys in the project's `.env`, and a tool's error may quote one.
+    """
     secrets = [value for name, value in os.environ.items() if _SECRET_NAME.search(name)]
     for secret in sorted((each for each in secrets if len(each) >= _SHORTEST_SECRET), key=len, reverse=True):
         line = line.replace(json.dumps(secret)[1:-1], "[redacted]")
