@@ -157,9 +157,8 @@ def _by_the_request(
 
 def _forgotten_error(case: Case, context: Context, hearing: Hearing) -> str:
     """Name the error that the request and the test both call for, if the code and all witnesses have left it out."""
-    for error in set(_ERROR_NAME.findall(context.request)) & set(
-        _ERROR_NAME.findall(exhibits.disputed_test(case, context))
-    ):
+    in_the_test = _ERROR_NAME.findall(exhibits.disputed_test(case, context))
+    for error in sorted(set(_ERROR_NAME.findall(context.request)).intersection(in_the_test)):
         if re.search(r"DID NOT RAISE|not raised|Missing expected|did not throw", case.objection.claim):
             # One may be raised without being named, as by `int`, and then another test of it passes.
             passing = (exhibits.test_source(context, test) for test in hearing.passed_by_any())

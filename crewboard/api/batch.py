@@ -181,7 +181,7 @@ class _Batch:
             else:
                 try:
                     first = begin(entry.run_request, folder.name, journal, self._out)
-                    result = await self._driver.drive(board, folder, first)
+                    result = await replace(self._driver, crew=entry.run_request.crew).drive(board, folder, first)
                 except UsageError:
                     if not board.all(ModelCall):
                         shutil.rmtree(folder, ignore_errors=True)

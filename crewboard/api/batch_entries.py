@@ -61,7 +61,16 @@ def prepare_all(
         values, own_seed = {**(inputs or {}), **batch_line.inputs}, seed if batch_line.seed is None else batch_line.seed
         try:
             run_request = prepare(
-                batch_line.request, crew, values, arbiter, own_seed, repo, test_command, setup_command, lint_command
+                batch_line.request,
+                crew,
+                values,
+                arbiter,
+                own_seed,
+                repo,
+                test_command,
+                setup_command,
+                lint_command,
+                trust=trust,
             )
         except UsageError as error:
             refusals.append((batch_line.line or number, error))

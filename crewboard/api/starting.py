@@ -20,6 +20,7 @@ from ..board.messages import (
 from ..board.views import ending, last_settings
 from ..definition import fill, load_crew_to_run, require_inputs
 from ..definition.crew import Crew
+from ..definition.loader import with_answers
 from ..engine.new_project import stack_left_by
 from ..errors import Mistake, UsageError
 from ..settings import load_settings
@@ -79,7 +80,7 @@ def prepare(
     if isinstance(crew, Crew) and arbiter:
         raise UsageError("a loaded crew has its arbiter already", "give `arbiter` to load_crew")
     if isinstance(crew, Crew):
-        loaded = crew
+        loaded = with_answers(crew, values, trust=trust)
     else:
         loaded = load_crew_to_run(crew or "software", arbiter=arbiter, trust=trust, inputs=values)
     if loaded.judges_a_change and not given:

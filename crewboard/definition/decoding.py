@@ -11,8 +11,8 @@ MAX_BYTES = 1_000_000
 
 _LEGACY = {"gbk": "GBK", "cp1252": "Windows-1252"}
 """What Windows saves as "ANSI" in China and in the West."""
-_REFUSED = "shift_jis"
-"""This encoding is a candidate only so that it is not mistaken for one of the legacy ones."""
+_REFUSED = ("shift_jis", "cp1251")
+"""These encodings are candidates only so that they are not mistaken for one of the legacy ones."""
 _STRUCTURE = re.compile(r"(?m)^[ \xa0]*(?:-[ \xa0]+)?(?:[\w\"-]+:[ \xa0]+)?")
 _JSON_TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*"?|//[^\n]*|/\*.*?(?:\*/|\Z)|\t', re.DOTALL)
 
@@ -41,8 +41,10 @@ def without_comments(jsonc: str) -> str:
 
 
 def _decode(data: bytes, path: Path, diagnostics: Diagnostics) -> str:
-    found = decode(data, "utf_16_le", "utf_16_be", *_LEGACY, _REFUSED)
-    if found is None or found.encoding == _REFUSED:
+    found = decode(data, "utf_16_le", "utf_16_be", *_LEGACY, *_REFUSED)
+    # Windows-1252 reads nearly any bytes, and so also UTF-8 in which one is damaged.
+    is_damaged = found and found.encoding == "cp1252" and not data.decode(errors="ignore").isascii()
+    if found is None or is_damaged or found.encoding in _REFUSED:
         line = data.decode(errors="replace").partition("\ufffd")[0].count("\n") + 1
         diagnostics.stop(Place(path, line), "is not UTF-8 text; save the file as UTF-8")
     if legacy := _LEGACY.get(found.encoding):

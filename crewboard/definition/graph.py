@@ -7,8 +7,7 @@ from pathlib import PurePosixPath, PureWindowsPath
 from .conditions import mentions
 from .crew import Crew, Task
 from .diagnostics import Diagnostics, quoted, suggestion
-from .inputs import PLACEHOLDER
-from .values import Table, listed, locate, texts
+from .values import PLACEHOLDER, Table, listed, locate, texts
 
 MOST_CYCLES = 10
 

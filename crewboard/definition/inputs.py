@@ -1,16 +1,12 @@
 """This module finds and fills in the `{names}` in a crew's texts."""
 
-import re
 from collections.abc import Collection, Iterator, Mapping
 
 from ..errors import UsageError
 from .conditions import mentions
 from .crew import Crew
 from .diagnostics import Diagnostics, Flaw, InvalidCrew, closest
-from .values import Place, texts
-
-PLACEHOLDER = re.compile(r"\{([^\W\d][\w-]*(?:\.[\w-]+)*)\}")
-"""This matches `{name}` and `{name.field}`, but not `{"k": 1}` or `{ a }`."""
+from .values import PLACEHOLDER, Place, texts
 
 
 def fill(text: str, values: Mapping[str, str]) -> str:

@@ -16,7 +16,7 @@ from .library import Role
 from .naming import Naming
 from .servers import build_server
 from .sources import NEEDS_TRUST, ImportFailed, Source, open_source, project_to_import
-from .trust import project_marker
+from .trust import project_marker, require_trust
 from .validation import validate_form
 from .values import Table, locate
 
@@ -75,8 +75,19 @@ def load_crew_to_run(
 ) -> Crew:
     """Load a crew as `load_crew` does, where a project that was trusted earlier counts as trusted."""
     if not trust and (importing := project_to_import(name_or_path, {})):
-        trust = project_marker(importing.root).is_file()
+        trust = project_marker(importing).is_file()
     return load_crew(name_or_path, arbiter=arbiter, trust=trust, inputs=inputs)
+
+
+def with_answers(crew: Crew, inputs: Mapping[str, str], *, trust: bool) -> Crew:
+    """Import a crewAI project again if these inputs answer its calls of `input()` in another way."""
+    project = crew.project
+    if not (project and crew.source):
+        return crew
+    if {name: inputs[name] for name in project.asked if name in inputs} == project.importing.inputs:
+        return crew
+    require_trust(crew, trust=trust)
+    return load_crew(crew.source, trust=True, inputs=inputs).model_copy(update={"arbiter": crew.arbiter})
 
 
 def _build(name_or_path: str | os.PathLike[str], arbiter: str | None, importing: Importing | None) -> Crew:

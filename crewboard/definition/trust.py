@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..errors import UsageError
 from ..folders import config_folder
-from .crew import Crew, McpServer, Ref
+from .crew import Crew, Importing, McpServer, Ref
 from .references import BUILT_IN, local_files
 from .values import shown
 
@@ -56,16 +56,16 @@ def require_trust(crew: Crew, *, trust: bool = False, confirm: Callable[[str], b
             marker.write_text(f"{crew.source}\n" + "".join(f"{line}\n" for line in wanted), encoding="utf-8")
 
 
-def project_marker(root: str) -> Path:
+def project_marker(importing: Importing) -> Path:
     """Return the file that says that a crewAI project is trusted, with its Python as it is now."""
     from .crewai_projects.layout import version_of
 
-    return config_folder() / "trusted" / version_of(Path(root))
+    return config_folder() / "trusted" / version_of(Path(importing.root), importing.scripts)
 
 
 def _markers(crew: Crew) -> Iterator[Path]:
     if crew.project:
-        yield project_marker(crew.project.importing.root)
+        yield project_marker(crew.project.importing)
     if any(_foreign_refs(crew)) or _servers_needing_trust(crew):
         yield _marker(crew)
 

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+PLACEHOLDER = re.compile(r"\{([^\W\d][\w-]*(?:\.[\w-]+)*)\}")
+"""This matches `{name}` and `{name.field}`, but not `{"k": 1}` or `{ a }`."""
+
 
 @dataclass(frozen=True)
 class Place:

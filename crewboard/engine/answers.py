@@ -14,6 +14,7 @@ from ..turn.signature import compact_schema
 from ..workspace import clean_path
 from .context import TaskContext
 from .graph import listed, placeholders
+from .guardrails import validated
 from .review import Review, verify
 
 MOST_ITEMS = 200
@@ -47,7 +48,7 @@ def expected_of(context: TaskContext, *, may_contest: bool, may_stand: bool, pla
             raise Mistake("JSON has no NaN or Infinity. Use a finite number, or null.") from None
         project = context.current_run.crew.project
         if project and (validator := project.validators.get(job.task.name)):
-            fitted = context.current_run.resources.call_project(validator, data)
+            fitted = validated(context, validator, data)
             if "faults" in fitted:
                 raise _invalid_answer(fitted["faults"])
             data = fitted["data"]

@@ -9,6 +9,8 @@ from ..turn.signature import Tool, as_tool
 from .briefing import filled
 from .context import TaskContext
 
+DELEGATE = "delegate_work_to_coworker"
+
 
 def delegation_tool(manager: TaskContext, work: Callable[[str, str], str]) -> Tool:
     """Make the tool with which a manager delegates work.

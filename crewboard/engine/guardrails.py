@@ -15,7 +15,7 @@ from ..plugin import Outcome
 from .briefing import filled
 from .context import TaskContext
 
-_TOPIC = "guardrail"
+_TOPIC, _TYPE_TOPIC = "guardrail", "output type"
 _JUDGE = (
     "Judge only whether this answer keeps the rule. If it does not, say what must change.\n\n# Rule\n{}\n\n# Answer\n{}"
 )
@@ -41,6 +41,19 @@ def guarded(context: TaskContext, text: str, data: dict[str, Any] | None) -> tup
     return answer, _data_in(answer, data)
 
 
+def validated(context: TaskContext, validator: str, data: dict[str, Any]) -> dict[str, Any]:
+    """Return the `data` that the project's pydantic model makes of an answer, or its `faults`.
+
+    The result is recorded, because a default such as the time would differ on a resume or a replay.
+    """
+    run, key = context.current_run, digest(context.key, data)
+    if (notice := recorded_notice(_TYPE_TOPIC, key, run.board, run.recorded)) is None:
+        result = run.resources.judge_in_project(validator, data)
+        text = f"the answer {'does not fit' if 'faults' in result else 'fits'} the project's output type"
+        notice = run.board.post(Notice(task=context.task, topic=_TYPE_TOPIC, text=text, data={"key": key, **result}))
+    return notice.data
+
+
 def verdict(context: TaskContext) -> Outcome:
     output, notices = context.output(), context.current_run.board.all(Notice)
     for notice in reversed(notices):
@@ -58,7 +71,7 @@ def _judge(
         try:
             if guardrail.function:
                 answer = {"text": text, "data": _data_in(text, data)}
-                result = context.current_run.resources.call_project(guardrail.function, answer)
+                result = context.current_run.resources.judge_in_project(guardrail.function, answer)
                 passed, text = result["passed"], result["text"]
             else:
                 judgement = context.ask(_JUDGE.format(filled(context, guardrail.text), text), Judgement)

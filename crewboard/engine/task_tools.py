@@ -10,7 +10,7 @@ from ..definition import resolve
 from ..definition.crew import Agent, Ref, Task
 from ..errors import UsageError
 from ..plugin import Context, tool
-from ..turn.signature import Tool, as_tool, with_settings
+from ..turn.signature import Tool, as_tool, wire_name, with_settings
 from ..turn.tool_groups import by_name
 from .context import TaskContext
 from .tactics import tactics_for
@@ -19,7 +19,7 @@ from .tactics import tactics_for
 SHELL_SECONDS = 180
 _OFFERED_AS_NEEDED = (
     *("list_files", "search_files", "write_file", "edit_file", "delete_file", "move_file", "run_checks", "shell"),
-    *("ask_agent", "ask_user", "blocked", "delegate_work_to_coworker"),
+    *("read_file", "ask_agent", "ask_user", "blocked", "delegate_work_to_coworker"),
 )
 
 
@@ -99,22 +99,34 @@ def named_tools(turn: TaskContext, agent: Agent, task: Task | None) -> list[Tool
 def configured(tools: Sequence[Tool], agent: Agent) -> list[Tool]:
     """Keep the last of the tools that are the same, and apply the agent's `tool_settings`."""
     distinct = {(each.name, each.traits.group): each for each in tools}
-    return [with_settings(each, agent.tool_settings.get(each.name)) for each in distinct.values()]
+    settings = {_spelling(name): each for name, each in agent.tool_settings.items()}
+    return [with_settings(each, settings.get(_spelling(each.name))) for each in distinct.values()]
 
 
-def require_known_tools(context: TaskContext, tools: Sequence[Tool], agent: Agent) -> None:
-    """Raise a `UsageError` for a name that would otherwise be passed over. Only now are a server's tools known."""
-    run, task, names = context.current_run, context.job.task, list(by_name(tools))
-    if missing := [name for name in task.must_use if name not in names]:
-        raise UsageError(
-            f"the task {task.name} must use {missing[0]}, but has no such tool", f"it has {', '.join(names)}"
-        )
-    if unknown := set(agent.tool_settings) - {*names, *_OFFERED_AS_NEEDED}:
-        own = [each for each in run.crew.tasks.values() if each.agent == agent.name]
-        unknown -= {other.name for each in own for other in run.resources.tools(agent, each)}
-    if unknown:
-        message = f"the agent {agent.name} has `tool_settings` for {min(unknown)}, but no such tool"
-        raise UsageError(message, f"it has {', '.join(names)}")
+def required_tools(context: TaskContext, tools: Sequence[Tool]) -> list[str]:
+    """Name the tools that the task must use, as the model sees them. Raises `UsageError` if it lacks one."""
+    task, names = context.job.task, {_spelling(name): name for name in by_name(tools)}
+    if missing := [name for name in task.must_use if _spelling(name) not in names]:
+        hint = f"it has {', '.join(names.values())}"
+        raise UsageError(f"the task {task.name} must use {missing[0]}, but has no such tool", hint)
+    return [names[_spelling(name)] for name in task.must_use]
+
+
+def require_known_settings(context: TaskContext, agent: Agent) -> None:
+    """Raise a `UsageError` for `tool_settings` that would be passed over. Only now are a server's tools known."""
+    if not agent.tool_settings:
+        return
+    tasks = [None, *(each for each in context.current_run.crew.tasks.values() if each.agent == agent.name)]
+    names = {each.name: None for task in tasks for each in named_tools(context, agent, task)}
+    known = set(map(_spelling, (*names, *_OFFERED_AS_NEEDED)))
+    if unknown := [name for name in agent.tool_settings if _spelling(name) not in known]:
+        message = f"the agent {agent.name} has `tool_settings` for {unknown[0]}, but no such tool"
+        raise UsageError(message, f"it has {', '.join(names) or 'only the tools that come with a task'}")
+
+
+def _spelling(name: str) -> str:
+    """Return one form for a tool's name, whether it is written as in crewAI's code or as the model sees it."""
+    return wire_name(name).lower().replace("-", "_")
 
 
 @functools.cache

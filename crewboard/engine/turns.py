@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 
 from ..board import digest
-from ..board.messages import ARBITER, ModelCall, Notice, Question, Submission
+from ..board.messages import ARBITER, ModelCall, Notice, Question, Submission, ToolCall
 from ..definition import resolve
 from ..definition.crew import Agent
 from ..errors import Mistake
@@ -19,14 +19,22 @@ from .audience import unread_messages
 from .briefing import brief, earlier_results, filled
 from .context import TaskContext
 from .decisions import Cause
-from .delegation import delegation_tool
+from .delegation import DELEGATE, delegation_tool
 from .graph import Job, review_tests
 from .guardrails import guarded
 from .news import news_for
 from .run import Run
 from .state import content
 from .tactics import tactics_for
-from .task_tools import configured, named_tools, reading_tools, require_known_tools, shell_tool, task_tools
+from .task_tools import (
+    configured,
+    named_tools,
+    reading_tools,
+    require_known_settings,
+    required_tools,
+    shell_tool,
+    task_tools,
+)
 
 T = TypeVar("T", bound=BaseModel)
 
@@ -87,8 +95,8 @@ def do_job(context: TaskContext, causes: Sequence[Cause] = (), *, attempt_number
     if task.coworkers and not attempt_number:
         named.append(delegation_tool(context, partial(_run_coworker, context)))
     tools = configured([*task_tools(context, is_attempt=bool(attempt_number)), *named], agent)
-    if not attempt_number:
-        require_known_tools(context, tools, agent)
+    for name in (agent.name, *task.coworkers):
+        require_known_settings(context, run.crew.agents[name])
     needs_tools = bool(task.must_use or task.coworkers) or not told.complete
     explores = needs_tools or any(tool.traits.group not in tactics.optional_tools for tool in named)
     if attempt_number and expected.opening and not explores:
@@ -100,7 +108,7 @@ def do_job(context: TaskContext, causes: Sequence[Cause] = (), *, attempt_number
         "shows_every_file": told.complete and task.shell,
         "is_attempt": bool(attempt_number),
         # A revision builds on work that has used them.
-        "required_tools": () if attempt_number or context.output() else task.must_use,
+        "required_tools": () if attempt_number or context.output() else required_tools(context, tools),
     }
     outcome = _turn(context, agent, told.brief, expected, tools=tools, judges=reviews, **rest)
     if (
@@ -232,7 +240,11 @@ def answer_colleague(asker: TaskContext, job: Job, question: Question) -> str:
 
 def _run_coworker(manager: TaskContext, name: str, text: str) -> str:
     """Run a coworker's turn on what its manager has handed it. It may read the manager's files, and writes none."""
-    run, key = manager.current_run, f"{manager.key}/delegate-{digest(name, text)[:8]}"
+    run = manager.current_run
+    # The same work may be asked for twice, and is then done twice.
+    calls = (call for call in run.board.all(ToolCall) if call.key.startswith(f"{manager.key}/"))
+    earlier = sum(call.tool == DELEGATE and call.result is not None for call in calls)
+    key = f"{manager.key}/delegate{earlier + 1}-{digest(name, text)[:8]}"
     context = TaskContext(run, manager.job, (), key=key, author=name, instead=manager.outputs)
     agent = _agent(context, name)
     named = named_tools(context, agent, None)

@@ -81,7 +81,10 @@ def _grading_of(board: Board, tests: Sequence[Path], rubric: Sequence[str]) -> d
         raise UsageError("a case is graded by tests or by a rubric", "give only --test or only --rubric")
     if tests:
         root = Path(board.started.repo.path) if board.started.repo else None
-        return {"tests": {_place_of(path.resolve(), root): read_text(path) for path in tests}}
+        placed = {_place_of(path.resolve(), root): read_text(path) for path in tests}
+        if len(placed) < len({path.resolve() for path in tests}):
+            raise UsageError("two of the tests have the same name", "rename one, as they are to lie in one folder")
+        return {"tests": placed}
     if rubric:
         return {"rubric": list(rubric)}
     if (ended := ending(board)) and ended.status == "accepted":

@@ -11,7 +11,7 @@ from ..board.messages import Notice
 from ..board.views import recorded_notice
 from ..definition import resolve
 from ..definition.crew import Agent, Crew, Ref, Task
-from ..definition.crewai_projects.process import ProjectError, process_for
+from ..definition.crewai_projects.process import ProjectError, ProjectProcess, acquire, release
 from ..definition.references import BUILT_IN
 from ..errors import Mistake, Pause
 from ..memory import Embedder, Knowledge, LocalEmbedder, LongTerm
@@ -19,7 +19,7 @@ from ..plugin import tool
 from .crewai_import import load_crewai
 from .invocation import in_background
 from .mcp import Server, expand
-from .project_tools import project_tool
+from .project_tools import TIMEOUT, project_tools
 from .recall import Recall
 from .signature import Tool, as_tool
 from .skills import Skills
@@ -55,7 +55,7 @@ class AgentResources:
             for name, settings in crew.mcp_servers.items()
             if name in used
         }
-        self._process = process_for(crew.project.importing) if crew.project else None
+        self._process = acquire(crew.project.importing) if crew.project else None
         self._made: dict[str, Any] = {}
         self._locks: dict[str, threading.Lock] = {}
 
@@ -74,9 +74,9 @@ class AgentResources:
             tools += self._once(f"mcp {name}", partial(self._server_tools, name))
         if project := self._crew.project:
             own = (*project.agent_tools.get(agent.name, ()), *project.task_tools.get(task.name if task else "", ()))
-            tools += [project_tool(each, self.call_project) for each in own]
+            tools += project_tools(own, self._call_tool)
             if own and not self._recorded:
-                self._start_project()
+                self._started_project()
         return tools
 
     def briefing(self, agent: Agent, task: str, query: str, *, recalls: bool = True) -> str:
@@ -90,12 +90,17 @@ class AgentResources:
             parts.append(self._passages(knowledge, task, query, key))
         return "\n\n".join(filter(None, parts))
 
-    def call_project(self, function: str, arguments: dict[str, Any]) -> dict[str, Any]:
-        """Call a function of the imported project. An exception in it becomes a `Mistake`."""
-        assert self._process is not None
-        self._start_project()
+    def judge_in_project(self, function: str, answer: dict[str, Any]) -> dict[str, Any]:
+        """Put an answer to an output type or a guardrail of the imported project. A fault in that code pauses."""
         try:
-            return self._process.call(function, arguments)
+            return self._started_project().call(function, answer, TIMEOUT)
+        except ProjectError as error:
+            hint = "mend that code, then `crew resume --trust`"
+            raise Pause(f"the project's own code failed on {function}: {error}", hint) from error
+
+    def _call_tool(self, function: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        try:
+            return self._started_project().call(function, arguments)
         except ProjectError as error:
             raise Mistake(str(error)) from error
 
@@ -108,7 +113,7 @@ class AgentResources:
 
     def close(self) -> None:
         if self._process:
-            self._process.release()
+            release(self._process)
         for stopping in [in_background(server.close) for server in self._servers.values()]:
             stopping.result()
 
@@ -120,12 +125,13 @@ class AgentResources:
             made: T = self._made[key]
             return made
 
-    def _start_project(self) -> None:
+    def _started_project(self) -> ProjectProcess:
         assert self._process is not None
         try:
             self._process.describe()
         except ProjectError as error:
             raise Pause(f"the crewAI project cannot be imported: {error}", "mend that, then `crew resume`") from error
+        return self._process
 
     def _server_tools(self, name: str) -> list[Tool]:
         # The recorded list keeps a resumed turn's prompts as they were, so its calls are not paid for again.

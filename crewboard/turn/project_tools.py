@@ -1,11 +1,13 @@
 """The tools of an imported crewAI project, which run in that project's own process."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..definition.crew import ProjectTool
 from ..errors import Mistake
 from ..plugin import ToolTraits
+from .forms import CONTEST, SUBMIT
 from .signature import Arguments, Tool, compact_schema, crewai_description, wire_name
 
 # Such a tool may fetch and embed whole sites, and crewAI gives it no limit at all.
@@ -13,7 +15,21 @@ TIMEOUT = 300
 ProjectCall = Callable[[str, dict[str, Any]], dict[str, Any]]
 
 
-def project_tool(described: ProjectTool, call_project: ProjectCall) -> Tool:
+def project_tools(described: Sequence[ProjectTool], call_project: ProjectCall) -> list[Tool]:
+    """Give each a name of its own, though a provider takes only ASCII and `submit` and `contest` end a turn."""
+    tools: dict[str, Tool] = {}
+    # An agent and its task may well hold the same tool.
+    for each in {(each.name, each.description): each for each in described}.values():
+        made = _project_tool(each, call_project)
+        if made.name in (*tools, SUBMIT, CONTEST):
+            made = replace(made, name=f"{made.name[:60]}_{len(tools) + 1}")
+        if not each.name.isascii():
+            made = replace(made, description=f"{each.name}: {made.description}")
+        tools[made.name] = made
+    return list(tools.values())
+
+
+def _project_tool(described: ProjectTool, call_project: ProjectCall) -> Tool:
     def call(arguments: Arguments, _: object) -> Any:
         result = call_project(described.function, arguments)
         if "failure" in result:

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from contextlib import suppress
 
 from charset_normalizer.utils import any_specified_encoding
 
@@ -22,19 +23,31 @@ def encode(text: str, like: bytes | None) -> bytes:
         return text.encode()
     if text == found.text.replace("\r\n", "\n"):
         return like
+    return _in_the_manner_of(_with_line_ends(text, found.text), found, like)
+
+
+def _in_the_manner_of(text: str, found: texts.Decoded, like: bytes) -> bytes:
     mark = "\ufeff" if found.has_mark else ""
     # Python would write these two in this machine's byte order, which need not be the file's.
     order = ("_le" if like[0] == 0xFF else "_be") if found.encoding in ("utf_16", "utf_32") else ""
-    return (mark + _with_line_ends(text.removeprefix(mark), found.text)).encode(found.encoding + order)
+    return (mark + text.removeprefix(mark)).encode(found.encoding + order)
 
 
 def _read(content: bytes) -> texts.Decoded | None:
-    declared = any_specified_encoding(b"\n".join(content[:300].split(b"\n")[:2]))
-    # A file that is really UTF-16 or UTF-32 cannot declare so in ASCII.
-    declared = None if (declared or "").startswith("utf") else declared
     # Latin-1 reads any bytes and writes them back unchanged, so a wrong guess harms no untouched line.
-    found = texts.decode(content, "latin_1", declared=declared)
+    found = texts.decode(content, "latin_1", declared=_declared_encoding(content))
     return None if found is None or "\0" in found.text else found
+
+
+def _declared_encoding(content: bytes) -> str | None:
+    """Return the encoding that the first two lines name, if it gives back every byte. They may mean something else."""
+    head = b"\n".join(content[:300].split(b"\n")[:2])
+    declared = any_specified_encoding(head)
+    with suppress(LookupError, UnicodeError):
+        is_usable = declared and declared != "ascii" and "coding".encode(declared) == b"coding"
+        if declared and is_usable and content.decode(declared).encode(declared) == content:
+            return declared
+    return None
 
 
 def _with_line_ends(text: str, old: str) -> str:

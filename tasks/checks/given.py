@@ -104,7 +104,7 @@ def _altered_doctests(context: Context) -> dict[str, str]:
     """
     passed = [case.id for case in context.baseline().cases if case.outcome == "passed"]
     altered = {}
-    for path in set(map(file_of, passed)) & set(context.paths(context.against)) if context.against else ():
+    for path in sorted(set(map(file_of, passed)) & set(context.paths(context.against))) if context.against else ():
         before, now = (_documented_results(text or "") for text in (original(context, path), text_of(context, path)))
         if call := next((call for call, results in before.items() if call in now and not results <= now[call]), None):
             tests = [test for test in passed if file_of(test) == path]

@@ -51,8 +51,11 @@ def test_a_legacy_encoding_is_read_and_named(load, role, encoding, named):
     assert named in crew.notices[0]
 
 
-def test_an_encoding_that_cannot_be_told_is_refused(mistakes):
-    saved = CLEAN.replace("café", "x").replace("开发工程师", "かいはつしゃ").encode("shift-jis")
+@pytest.mark.parametrize(
+    "role", ["かいはつしゃ".encode("shift-jis"), "Исследователь".encode("cp1251"), b"R\xc3\xa9d\x92"]
+)
+def test_an_encoding_that_cannot_be_told_is_refused(mistakes, role):
+    saved = CLEAN.replace("café", "x").encode().replace("开发工程师".encode(), role)
     assert mistakes(saved) == ["crew.yaml:4: is not UTF-8 text; save the file as UTF-8"]
 
 

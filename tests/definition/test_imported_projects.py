@@ -6,6 +6,7 @@ import sys
 import textwrap
 import time
 from pathlib import Path
+from unittest.mock import ANY
 
 import psutil
 import pytest
@@ -63,10 +64,12 @@ TOOLS = """
             raise PermissionError(f"the key {os.environ['MARKET_API_KEY']} may not order {item}")
 """
 CREW = """
+    from uuid import uuid4
+
     from crewai import LLM, Agent, Crew, Task
     from crewai.knowledge.source.string_knowledge_source import StringKnowledgeSource
     from crewai.project import CrewBase, after_kickoff, agent, crew, task
-    from pydantic import BaseModel, field_validator
+    from pydantic import BaseModel, Field, field_validator
 
     from .tools import Order, price
 
@@ -74,6 +77,7 @@ CREW = """
     class Quote(BaseModel):
         cents: int
         currency: str = "EUR"
+        id: str = Field(default_factory=lambda: uuid4().hex)
 
         @field_validator("cents")
         @classmethod
@@ -91,7 +95,7 @@ CREW = """
         @agent
         def shopper(self) -> Agent:
             llm = LLM(model="scripted", temperature=0.3, api_key="sk-written-in-the-code")
-            return Agent(config=self.agents_config["buyer"], tools=[price, Order()], llm=llm)
+            return Agent(config=self.agents_config["buyer"], role="Chief buyer", tools=[price, Order()], llm=llm)
 
         @agent
         def buyer(self) -> Agent:
@@ -160,7 +164,7 @@ def kitchen(tmp_path, monkeypatch):
     monkeypatch.setenv("CREW_EMBEDDING_MODEL", str(tmp_path))  # There is none, so knowledge is searched by word.
     files = {
         "pyproject.toml": "",
-        ".env": "MARKET_API_KEY=market-secret-123\n",
+        ".env": "MARKET_API_KEY=market-secret-123\nSEARCH_KEYWORDS=Name a dish\n",
         f".venv/lib/python3.{sys.version_info.minor}/site-packages/market_data.py": "PRICES = {'leek': 80}",
         "src/kitchen/config/agents.yaml": AGENTS,
         "src/kitchen/config/tasks.yaml": TASKS,
@@ -199,8 +203,9 @@ def test_a_project_keeps_its_tools_packages_types_guardrails_and_knowledge(kitch
     assert results["look_up_price"] == (True, "80")
     assert not results["order"][0] and "the key [redacted] may not order leek" in results["order"][1]
     assert "a price is above zero" in played.prompts("survey")[2]
-    assert played.messages("submission")[0].data == {"cents": 80, "currency": "EUR"}
+    assert played.messages("submission")[0].data == {"cents": 80, "currency": "EUR", "id": ANY}
     assert "Never name a dish after a leek." in played.prompts("dish")[0]
+    assert "Name a dish" in played.prompts("dish")[0]
     assert "Use under twelve letters" in played.prompts("dish")[1]
     assert "It names a soup" in played.prompts("dish")[2]
     assert played.endpoint.requests[0].body["temperature"] == 0.3
@@ -217,7 +222,7 @@ def test_a_project_keeps_its_tools_packages_types_guardrails_and_knowledge(kitch
 
 @pytest.mark.long
 def test_its_tools_need_approval_where_the_yaml_says_so_and_run_once_across_a_resume_and_a_replay(kitchen):
-    guarded = AGENTS.replace("You haggle.", "You haggle.\n      tool_settings: {order: {risk: medium}}")
+    guarded = AGENTS.replace("You haggle.", "You haggle.\n      tool_settings: {Order: {risk: medium}}")
     lay_out(kitchen, {"src/kitchen/config/agents.yaml": guarded})
     script = {
         "survey": [tool_call("look_up_price", item="leek"), tool_call("order", item="x"), tool_call("submit", cents=1)],
@@ -307,3 +312,52 @@ def test_the_crew_is_found_however_a_script_makes_it(tmp_path, ending):
     assert [tool.name for tool in crew.agents["poet"].tools] == ["python"]
     assert any("the tool `len` has no effect" in notice for notice in crew.notices)
     assert Path(crew.source).name == "poem.py"
+
+
+ASKING = """
+    from crewai import Agent, Crew, Task
+    from crewai.tools import tool
+
+    def named(name):
+        def answer() -> str:
+            \"""Give the tool's name.\"""
+            return name
+
+        return tool(name)(answer)
+
+    def broken(output):
+        return {"fine": (True, output)}[output.raw]
+
+    poet = Agent(role="Poet", goal="Rhyme", backstory="Old.", tools=[named("新闻"), named("天气"), named("Submit")])
+    verse = Task(description="Rhyme on {topic}", expected_output="Verse", agent=poet, guardrail=broken)
+    crew = Crew(agents=[poet], tasks=[verse])
+    if __name__ == "__main__":
+        subject = input()
+        crew.kickoff(inputs={"topic": subject})
+"""
+
+
+@pytest.mark.long
+def test_each_run_has_its_own_answers_to_input_and_every_tool_whatever_its_name(tmp_path):
+    script = lay_out(tmp_path / "poem", {"poem.py": ASKING, "other.py": ASKING}) / "poem.py"
+    calls = [tool_call(name) for name in ("tool", "tool_2", "submit_3")]
+    first = run(load_crew(script, trust=True), {"verse": [calls, "fine"]}, inputs={"subject": "{cats}"}, trust=True)
+    assert "Rhyme on {cats}" in first.prompts("verse")[0]
+    assert {call.result for call in first.messages("tool")} == {"新闻", "天气", "Submit"}
+
+    second = run(None, {"verse": ["odd"]}, request="Again", revises=first.folder, inputs={"subject": "dogs"})
+    assert "Rhyme on dogs" in second.prompts("verse")[0]
+    assert second.status == "paused" and "poem.py:13: KeyError: 'odd'" in second.result.reason
+    with pytest.raises(UsageError, match="written only in Python"):
+        run(script.with_name("other.py"), {})
+
+
+@pytest.mark.long
+def test_a_project_is_imported_afresh_each_time_and_its_unused_process_is_closed(kitchen):
+    def processes():
+        return {each.pid for each in psutil.Process().children() if each.is_running() and each.cwd() == str(kitchen)}
+
+    load_crew(kitchen, trust=True)
+    [first] = processes()
+    lay_out(kitchen, {"src/kitchen/config/tasks.yaml": TASKS.replace("Name a dish", "Name a drink")})
+    assert load_crew(kitchen, trust=True).tasks["dish"].description == "Name a drink" and is_gone(first)

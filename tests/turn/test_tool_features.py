@@ -166,3 +166,22 @@ def test_an_agent_can_keep_a_fact_for_some_days(play):
     play({"sum": [tool_call("remember", text="The shop is shut", days=2), "Done"]}, clerk("tools: remember"))
     [entry] = LongTerm(project_of(".")).entries()
     assert entry.expires - entry.created == pytest.approx(2 * 86400)
+
+
+TEAM = """
+agents:
+  boss: {role: Manager}
+  clerk: {role: Clerk, tools: [calculator]}
+tasks:
+  sum: {agent: boss, description: "{request}", coworkers: clerk}
+"""
+
+
+def test_work_that_is_delegated_twice_is_done_twice(play):
+    again = tool_call("delegate_work_to_coworker", coworker="clerk", task="Count")
+    assert results(play({"sum": [again, "One", again, "Two", "Done"]}, TEAM)) == ["One", "Two"]
+
+
+def test_a_coworkers_misspelt_tool_settings_are_refused_before_any_call(play):
+    with pytest.raises(UsageError, match="calculater"):
+        play({}, TEAM.replace("[calculator]", "[calculator], tool_settings: {calculater: {risk: high}}"))

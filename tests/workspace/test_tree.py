@@ -78,6 +78,10 @@ def test_reading_a_missing_or_binary_file_is_a_mistake(tree):
         (codecs.BOM_UTF16_LE, "utf-16-le", "字\r\nold\r\n"),
         (codecs.BOM_UTF16_BE, "utf-16-be", "字\nold\n"),
         (b"", "latin-1", "café\nold\n"),
+        (b"", "utf-8", 'const options = { encoding: "hex" };\nold\n'),
+        (b"", "utf-8", "# cost of encoding: 500 ms\nold\n"),
+        (b"", "latin-1", "# coding: cp932\n\xfa\x40\x87\x90\nold\n"),
+        (b"", "latin-1", "# coding: utf-8\ncafé\nold\n"),
         (b"", "gbk", "# coding: gbk\n# 登录\nold\n"),
     ],
 )

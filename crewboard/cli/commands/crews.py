@@ -39,7 +39,7 @@ def validate(
     imports: Annotated[bool, typer.Option("--trust", help="Import a crewAI project, which runs its code.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Check a crew, with no model and without running its code."""
+    """Check a crew with no model. Only --trust runs its code."""
     from ...definition import graph, load_crew, needed_inputs, require_inputs, trust
     from ...definition.diagnostics import InvalidCrew
 

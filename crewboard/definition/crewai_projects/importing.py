@@ -8,9 +8,9 @@ from typing import Any
 from ..crew import Guardrail, ImportedProject, Importing, ProjectTool
 from ..diagnostics import Diagnostics, quoted
 from ..library import Library
-from ..values import Place, Table, Text, shown
+from ..values import PLACEHOLDER, Place, Table, Text, shown
 from . import layout
-from .process import process_for
+from .process import ProjectProcess, keep_for_next_run
 from .reading import ProjectReader
 
 # What the description gives in a form of its own is not taken from the YAML as well.
@@ -32,12 +32,11 @@ def importing_of(folder: Path, inputs: Mapping[str, str], script: Path | None = 
     if not scripts:
         return None
     root = layout.root_of(folder)
-    asks = any(b"input(" in path.read_bytes() for path in scripts)
     return Importing(
         root=str(root),
         scripts=tuple(map(str, scripts)),
-        inputs=dict(inputs) if asks else {},
-        version=layout.version_of(root),
+        inputs=dict(inputs),
+        version=layout.version_of(root, scripts),
     )
 
 
@@ -45,13 +44,17 @@ def import_project(
     folder: Path, importing: Importing, diagnostics: Diagnostics
 ) -> tuple[Table, Library, ImportedProject]:
     """Run the project's code. Raises `ProjectError` if that fails."""
-    process = process_for(importing)
-    try:
-        description = process.describe()
-    finally:
-        process.release(keep=True)
+    process = ProjectProcess(importing)
+    description = process.describe()
+    # Only the answers that it asked for tell one import from another.
+    asked = {name: value for name, value in importing.inputs.items() if name in description["asked"]}
+    process.importing = importing = importing.model_copy(update={"inputs": asked})
+    keep_for_next_run(process)
     converter = _Converter(description, layout.config_folder(folder), diagnostics)
     table = converter.crew()
+    # Braces in the user's own answers are no placeholders.
+    for name in (name for value in asked.values() for name in PLACEHOLDER.findall(value)):
+        table["inputs"].setdefault(name, f"{{{name}}}")
     return table, converter.reader.library, ImportedProject(importing=importing, **converter.code)
 
 
@@ -76,6 +79,8 @@ class _Converter:
         self._diagnostics.notice(f"the crew comes from importing {script}")
         if described["kickoff_was_caught"]:
             self._diagnostics.notice("its call of kickoff() was caught, and the code after that call is not run")
+        elif (main := self._place.path.with_name("main.py")) != self._place.path and main.is_file():
+            self._diagnostics.notice(f"{shown(main)} is not run, so its inputs and what it sets up are not used")
         if described["crews"] > 1:
             self._diagnostics.notice(f"{script} has {described['crews']} crews, which run here one after the other")
         settings = described["crew"]["settings"]
@@ -94,16 +99,22 @@ class _Converter:
 
     def _name_all(self, kind: str, essential: str) -> dict[str, Text]:
         """Name each agent or task by its YAML key, as when the project is only read, or else as its code does."""
-        written, names = self._written[kind], dict[str, Text]()
+        written, names, used = self._written[kind], dict[str, Text](), set[str]()
         for entry in self._described[f"{kind}s"]:
-            text = str(entry["settings"].get(essential, "")).strip()
+            text = str(entry.get("origin") or entry["settings"].get(essential, "")).strip()
             keys = [key for key, each in written.items() if str(each.get(essential)).strip() == text]
-            name = entry["name"] if entry["name"] in keys else next(iter(keys), entry["name"])
+            keys.sort(key=lambda key: (key != entry["name"], key in used))
+            used.update(keys[:1])
+            name = next(iter(keys), entry["name"])
             entry["written"] = written[name] if keys else Table(self._place)
             name = next(
                 each for each in (name, entry["name"], f"{name}_{len(names) + 1}") if each not in names.values()
             )
             names[entry["name"]] = written.key(name)
+        for key in written.without(*used):
+            self._diagnostics.notice(
+                f"what {kind}s.yaml says of these is left out: the crew is not made from them", key
+            )
         return names
 
     def _agent(self, agent: dict[str, Any]) -> Table:

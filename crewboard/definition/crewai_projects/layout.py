@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -58,15 +58,17 @@ def root_of(folder: Path) -> Path:
 
 def python_files(root: Path) -> Iterator[Path]:
     """Yield the project's own Python files, without those of its virtual environments."""
-    for folder, folders, names in os.walk(root):
-        own = (name for name in folders if not name.startswith(".") and name not in _NOT_SOURCE)
-        folders[:] = sorted(name for name in own if not Path(folder, name, "pyvenv.cfg").exists())
+    visited = set()
+    for folder, folders, names in os.walk(root, followlinks=True):
+        visited.add(Path(folder).resolve())
+        own = (Path(folder, name) for name in folders if not name.startswith(".") and name not in _NOT_SOURCE)
+        folders[:] = sorted(each.name for each in own if each.resolve() not in visited and not _is_environment(each))
         yield from sorted(path for name in names if name.endswith(".py") and (path := Path(folder, name)).is_file())
 
 
-def version_of(root: Path) -> str:
-    """Return a hash of all the project's Python."""
-    hashed = hashlib.sha256(bytes(root))
+def version_of(root: Path, scripts: Iterable[Path | str]) -> str:
+    """Return a hash of all the project's Python, and of which of its files are run."""
+    hashed = hashlib.sha256(b"\0".join(map(os.fsencode, (root, *scripts))))
     for path in python_files(root):
         hashed.update(bytes(path) + hashlib.sha256(path.read_bytes()).digest())
     return hashed.hexdigest()
@@ -101,6 +103,10 @@ def interpreter_for(root: Path) -> tuple[Path, Path | None]:
                 return environment / "bin" / "python", None
             return Path(sys.executable), packages
     return Path(sys.executable), None
+
+
+def _is_environment(folder: Path) -> bool:
+    return any(os.access(folder / mark, os.F_OK) for mark in ("pyvenv.cfg", "conda-meta"))
 
 
 def _is_test(path: Path) -> bool:

@@ -9,7 +9,6 @@ import os
 import signal
 import subprocess
 import threading
-from collections import Counter
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
@@ -29,21 +28,47 @@ _QUIET = {
     "ANONYMIZED_TELEMETRY": "false",
     "EC_TELEMETRY": "false",
 }
+_SECONDS_KEPT = 60
 _lock = threading.Lock()
-_processes: dict[str, "ProjectProcess"] = {}
-_users: Counter[str] = Counter()
+_in_use: list["ProjectProcess"] = []
+"""A process stands here once for each run that uses it."""
+_kept: list["ProjectProcess"] = []
 
 
 class ProjectError(Exception):
     """The project's code raised an exception, or its process ended."""
 
 
-def process_for(importing: Importing) -> "ProjectProcess":
-    """Return the project's process. All runs of one version of a project share it, until the last `release`s it."""
-    key = importing.model_dump_json()
+def keep_for_next_run(process: "ProjectProcess") -> None:
+    """Let the run that is about to start have the process that its crew came from. If none does, it is closed."""
     with _lock:
-        _users[key] += 1
-        return _processes.setdefault(key, ProjectProcess(importing))
+        older, _kept[:] = list(_kept), [process]
+    for each in older:
+        _close_unless_used(each)
+    timer = threading.Timer(_SECONDS_KEPT, _close_unless_used, [process])
+    timer.daemon = True
+    timer.start()
+
+
+def acquire(importing: Importing) -> "ProjectProcess":
+    """Return a process for a run, which must `release` it. Runs of one version of a project share one."""
+    with _lock:
+        same = (each for each in (*_kept, *_in_use) if each.importing == importing)
+        _in_use.append(process := next(same, None) or ProjectProcess(importing))
+        return process
+
+
+def release(process: "ProjectProcess") -> None:
+    with _lock:
+        _in_use.remove(process)
+    _close_unless_used(process)
+
+
+def _close_unless_used(process: "ProjectProcess") -> None:
+    with _lock:
+        if process not in _in_use:
+            _kept[:] = [each for each in _kept if each is not process]
+            process.close()
 
 
 class ProjectProcess:
@@ -53,7 +78,7 @@ class ProjectProcess:
     """
 
     def __init__(self, importing: Importing) -> None:
-        self._importing = importing
+        self.importing = importing
         self._starting = threading.Lock()
         self._child: _Child | None = None
         self._description: dict[str, Any] = {}
@@ -63,25 +88,21 @@ class ProjectProcess:
         self._running()
         return self._description
 
-    def call(self, function: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    def call(self, function: str, arguments: dict[str, Any], timeout: float | None = None) -> dict[str, Any]:
         """Call one of the functions that the description names. Raises `ProjectError`."""
-        return self._running().request("call", function=function, arguments=arguments).result()
+        try:
+            return self._running().request("call", function=function, arguments=arguments).result(timeout)
+        except TimeoutError:
+            raise ProjectError(f"it gave no result in {timeout} s") from None
 
-    def release(self, *, keep: bool = False) -> None:
-        """Give up one use. With `keep`, it goes on for the run that is about to start."""
-        key = self._importing.model_dump_json()
-        with _lock:
-            _users[key] -= 1
-            if _users[key] or keep:
-                return
-            del _users[key], _processes[key]
+    def close(self) -> None:
         if self._child:
             self._child.close()
 
     def _running(self) -> "_Child":
         with self._starting:
             if self._child is None or not self._child.is_alive:
-                importing = self._importing
+                importing = self.importing
                 python, packages = interpreter_for(Path(importing.root))
                 child = self._child = _Child(python, importing.root)
                 parameters = {"scripts": importing.scripts, "inputs": importing.inputs}
@@ -136,14 +157,18 @@ class _Child:
 
     def _read(self) -> None:
         with suppress(OSError), self._process as process:
-            for line in process.stdout or ():
-                reply = json.loads(line)
-                waiting = self._waiting.pop(reply["id"])
-                if "error" in reply:
-                    waiting.set_exception(ProjectError(f"{reply['where']}: {reply['error']}".removeprefix(": ")))
-                else:
-                    waiting.set_result(reply["result"])
-            with self._lock:
-                self.is_alive = False
-            for waiting in self._waiting.values():
-                waiting.set_exception(ProjectError(f"the project's process ended with the status {process.wait()}"))
+            try:
+                for line in process.stdout or ():
+                    self._deliver(json.loads(line))
+            finally:
+                with self._lock:
+                    self.close()
+                for waiting in self._waiting.values():
+                    waiting.set_exception(ProjectError(f"the project's process ended with the status {process.wait()}"))
+
+    def _deliver(self, reply: dict[str, Any]) -> None:
+        waiting = self._waiting.pop(reply["id"])
+        if "error" in reply:
+            waiting.set_exception(ProjectError(f"{reply['where']}: {reply['error']}".removeprefix(": ")))
+        else:
+            waiting.set_result(reply["result"])

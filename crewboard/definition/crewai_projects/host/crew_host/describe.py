@@ -119,7 +119,9 @@ class Description:
         keys = sorted(made.model_fields_set & set(type(made).model_fields) - set(special))
         values = {key: _plain(getattr(made, key)) for key in keys if getattr(made, key) not in (None, False, [])}
         settings = {key: value for key, value in values.items() if value is not None}
-        return {"settings": settings, "unusable": [key for key in values if key not in settings]}
+        config = self._seen.configs[id(made)]
+        origin = config.get("role") or config.get("description")
+        return {"origin": origin, "settings": settings, "unusable": [key for key in values if key not in settings]}
 
     def _model(self, llm: Any, entry: dict[str, Any], key: str) -> None:
         if isinstance(llm, str | dict):

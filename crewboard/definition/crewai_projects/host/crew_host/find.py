@@ -53,16 +53,24 @@ def find_crews(root: Path, scripts: list[Path], inputs: dict[str, str]) -> Found
 
 def _ways(name: str, seen: Seen) -> Iterator[Callable[[], list[Any]]]:
     """Yield the ways of getting a module's crews, from the one that runs least of its code."""
-    yield lambda: _declared(importlib.import_module(name))
+    yield partial(_without_running, name)
     if (module := sys.modules.get(name)) is None:
         return
     functions = {key: each for key, each in vars(module).items() if inspect.isfunction(each) and _is_own(each, module)}
     if "__main__" in inspect.getsource(module):
         seen.asked.clear()  # The module's code runs once more, and asks the same again.
         yield lambda: _crews_among(runpy.run_module(name, run_name="__main__").values())
+        yield partial(_declared, module)
     for key, function in functions.items():
         if _needs_no_argument(function) and (key in _ENTRY_FUNCTIONS or "Crew" in function.__code__.co_names):
             yield partial(lambda called: _crews_among([called()]), function)
+
+
+def _without_running(name: str) -> list[Any]:
+    """Return the module's crews, unless it kicks one off as a script, which may set it up and give it inputs."""
+    module = importlib.import_module(name)
+    source = inspect.getsource(module)
+    return [] if "__main__" in source and "kickoff" in source else _declared(module)
 
 
 def _declared(module: ModuleType) -> list[Any]:

@@ -10,6 +10,8 @@ from crewai.tasks.output_format import OutputFormat
 from crewai.tasks.task_output import TaskOutput
 from pydantic import ValidationError
 
+from .redaction import without_secrets
+
 Function = Callable[[dict[str, Any]], Any]
 
 
@@ -33,8 +35,8 @@ def tool_function(tool: Any) -> Function:
     def call(arguments: dict[str, Any]) -> dict[str, Any]:
         result = _awaited(tool.invoke(arguments) if hasattr(tool, "invoke") else tool.run(**arguments))
         if type(result).__name__ == "ToolFailure":
-            return {"failure": result.message}
-        return {"value": _plain(result)}
+            return {"failure": without_secrets(result.message)}
+        return {"value": without_secrets(_plain(result))}
 
     return call
 
@@ -68,7 +70,7 @@ def guardrail_function(guardrail: Any, task: Any) -> Function:
         )
         passed, result = _awaited(guardrail(output))
         if not passed:
-            return {"passed": False, "text": str(result)}
+            return {"passed": False, "text": without_secrets(str(result))}
         # As in crewAI, only a text or a TaskOutput takes the answer's place.
         text = result.raw if isinstance(result, TaskOutput) else result
         return {"passed": True, "text": text if isinstance(text, str) else answer["text"]}

@@ -36,6 +36,8 @@ class Seen:
     asked: list[str] = field(default_factory=list)
     given: dict[int, dict[str, Any]] = field(default_factory=dict)
     """The arguments of each agent, task and crew, by its `id`."""
+    configs: dict[int, dict[str, Any]] = field(default_factory=dict)
+    """The `config` among those arguments, which tells the YAML entry that each was made from."""
     names: dict[int, str] = field(default_factory=dict)
     kept_alive: list[Any] = field(default_factory=list)
     kicked_off: Any = None
@@ -95,7 +97,8 @@ def _keeping_arguments(seen: Seen) -> Any:
     """
 
     def initialize(self: Any, /, **arguments: Any) -> None:
-        given = {**(arguments.pop("config", None) or {}), **{k: v for k, v in arguments.items() if v is not None}}
+        config = seen.configs[id(self)] = dict(arguments.pop("config", None) or {})
+        given = {**config, **{k: v for k, v in arguments.items() if v is not None}}
         blank = type(self).model_construct(**given)
         for slot in ("__dict__", "__pydantic_fields_set__", "__pydantic_extra__", "__pydantic_private__"):
             object.__setattr__(self, slot, getattr(blank, slot))
@@ -130,9 +133,7 @@ def _answering(seen: Seen) -> Any:
         seen.asked.append(name)
         if len(seen.asked) > 50:
             raise EOFError("it keeps asking for input")
-        value = seen.inputs.get(name, "{")
-        # A placeholder is filled in later, and only once, so braces in the user's own text stay as they are.
-        return f"{{{name}}}" if "{" in value else value
+        return seen.inputs.get(name, f"{{{name}}}")
 
     return answer
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import signal
 import site
 import sys
@@ -11,8 +10,7 @@ import traceback
 from pathlib import Path
 from typing import IO, Any
 
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASS|AUTH|CREDENTIAL|COOKIE", re.IGNORECASE)
-_SHORTEST_SECRET = 8
+from .redaction import without_secrets
 
 
 class Server:
@@ -49,8 +47,8 @@ class Server:
         try:
             reply = {"result": getattr(self, request["method"])(**request["parameters"])}
         except BaseException as error:
-            reply = {"error": f"{type(error).__name__}: {error}", "where": self._where(error)}
-        line = _without_secrets(json.dumps({"id": request["id"], **reply}, default=str))
+            reply = {"error": without_secrets(f"{type(error).__name__}: {error}"), "where": self._where(error)}
+        line = json.dumps({"id": request["id"], **reply}, default=str)
         with self._lock:
             print(line, file=self._replies, flush=True)
 
@@ -63,17 +61,6 @@ class Server:
 
 def _is_site(path: str) -> bool:
     return "site-packages" in path or "dist-packages" in path
-
-
-def _without_secrets(line: str) -> str:
-    """Redact the secrets in a reply.
-
-    Only this process knows the keys in the project's `.env`, and a tool's error may quote one.
-    """
-    secrets = [value for name, value in os.environ.items() if _SECRET_NAME.search(name)]
-    for secret in sorted((each for each in secrets if len(each) >= _SHORTEST_SECRET), key=len, reverse=True):
-        line = line.replace(json.dumps(secret)[1:-1], "[redacted]")
-    return line
 
 
 def main() -> None:
