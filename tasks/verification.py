@@ -20,7 +20,9 @@ class _Demand(BaseModel):
     """What is asked of a change when no model is there to read the request."""
 
     goal: str = "No model read the request, so the change is judged by its own tests."
-    criteria: list[dict[str, Any]] = [{"id": "C1", "text": "Its own tests fail without it, and notice faults in it"}]
+    criteria: list[dict[str, Any]] = [
+        {"id": "C1", "text": "Its own tests fail without it, and notice faults in it where those can be tried"}
+    ]
     overrides: list[str]
 
     def render(self) -> str:

@@ -60,9 +60,12 @@ def _contents(root: Path, listed: Iterable[str]) -> Iterator[tuple[str, bytes]]:
 
 
 def _entries(root: Path, listed: Iterable[str]) -> Iterator[tuple[str, os.stat_result]]:
-    """Walk the listed paths without following a link. Shallow files come first, as settings are seldom deep."""
+    """Walk the listed paths, but not through links or into installed packages.
+
+    Shallow files come first, as settings are seldom deep.
+    """
     paths = (path.rstrip("/") for path in listed)
-    waiting = deque(path for path in paths if (root / path).parent == Path(os.path.realpath((root / path).parent)))
+    waiting = deque(path for path in paths if not _lies_behind_a_link(root / path))
     while waiting:
         path = waiting.popleft()
         try:
@@ -72,6 +75,10 @@ def _entries(root: Path, listed: Iterable[str]) -> Iterator[tuple[str, os.stat_r
         except OSError:
             continue
         yield path, status
+
+
+def _lies_behind_a_link(path: Path) -> bool:
+    return path.parent != Path(os.path.realpath(path.parent))
 
 
 def _is_installed(folder: Path) -> bool:

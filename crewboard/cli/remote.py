@@ -26,10 +26,10 @@ def open_client(given: dict[str, Any], *, create: bool) -> "Client":
     return Client(DatabaseRuns.at(given["db"], create=create), run_options(given))
 
 
-def note_if_idle(client: "Client") -> None:
-    from ..cluster.liveness import anyone_working
+def note_if_no_worker(client: "Client") -> None:
+    from ..cluster.liveness import any_worker_up
 
-    if not anyone_working(client.runs.database):
+    if not any_worker_up(client.runs.database):
         command = f"{program()} {shlex.join(['worker', *database_flag(str(client.runs))])}"
         typer.echo(f"note: no worker is up; start one with: {command}", err=True)
 
@@ -49,7 +49,7 @@ def submit_to_cluster(
     client = open_client(given, create=create)
     run, old = submit(client)
     if client.runs.running(run):
-        note_if_idle(client)
+        note_if_no_worker(client)
     if given.get("detach"):
         announce(client, run, given["json"])
         raise typer.Exit

@@ -69,5 +69,5 @@ def leave(database: Database, worker: str) -> list[str]:
     return released
 
 
-def anyone_working(database: Database) -> bool:
+def any_worker_up(database: Database) -> bool:
     return bool(database.execute(f"{queue.ALIVE} AND NOT draining LIMIT 1"))

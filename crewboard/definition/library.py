@@ -37,12 +37,16 @@ class Symbol:
     kind: Literal["function", "tool", "class", "value"]
     options: tuple[str, ...] | None = None
     """What `with:` may give it, if that can be told."""
+    returns: str | None = None
+    """The annotation of a function's result, as it is written."""
 
     def serves_as(self, role: Role) -> bool:
         if self.kind == "value":
             return not self.name.isupper()
         if role == "tool":
             return self.kind in ("tool", "class")
+        if role == "check" and self.returns in ("None", "str", "bool"):
+            return False
         return (self.kind == "class") == (role == "output type")
 
 
@@ -129,7 +133,8 @@ def definitions(source: bytes, module: str) -> list[Symbol]:
             marked = any(ast.unparse(mark).split("(")[0].endswith("tool") for mark in node.decorator_list)
             arguments = node.args.kwonlyargs if marked else node.args.args[1:] + node.args.kwonlyargs
             options = None if node.args.kwarg else tuple(argument.arg for argument in arguments)
-            found.append(Symbol(node.name, module, "tool" if marked else "function", options))
+            returns = ast.unparse(node.returns) if node.returns else None
+            found.append(Symbol(node.name, module, "tool" if marked else "function", options, returns))
         elif isinstance(node, ast.ClassDef):
             found.append(Symbol(node.name, module, "class"))
         elif isinstance(node, ast.Assign | ast.AnnAssign) and isinstance(node.value, ast.Call | ast.Name):

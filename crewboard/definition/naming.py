@@ -12,6 +12,7 @@ from .forms import RefForm
 from .library import FOLDERS, Library, Role, Symbol
 from .values import Place
 
+_WANTED = {"tool": "a function marked @tool", "output type": "a class", "check": "a function that returns an Outcome"}
 IMPORT_PATH = re.compile(r"(\w+(?:\.\w+)*):(\w+)")
 
 
@@ -47,10 +48,12 @@ class Naming:
             tip = suggestion(name, [*self.library.symbols(role), *also])
             if role == "check" and " " in name:
                 tip = f"; for a command, write `run: {name}`"
+            elif role == "check" and not tip:
+                tip = "; a check is a function in tasks/, and docs/software.md lists the built-in ones"
             self.diagnostics.mistake(place, f"{subject}: unknown {role} {quoted(name)}{tip}")
             return None
         if not symbol.serves_as(role):
-            wanted = {"tool": "a function marked @tool", "output type": "a class"}.get(role, "a function")
+            wanted = _WANTED.get(role, "a function")
             self.diagnostics.mistake(place, f"{subject}: `{symbol.name}` in {FOLDERS[role]}/ is not {wanted}")
             return None
         options = self._options(symbol, form.options, place, subject)

@@ -26,6 +26,7 @@ class Tried:
 
 
 def try_test(context: TaskContext, objection: Objection, source: str) -> Tried:
+    """Run a reviewer's test. It fails, passes or cannot be run, and one that fails is also tried on the old code."""
     trial = _experiment_context(context, objection)
     if not (path := _test_path(context, f"review_{objection.key}")):
         return Tried(objection)
@@ -38,12 +39,18 @@ def try_test(context: TaskContext, objection: Objection, source: str) -> Tried:
         known = {(case.id, case.outcome) for case in trial.test(without=without, timeout=trial.project.timeout).cases}
         return ran, [case for case in ran.cases if (case.id, case.outcome) not in known]
 
-    ran, cases = run([])
+    ran, cases = run(without=[])
     if failed := [case for case in cases if case.outcome == "failed"]:
-        before = {case.id: case.outcome for case in run(list(trial.outputs))[1]} if _has_old_code(trial, ran) else {}
-        broken = [case for case in failed if before.get(case.id) == "passed"]
-        shown = f"test fails: {(broken or failed)[0].message}" + _old_code_note(bool(broken), known=bool(before))
-        return Tried(_with_result(objection, shown, test=source, subject=path, regression=bool(broken)), fails=True)
+        before = (
+            {case.id: case.outcome for case in run(without=list(trial.outputs))[1]} if _has_old_code(trial, ran) else {}
+        )
+        regressions = [case for case in failed if before.get(case.id) == "passed"]
+        shown = f"test fails: {(regressions or failed)[0].message}" + _old_code_note(
+            bool(regressions), known=bool(before)
+        )
+        return Tried(
+            _with_result(objection, shown, test=source, subject=path, regression=bool(regressions)), fails=True
+        )
     if not ran.problem and {case.outcome for case in cases} - {"skipped"} == {"passed"}:
         return Tried(objection.model_copy(update={"test": source, "subject": path}), passes=True)
     cause = next((case.message for case in cases if case.has_failed), ran.problem or "the test command passes it over")

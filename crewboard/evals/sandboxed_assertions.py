@@ -36,7 +36,8 @@ def _shown(value: object) -> str:
     return text if len(text) <= 60 else f"{text[:30]}...{zlib.crc32(text.encode(errors='replace')):x}...{text[-15:]}"
 
 
-def _try(program: str, assertion: str) -> str:
+def _failure_of(program: str, assertion: str) -> str:
+    """Say how the assertion fails on the program, or return "" if it holds. Exceptions are left to the caller."""
     names: dict[str, Any] = {"__name__": "solution"}
     random.seed(0)
     exec(program, names)
@@ -65,7 +66,7 @@ def _report(program: str, assertions: list[str], pipe: int) -> None:
         try:
             signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS if loops < MOST_TIMEOUTS else CPU_SECONDS / 20, 0.05)
             try:
-                message = _try(program, assertion)
+                message = _failure_of(program, assertion)
             finally:
                 signal.setitimer(signal.ITIMER_PROF, 0)
         except BaseException as error:

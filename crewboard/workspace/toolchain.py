@@ -17,6 +17,12 @@ from ..folders import config_folder
 from .command_rules import CommandRules, Regex, Sign
 
 LANGUAGES = Path(__file__).parent / "languages"
+# ast-grep has no list of these, and it answers an unknown one with a panic and a backtrace.
+GRAMMARS = (
+    *("bash", "c", "cpp", "csharp", "css", "elixir", "go", "haskell", "html", "java", "javascript", "json", "kotlin"),
+    *("lua", "nix", "php", "python", "ruby", "rust", "scala", "solidity", "swift", "tsx", "typescript", "yaml"),
+)
+_GRAMMAR_ALIASES = ("c++", "cs", "ex", "golang", "hs", "js", "jsx", "kt", "py", "rb", "rs", "ts", "yml")
 
 _WRAPPERS = re.compile(
     r"(\w+=\S* |env |cross-env |exec |time |timeout \S+ |npx (--\S+ )*|(pnpm|yarn) exec |c8 |nyc "
@@ -112,6 +118,15 @@ class Toolchain(BaseModel):
     commands: CommandRules = CommandRules()
     needs_packages: tuple[Sign, ...] = ()
     """Any of these shows that a project cannot run until its packages are installed."""
+
+    @field_validator("grammar")
+    @classmethod
+    def _require_known_grammar(cls, grammar: str) -> str:
+        if grammar and grammar.lower() not in (*GRAMMARS, *_GRAMMAR_ALIASES):
+            raise ValueError(
+                f"ast-grep has no grammar {grammar!r}; leave the key out, or use one of {', '.join(GRAMMARS)}"
+            )
+        return grammar
 
     @field_validator("missing")
     @classmethod

@@ -69,20 +69,24 @@ def written_cases(context: Context, ran: TestRun) -> list[TestCase]:
     own, visible, changed = set(context.paths(context.task)), set(context.paths()), own_tests(context)
     added = {case.id for case in Comparison.of(context.baseline(), ran).added}
     titles = {path: _changed_titles(context, path) for path in own}
-    earlier = original_paths(context) - {REQUEST_EXAMPLES} if supports_earlier_tests(context) else set()
-    tied = set(_tied(context, ran.cases)) if earlier else set()
+    # A task that changed only data or helpers is credited with the earlier tests that use them.
+    supported = original_paths(context) - {REQUEST_EXAMPLES} if supports_earlier_tests(context) else set()
+    tied = set(_tied(context, ran.cases)) if supported else set()
 
-    def is_written(test_id: str) -> bool:
+    def counts_as_own(test_id: str) -> bool:
         path = file_of(test_id)
+        # Some runners name no file in an id, and such a test may be in any of the task's own.
         if path in own or path not in visible:
             edited = without_parameters(test_id) in changed or any(
                 is_title_of(each, test_id) for each in titles.get(path, ())
             )
             if edited or test_id in added or is_overridden(context, test_id):
                 return True
-        return path in earlier and is_test_file(context, path) and (test_id in added or test_id in tied)
+        return path in supported and is_test_file(context, path) and (test_id in added or test_id in tied)
 
-    return [case for case in ran.cases if not (case.is_part or case.id.endswith("(doc test)")) and is_written(case.id)]
+    return [
+        case for case in ran.cases if not (case.is_part or case.id.endswith("(doc test)")) and counts_as_own(case.id)
+    ]
 
 
 def _changed_titles(context: Context, path: str) -> list[str]:

@@ -23,6 +23,8 @@ _OUTDATED = "{} still expects what the request does away with, so the change mus
 _DOCTEST = re.compile(r"""(?m)^\s*>>> (.+)\n[ \t]*(?!>>>|\.\.\.|\"\"\"|```)(\S.*)$""")
 _RUST_DOCTEST = re.compile(r"(?m)^\s*//[/!]\s*assert_eq!\((.+?\)), (.+)\);")
 
+_NO_TESTS = "the project has no tests that a toolchain recognises; if it has some, give --test-command"
+
 
 def suite_passes(context: Context) -> Outcome:
     """With the whole change, the project's tests pass, but for those that failed before or that fail by chance."""
@@ -54,7 +56,7 @@ def suite_passes(context: Context) -> Outcome:
     attention += [("changed test", f"{test} no longer runs") for test in gone[:_MOST_NAMED] if not findings]
     attention += _uncollected_files(context, ran) if not findings else ()
     if has_no_tests and not findings:
-        return Outcome(not_run="the project has no tests", attention=attention)
+        return Outcome(not_run=_NO_TESTS, attention=attention)
     cases = ran.cases if findings else tied_cases(context, ran, written)
     return Outcome(findings[:_MOST_NAMED], ran.summary, cases, attention=attention)
 

@@ -28,7 +28,14 @@ from ._unreached import unreached_lines
 
 _MOST_NAMED = 3
 _ONLY_EXISTS = re.compile(r"hasattr|getattr|callable|typeof|toBeDefined|\bdir\(")
-_MISSING_NAME = re.compile(r"\b(Import|ModuleNotFound|Name|Attribute|Reference)Error\b|is not a function")
+# These are the words in which languages, compilers and shells say that a name does not exist.
+_MISSING_NAME = re.compile(
+    r"\b(Import|ModuleNotFound|Name|Attribute|Reference|NoMethod|Load|UndefVar|UndefinedFunction)Error\b"
+    r"|(?i:\b(undefined|undeclared|unresolved|uninitialized|unknown) "
+    r"(subroutine|function|method|reference|symbol|identifier|import|constant|(local )?variable)"
+    r"|\b(cannot|could not|can't) (find|locate)\b|\bis not (a function|defined)|: (command )?not found"
+    r"|\bundefined: |attempt to call a nil|was not declared|does not (exist in|contain a definition)|not in scope)"
+)
 
 
 @dataclass(frozen=True)
@@ -185,8 +192,10 @@ def _by_the_old_code_alone(context: Context) -> dict[str, str]:
     """Mark every criterion as unproven if the tests fail on the old code only because a name is missing."""
     if kind_of(context) not in ("feature", "fix") or skeletons_before(context) or not test_targets(context):
         return {}
-    failures = run_before(context).failures
-    if failures and all(_MISSING_NAME.search(case.message) for case in failures):
+    ran = run_before(context)
+    # A missing name often ends the whole program before it has reported any test.
+    errors = [case.message for case in ran.failures] or ([ran.output] if ran.problem else [])
+    if errors and all(map(_MISSING_NAME.search, errors)):
         return _for_every_criterion(context, "without the change its tests only miss a name, and no fault was tried")
     return {}
 

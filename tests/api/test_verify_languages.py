@@ -8,6 +8,7 @@ import pytest
 from repo_script import make_repo
 
 import crewboard
+from crewboard.folders import config_folder
 
 pytestmark = pytest.mark.toolchain
 
@@ -130,3 +131,19 @@ def test_an_old_test_that_was_bent_to_fit_rejects(project, verify):
         sums=project.claim("total", 38 if project.program == "go" else 40),
     )
     assert (result.status, "sums" in result.reason) == ("rejected", True)
+
+
+PERL = 'extensions = [".pm", ".t"]\nprograms = ["perl", "prove"]\ntest_command = "prove -lv"\ntest_files = ["*.t"]'
+
+
+@pytest.mark.skipif(not shutil.which("prove"), reason="needs Perl")
+@pytest.mark.parametrize(("before", "status"), [("", "unproven"), ("sub mean { 0 }", "accepted")])
+def test_with_no_fault_to_try_a_test_that_only_misses_a_name_proves_nothing(tmp_path, before, status):
+    (config_folder() / "toolchains").mkdir()
+    (config_folder() / "toolchains/perl.toml").write_text(PERL)
+    module, test = "package Cart; sub one {{ 1 }} {}\n1;\n", "use Test::More; use Cart; is({}); done_testing;\n"
+    files = {"lib/Cart.pm": module.format(before), "t/one.t": test.format("Cart::one(), 1, 'one'")}
+    repo = make_repo(tmp_path / "cart", files)
+    (repo / "lib/Cart.pm").write_text(module.format("sub mean { 4 }"))
+    (repo / "t/mean.t").write_text(test.format("Cart::mean(), 4, 'mean'"))
+    assert crewboard.verify(repo=repo, no_model=True).status == status

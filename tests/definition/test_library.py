@@ -1,10 +1,13 @@
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from crewboard import UsageError, load_crew
 from crewboard.definition import resolve
+from crewboard.definition.library import definitions
+from crewboard.definition.references import built_in_modules, folded
 
 BASE = """
     name: base
@@ -189,3 +192,15 @@ def test_an_inherited_condition_on_a_removed_task_is_dropped(write, load):
     write("crews/planned.yaml", "use: base\ntasks: {code: {when: plan.size > 1}, tests: {when: repo}}")
     crew = load("use: planned\ntasks: {plan: null}")
     assert (crew.tasks["code"].when, crew.tasks["tests"].when) == (None, "repo")
+
+
+@pytest.mark.parametrize("folder", ["tasks", "tools", "arbiters"])
+def test_no_two_built_ins_share_a_name(folder):
+    symbols = [each for path, module in built_in_modules(folder) for each in definitions(path.read_bytes(), module)]
+    names = Counter((folded(each.name), each.kind == "class") for each in symbols if each.kind != "value")
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_a_function_that_gives_no_outcome_is_no_check(mistakes):
+    [mistake] = mistakes("tasks: {code: {agent: dev, description: Write, checks: [tidy-code]}}")
+    assert "is not a function that returns an Outcome" in mistake

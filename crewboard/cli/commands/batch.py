@@ -11,7 +11,7 @@ from ..driving import until_signalled
 from ..flags import run_options
 from ..options import Db, Json, Out, out_folder
 from ..reading import read_inputs, read_text
-from ..remote import announce, note_if_idle, open_client
+from ..remote import announce, note_if_no_worker, open_client
 
 if TYPE_CHECKING:
     from ...api.batch import BatchResult
@@ -93,7 +93,7 @@ def _submit(batch_lines: list["BatchLine"], work: dict[str, Any], given: dict[st
         raise UsageError("--detach submits every run at once", "leave out --concurrency, or give it to crew worker")
     entries = prepare_all(batch_lines, **work, trust=given["trust"])
     client = open_client(given, create=True)
-    note_if_idle(client)
+    note_if_no_worker(client)
     if given["detach"]:
         for entry in entries:
             announce(client, client.enter(entry)[0], given["json"])
