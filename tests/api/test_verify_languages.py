@@ -133,7 +133,13 @@ def test_an_old_test_that_was_bent_to_fit_rejects(project, verify):
     assert (result.status, "sums" in result.reason) == ("rejected", True)
 
 
-PERL = 'extensions = [".pm", ".t"]\nprograms = ["perl", "prove"]\ntest_command = "prove -lv"\ntest_files = ["*.t"]'
+PERL = """
+title = "Perl"
+extensions = [".pm", ".t"]
+programs = ["perl", "prove"]
+test_command = "prove -lv"
+test_files = ["*.t"]
+"""
 
 
 @pytest.mark.skipif(not shutil.which("prove"), reason="needs Perl")
