@@ -13,6 +13,7 @@ from . import _claims as claims
 from . import _exhibits as exhibits
 from ._weighing import PASS, Answer, Odds, Side, Weighing, decide, shift
 from ._witnesses import REQUEST_EXAMPLES, Hearing, names_a_test
+from ._worded_examples import sentence_that_states
 from .judge import hear, judge
 
 # No more witnesses are called once one side is this likely to be at fault.
@@ -146,13 +147,26 @@ def _by_the_request(
         record.add("The test only repeats the request's own examples.")
         return record.verdict("work", 1.0)
     if not (call := claims.contradiction(claimed, examples)):
-        return None
+        return _by_an_example_in_words(context, claimed, record)
     record.add(f"The test expects {call} to give {claimed[call]!r}, but the request says {examples[call]!r}.")
     if claims.repeats({call: claimed[call]}, claims.claims_of_spec(case)) and not _amended(context):
         reason = f"The specification contradicts the request, and the test follows it. {record.facts[-1]}"
         return Verdict("authority", reason, 1.0, record.cites)
     obeyed = all(hearing.passes(f"{REQUEST_EXAMPLES}::{name}") for name, one in tests.items() if call in one)
     return record.verdict("objection" if obeyed else "both", 1.0)
+
+
+def _by_an_example_in_words(context: Context, claimed: claims.Claims, record: _FactLog) -> Verdict | None:
+    """Uphold a tiny model's test whose result the request states. A capable model is asked for such words instead.
+
+    A request about a repository is left out, because the result that it states may be the fault to mend.
+    """
+    if not context.small or context.project.is_repository:
+        return None
+    if not (sentence := sentence_that_states(claimed, context.request)):
+        return None
+    record.add(f'The request says so itself: "{exhibits.clip(sentence, 300)}"')
+    return record.verdict("work", CLEAR)
 
 
 def _forgotten_error(case: Case, context: Context, hearing: Hearing) -> str:

@@ -155,6 +155,16 @@ def test_without_examples_a_tiny_models_code_that_no_witness_agrees_with_cannot_
     assert "the test stands" in verdict.reason
 
 
+@pytest.mark.parametrize(("words", "fault"), [("For 3, the result is 6.", "work"), ("", "objection")])
+def test_a_tiny_models_witnesses_cannot_overrule_an_example_that_the_request_gives_in_words(case, stage, words, fault):
+    files = {TESTS: suite(it="double(3) == 6", two="double(2) == 4"), **code("n + 2")}
+    context = stage(files, witnesses=[code("2 + n"), code("n + 1 + 1"), code("1 + n + 1"), code("n - -2")])
+    context.small, context.request = True, f"{context.request} {words}"
+    verdict = evidence(case(spec={}, source="check", subject=f"{TESTS}::test_it"), context)
+    assert verdict.at_fault == fault
+    assert words in verdict.reason
+
+
 def test_examples_that_cannot_be_loaded_yet_do_not_discredit_every_witness(case, stage):
     files = {TESTS: suite(it="double(3) == 7", zero="double(0) == 0"), EXAMPLES: "import another_part\n", **RIGHT[0]}
     context = stage(files, witnesses=RIGHT[1:] * 5, replies=[{}, {}])
