@@ -188,7 +188,9 @@ class _Batch:
                     raise
         worked = result.status in FINISHED or any(each.id > before for each in board.all(Working))
         self._false_starts = 0 if worked else self._false_starts + 1
-        if self._false_starts >= FALSE_STARTS or result.reason.startswith(self._pool.account.owner):
+        if total_reached := self._pool.account.refusal:
+            self._stop = self._stop or (total_reached.message, total_reached.hint)
+        elif self._false_starts >= FALSE_STARTS:
             self._stop = self._stop or (result.reason, result.summary.get("hint", ""))
         return result
 

@@ -47,6 +47,11 @@ def _are_the_users(messages: Iterable[Posted]) -> bool:
     return all(isinstance(message, UserMessage) for message in messages)
 
 
+def wrap_up_key(key: str) -> str:
+    """Return the key under which a step is stored if the agent was told to wrap up in it."""
+    return f"{key}!"
+
+
 class Board:
     """A board holds a run's messages, in memory and in its journal. It is safe to use from any thread."""
 
@@ -90,7 +95,7 @@ class Board:
 
     def has_taken_step(self, key: str) -> bool:
         """Tell whether a turn made this step, be it an ordinary one or one in which it was told to wrap up."""
-        return self.has_step(key) or self.has_step(f"{key}!")
+        return self.has_step(key) or self.has_step(wrap_up_key(key))
 
     def watch(self, watcher: Callable[[Message], None]) -> None:
         """Call `watcher` with each new message, in order, on the thread that posts it."""

@@ -217,6 +217,8 @@ class Finding(Frozen):
     """An opinion, such as a linter's: it is raised as an objection, and does not fail the check."""
     contestable: bool = False
     """It fails one of the task's own checks, and the task may take it to the arbiter. No ruling waives a test."""
+    regression: bool = False
+    """Its subject is a test that passed before the change, and that the spec does not override."""
 
 
 class CheckResult(Posted):
@@ -261,7 +263,7 @@ class Objection(Posted):
     command: str = ""
     """A command that the reviewer says will fail."""
     regression: bool = False
-    """That test or command passes on the code before the change."""
+    """The test or command in question passes on the code before the change."""
     blocking: bool = True
 
     @property

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
 from .crew import Effort
+from .crewai_aliases import Kind
 from .values import listed, plain
 
 T = TypeVar("T")
@@ -209,6 +210,9 @@ class CrewForm(Form):
     )
     packages: Many[Words] = Field([], description="Third-party packages that may be installed without asking.")
     servers: dict[str, ServerForm] = Field({}, alias="mcpServers", description="MCP servers by name.")
+
+
+BY_KIND: dict[Kind, type[Form]] = {"crew": CrewForm, "agent": AgentForm, "task": TaskForm}
 
 
 def keys(form: type[BaseModel]) -> list[str]:

@@ -7,8 +7,6 @@ from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 from . import forms
 from .crewai_aliases import SYNONYMS, WITHOUT_EFFECT, Kind
 
-_FORMS: dict[Kind, type[forms.Form]] = {"crew": forms.CrewForm, "agent": forms.AgentForm, "task": forms.TaskForm}
-
 
 class _ForPeople(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
@@ -23,9 +21,9 @@ class _ForPeople(GenerateJsonSchema):
 def json_schema(kind: Kind = "crew") -> dict[str, Any]:
     """Return the JSON Schema of a crew file, or of a file in agents/ or tasks/."""
     mode: Literal["validation"] = "validation"
-    _, schema = models_json_schema([(form, mode) for form in _FORMS.values()], schema_generator=_ForPeople)
+    _, schema = models_json_schema([(form, mode) for form in forms.BY_KIND.values()], schema_generator=_ForPeople)
     definitions = schema["$defs"]
-    for each, form in _FORMS.items():
+    for each, form in forms.BY_KIND.items():
         keys = definitions[form.__name__]["properties"]
         for name, key in keys.items():
             # Null puts an inherited key back to its default.
@@ -44,5 +42,5 @@ def json_schema(kind: Kind = "crew") -> dict[str, Any]:
             {"type": "object", "additionalProperties": one},
             {"type": "array", "items": one},
         ]
-    root = definitions[_FORMS[kind].__name__]
+    root = definitions[forms.BY_KIND[kind].__name__]
     return {"$schema": _ForPeople.schema_dialect, **root, "title": f"crewboard {kind}", "$defs": definitions}

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from ..definition import fill, resolve
 from ..errors import Mistake
 from ..turn import Expected
-from ..turn.signature import compact_schema
+from ..turn.signature import compact_schema, schema_faults
 from ..workspace import clean_path
 from .context import TaskContext
 from .graph import listed, placeholders
@@ -52,8 +52,8 @@ def expected_of(context: TaskContext, *, may_contest: bool, may_stand: bool, pla
             if "faults" in fitted:
                 raise _invalid_answer(fitted["faults"])
             data = fitted["data"]
-        elif job.task.json_schema is not None:
-            _fit_schema(job.task.json_schema, data)
+        elif job.task.json_schema is not None and (faults := schema_faults(job.task.json_schema, data)):
+            raise _invalid_answer(faults)
         value = fit(model, data, context) if model else data
         _check_fan_out(context, as_data(value))
         if job.reviews:
@@ -120,16 +120,6 @@ def _check_fan_out(context: TaskContext, data: dict[str, Any]) -> None:
                 raise Mistake(f"An item of {task.for_each} would be saved as {path!r}: rename it. {mistake}") from None
         if "{item" in template and len(set(paths)) < len(paths):
             raise Mistake(f"Two items of {task.for_each} would be saved under one name. Make them differ.")
-
-
-def _fit_schema(schema: dict[str, Any], data: dict[str, Any]) -> None:
-    from jsonschema.validators import Draft202012Validator, validator_for
-    from referencing import Registry
-
-    # With an empty registry, a `$ref` is never fetched.
-    validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
-    if faults := [(tuple(error.absolute_path), error.message) for error in validator.iter_errors(data)]:
-        raise _invalid_answer(faults)
 
 
 def _invalid_answer(faults: list[tuple[tuple[Any, ...], str]]) -> Mistake:

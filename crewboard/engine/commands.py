@@ -86,9 +86,11 @@ class TaskCommands:
         tree = files.before_the_run() if before else files.tree
         ran, effects = self._run.wait(self._checkout.run(line, tree, timeout=timeout))
         # An edit of the old code must not find its way into the new.
-        files.take({path: hashed for path, hashed in effects.files.items() if not (before and files.is_changed(path))})
+        made = {path: hashed for path, hashed in effects.files.items() if not (before and files.is_changed(path))}
+        files.changes.update(made)
         submits = bool(self._run.graph[self._task].writes) and turn.startswith(f"{self._task}/")
-        kept = [path for path in effects.files if path in files.changes and submits]
+        changed = files.changes.snapshot()
+        kept = [path for path in effects.files if path in changed and submits]
         foreign = {path: why for path in kept if (why := files.refusal(path))}
         told = [
             "The run was resumed in a new checkout. Your edits are there, but not ignored files or $HOME."

@@ -105,7 +105,8 @@ class TaskContext:
     def paths(self, task: str | None = None) -> list[str]:
         if task is None:
             return sorted(self.files.tree)
-        files = self.files.changes if task == self.task else self.outputs[task].files if task in self.outputs else {}
+        submitted = self.outputs[task].files if task in self.outputs else {}
+        files = self.files.changes.snapshot() if task == self.task else submitted
         return sorted(path for path, hashed in files.items() if hashed)
 
     def read(self, path: str, *, original: bool = False, version: Submission | None = None) -> str:

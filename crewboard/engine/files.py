@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from ..board.messages import Submission
 from ..errors import Mistake, Trespass
 from ..plugin import Changes
-from ..workspace import Tree, clean_path
+from ..workspace import ChangedFiles, Tree, clean_path
 from ..workspace.test_blocks import test_blocks, with_tests_of
 from .graph import review_tests
 from .run import Run
@@ -22,19 +22,20 @@ class TaskFiles:
         self._outputs = dict(outputs)
         self.beneath = run.tree({name: output for name, output in outputs.items() if name != task})
         """The visible files without this task's work."""
-        self.changes: dict[str, str | None] = {}
-        """Path to hash of all that differs from `beneath`. A shell command may add paths that are not the task's."""
+        self.changes = ChangedFiles(self.beneath.hashes)
+        """A shell command may change paths that are not the task's."""
         self._extra: dict[str, str] = {}
         self._cached_tree: tuple[dict[str, str | None], Tree] | None = None
         if own := outputs.get(task):
             whole = run.tree(outputs)
-            self.changes.update({path: whole.hashes.get(path) for path in own.files})
+            self.changes.reset({path: whole.hashes.get(path) for path in own.files})
 
     @property
     def tree(self) -> Tree:
         # Laying over costs as much as the repository is large, and a search reads every file.
-        if self._cached_tree is None or self._cached_tree[0] != self.changes:
-            self._cached_tree = dict(self.changes), self.beneath.overlay(self.changes | self._extra)
+        changes = self.changes.snapshot()
+        if self._cached_tree is None or self._cached_tree[0] != changes:
+            self._cached_tree = changes, self.beneath.overlay(changes | self._extra)
         return self._cached_tree[1]
 
     def read(self, path: str, tree: Tree) -> str:
@@ -67,14 +68,6 @@ class TaskFiles:
         self._require_own(to, self.tree.text_or_empty(path))
         self._change({path: None, to: self.tree.hashes[path]})
 
-    def take(self, changed: Mapping[str, str | None]) -> None:
-        """Keep what a command changed, whoever owns it."""
-        for path, hashed in changed.items():
-            if hashed == self.beneath.hashes.get(path):
-                self.changes.pop(path, None)
-            else:
-                self.changes[path] = hashed
-
     def refusal(self, path: str) -> str:
         """Say why the change to this path cannot be submitted whole, or nothing if it can."""
         try:
@@ -87,7 +80,7 @@ class TaskFiles:
         """Return the submission: the task's own changes, as differences from the files that the run began with."""
         base, scopes = self._run.base, self._run.scopes()
         files: dict[str, str | None] = {}
-        for path, hashed in sorted(self.changes.items()):
+        for path, hashed in sorted(self.changes.snapshot().items()):
             if hashed and scopes.tests_owner(path):
                 original, text = base.text_or_empty(path), self.tree.text_or_empty(path)
                 if scopes.tests_owner(path) == self._task:
@@ -102,11 +95,11 @@ class TaskFiles:
 
     def undo_foreign_changes(self) -> list[str]:
         """Keep only what is the task's own, and name the files in which anything else was changed."""
-        foreign = [path for path in sorted(self.changes) if self.refusal(path)]
+        foreign = [path for path in sorted(self.changes.snapshot()) if self.refusal(path)]
         if foreign:
             own = Submission(task=self._task, files=self.own())
             whole = self._run.tree({**self._outputs, self._task: own})
-            self.take({path: whole.hashes.get(path) for path in foreign})
+            self.changes.update({path: whole.hashes.get(path) for path in foreign})
         return foreign
 
     def show(self, path: str, text: str) -> None:
@@ -136,7 +129,8 @@ class TaskFiles:
 
     def before_the_run(self) -> Tree:
         """Return the files that the run began with, and beside them those that this turn has made."""
-        made = {path: hashed for path, hashed in (self.changes | self._extra).items() if not self.is_changed(path)}
+        changes = self.changes.snapshot() | self._extra
+        made = {path: hashed for path, hashed in changes.items() if not self.is_changed(path)}
         return self._run.base.overlay(made)
 
     def _located(self, path: str, tree: Tree) -> str:
@@ -155,5 +149,5 @@ class TaskFiles:
 
     def _change(self, changed: Mapping[str, str | None]) -> None:
         # A clash with a file that this task cannot see would otherwise surface only at delivery.
-        self._run.tree(self._run.outputs(self._run.graph)).overlay({**self.changes, **changed})
-        self.take(changed)
+        self._run.tree(self._run.outputs(self._run.graph)).overlay({**self.changes.snapshot(), **changed})
+        self.changes.update(changed)

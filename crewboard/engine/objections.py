@@ -32,6 +32,7 @@ def from_findings(run: Run, job: Job, result: CheckResult) -> list[Posted]:
             submission=result.basis[job.name if finding.own else target],
             source="opinion" if finding.waivable else "check",
             subject=finding.subject,
+            regression=finding.regression,
         )
         if result.check.startswith(REVIEW_TEST):
             first = next(each for each in state.objections[target] if each.key == key and each.is_backed)

@@ -32,7 +32,7 @@ def task_tools(context: TaskContext, *, is_attempt: bool) -> list[Tool]:
     names = []
     if job.writes:
         names += ["write_file", "edit_file"]
-        names += ["delete_file", "move_file"] * bool(run.base or context.files.changes)
+        names += ["delete_file", "move_file"] * bool(run.base or context.files.changes.snapshot())
         names += ["run_checks"] * any(not check.against for check in job.checks)
     tools = [*reading_tools(context), *(_library_tool("files", name) for name in names)]
     if is_attempt:

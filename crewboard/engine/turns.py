@@ -277,7 +277,6 @@ def _turn(
         brief=text,
         expected=expected,
         changes=context.files.changes,
-        beneath=context.files.beneath.hashes,
         own_files=context.files.own,
         recorded=run.recorded,
         news=partial(news_for, context, is_blind=is_blind),

@@ -115,7 +115,7 @@ def admissible(run: Run, messages: list[Posted]) -> list[Posted]:
 def _compute(context: TaskContext) -> Outcome:
     function = context.job.task.compute
     assert function is not None
-    context.files.changes.clear()
+    context.files.changes.reset({})
     made = resolve(function)(context, **function.options)
     return Outcome(delivered=True, value=made) if isinstance(made, BaseModel) else Outcome(True, text=made or "")
 

@@ -113,7 +113,7 @@ def _resumable_run(runs: FolderRuns) -> str | None:
 
 def _is_final(summary: Mapping[str, Any]) -> bool:
     """Tell whether a run can be scored: it has a verdict, has used up its limits, or waits for a person."""
-    spent = summary["status"] == "paused" and ("reached its limit" in summary["reason"] or summary["questions"])
+    spent = summary["status"] == "paused" and (summary["resume_with"] or summary["questions"])
     return summary["status"] in VERDICTS or bool(spent)
 
 

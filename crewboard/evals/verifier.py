@@ -149,6 +149,6 @@ def _regression(board: Board, summary: dict[str, Any]) -> str:
         objection, ruling = hearing.objection, hearing.ruling
         stands = ruling.at_fault in ("work", "both") if ruling else not hearing.dispute and not hearing.lapsed
         passed_before = objection.regression or any(fact.data.get("regression") for fact in hearing.evidence)
-        if stands and (passed_before or " passed before, and now: " in objection.claim):
+        if stands and passed_before:
             return objection.claim
     return ""

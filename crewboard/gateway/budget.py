@@ -88,6 +88,8 @@ class Account:
         self.spent = self.held = Amount()
         self.clock = clock or (lambda: self.spent.seconds)
         self.changed = asyncio.Event()
+        self.refusal: Pause | None = None
+        """The pause with which this account last turned a call away."""
 
     def exceeded_limit(self, amount: Amount) -> str | None:
         """Return the name of the limit that spending this much more would exceed, or None."""
@@ -119,10 +121,12 @@ class Account:
         else:
             state = f"{limits.time:g} s of time"
         reason = f"{self.owner} reached its limit of {state}"
-        if not self._remedy:
-            return Pause(reason, f"raise its total limit on {limit}, and run it again")
-        resume_with = self._remedy(self._with_room(limit, need))
-        return Pause(reason, f"raise it: {resume_command(resume_with)}", resume_with)
+        if self._remedy:
+            resume_with = self._remedy(self._with_room(limit, need))
+            self.refusal = Pause(reason, f"raise it: {resume_command(resume_with)}", resume_with)
+        else:
+            self.refusal = Pause(reason, f"raise its total limit on {limit}, and run it again")
+        return self.refusal
 
     def _with_room(self, reached: str, need: Amount) -> Limits:
         """Return a higher value for the limit that was reached, and for any other that soon would be."""

@@ -1,13 +1,14 @@
 """What a turn is given, and what it ends in."""
 
 from collections.abc import Callable, Coroutine, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from ..board import Board
 from ..definition.crew import Agent
 from ..gateway import Call, Gateway, Reply
 from ..plugin import Context
+from ..workspace import ChangedFiles
 from .signature import Tool
 
 
@@ -50,6 +51,9 @@ class Assignment:
     context: Context
     brief: str
     expected: Expected
+    changes: ChangedFiles
+    own_files: Callable[[], Mapping[str, str | None]]
+    """Returns those of the changes that would be submitted."""
     shared: str = ""
     """Text that other turns start with too. It goes first, so that a prefix cache can serve it."""
     tools: Sequence[Tool] = ()
@@ -59,11 +63,6 @@ class Assignment:
     """The brief does not hold all that is needed, so the text dialect offers tools too."""
     shows_every_file: bool = False
     """The text dialect then does not describe the tools that read and write files, though they still work."""
-    changes: dict[str, str | None] = field(default_factory=dict)
-    """The turn's live map of path to hash, of all that differs from the files `beneath` it."""
-    beneath: Mapping[str, str] = field(default_factory=dict)
-    own_files: Callable[[], Mapping[str, str | None]] = dict
-    """Returns those of the changes that would be submitted."""
     recorded: Board | None = None
     judges: bool = False
     """The turn reviews or rules, so it is not hurried near the run's limits: the run pauses at them instead."""

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..board import digest
+from ..board.board import wrap_up_key
 from ..board.messages import Notice, Read
 from ..errors import Pause
 from ..gateway import Overflow, Reply, count_tokens
@@ -162,7 +163,8 @@ class Conversation:
             self.add_user_message(WRAP_UP if wrapping else GO_ON)
 
     def _key(self, wrapping: bool) -> str:
-        return f"{self._assignment.key}/{self.calls + 1}{'!' * wrapping}"
+        key = f"{self._assignment.key}/{self.calls + 1}"
+        return wrap_up_key(key) if wrapping else key
 
     def _complete(
         self,

@@ -3,7 +3,7 @@
 import contextvars
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from typing import Any, TypeVar, cast
@@ -12,6 +12,7 @@ from pydantic_core import to_json
 
 from ..errors import Mistake
 from ..plugin import Context
+from ..workspace import ChangedFiles
 from .signature import Arguments, Tool
 
 T = TypeVar("T")
@@ -35,41 +36,10 @@ def in_background(work: Callable[[], T]) -> Future[T]:
     return future
 
 
-class Changes:
-    """A turn's live map of path to hash. A path that is as it is in `base` is left out of it."""
-
-    def __init__(self, live: dict[str, str | None], base: Mapping[str, str]) -> None:
-        self._live, self._base = live, base
-        # Calls run side by side, and each change must be laid to the call that made it.
-        self._lock = threading.Lock()
-
-    def snapshot(self) -> dict[str, str | None]:
-        with self._lock:
-            return dict(self._live)
-
-    @contextmanager
-    def recorded_in(self, writes: dict[str, str | None]) -> Iterator[None]:
-        """Add to `writes` the difference before and after the block, even if it fails half way."""
-        with self._lock:
-            before = dict(self._live)
-            try:
-                yield
-            finally:
-                writes.update({path: self._base.get(path) for path in before if path not in self._live})
-                writes.update({path: now for path, now in self._live.items() if before.get(path, "") != now})
-
-    def restore(self, writes: Mapping[str, str | None]) -> None:
-        with self._lock:
-            for path, content in writes.items():
-                self._live[path] = content
-                if content == self._base.get(path):
-                    del self._live[path]
-
-
 class Invocation:
     """Stands in for the turn's context during one call, to see what it writes and how long it waits for others."""
 
-    def __init__(self, context: Context, changes: Changes) -> None:
+    def __init__(self, context: Context, changes: ChangedFiles) -> None:
         self.writes: dict[str, str | None] = {}
         self._context = context
         self._changes = changes

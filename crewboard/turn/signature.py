@@ -54,14 +54,19 @@ class Tool:
         given = {name: value for name, value in arguments.items() if value is not None or name in required}
         if self.parse:
             return self.parse(given)
-        from jsonschema.validators import Draft202012Validator, validator_for
-        from referencing import Registry
-
-        # With an empty registry, a `$ref` in a server's schema is never fetched.
-        validator = validator_for(self.schema, Draft202012Validator)(self.schema, registry=Registry())
-        if faults := [(tuple(error.absolute_path), error.message) for error in validator.iter_errors(given)]:
+        if faults := schema_faults(self.schema, given):
             raise _bad_arguments(faults, self.schema)
         return given
+
+
+def schema_faults(schema: dict[str, Any], data: Any) -> list[tuple[tuple[Any, ...], str]]:
+    """List each place in the data that does not fit the JSON Schema, with the reason."""
+    from jsonschema.validators import Draft202012Validator, validator_for
+    from referencing import Registry
+
+    # With an empty registry, a `$ref` is never fetched.
+    validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+    return [(tuple(error.absolute_path), error.message) for error in validator.iter_errors(data)]
 
 
 def as_tool(obj: Any, options: Mapping[str, Any] = MappingProxyType({})) -> Tool:

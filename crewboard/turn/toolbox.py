@@ -11,7 +11,7 @@ import threading
 import time
 import traceback
 from collections import Counter, deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,8 +21,9 @@ from ..board.messages import ToolCall
 from ..errors import CrewError, Mistake, Pause
 from ..logs import log
 from ..plugin import Context
+from ..workspace import ChangedFiles
 from .approval import require_approval
-from .invocation import Changes, Invocation
+from .invocation import Invocation
 from .observations import Observation, Pages, Repeats, error_text
 from .signature import Arguments, Tool
 from .tool_groups import MOST_AT_ONCE, MOST_WHEN_CACHED, Groups, by_name
@@ -48,8 +49,6 @@ class _Request:
 class Toolbox:
     """A toolbox runs the tool calls of one turn.
 
-    `changes` is the turn's live map of path to hash, of all that differs from `beneath` (by default the base).
-
     With `window`, the model's in tokens, a result is cut to about an eighth of it. With `recorded`, every result
     comes from that board, and no tool runs. With `cached`, the model's provider caches a prompt's prefix.
     """
@@ -63,8 +62,7 @@ class Toolbox:
         agent: str,
         task: str,
         context: Context,
-        changes: dict[str, str | None],
-        beneath: Mapping[str, str] | None = None,
+        changes: ChangedFiles,
         window: int | None = None,
         cached: bool = False,
         recorded: Board | None = None,
@@ -72,7 +70,7 @@ class Toolbox:
         self._board, self._recorded = board, recorded
         self._key, self._agent, self._task = key, agent, task
         self._context = context
-        self._changes = Changes(changes, board.started.base if beneath is None else beneath)
+        self._changes = changes
         self._slots: dict[str, str] = {}
         self._repeats, self._pages = Repeats(agent), Pages(window)
         given = by_name([self._with_slots(tool) if tool.traits.group == "slots" else tool for tool in tools])
@@ -179,7 +177,7 @@ class Toolbox:
             if self._recorded is None:
                 return self._run(request)
             earlier = self._copy(self._recorded, entry)
-        self._changes.restore(earlier.writes)
+        self._changes.update(earlier.writes)
         if tool and tool.rerun and earlier.ok:
             with suppress(Mistake):
                 tool.call(tool.validate(entry.arguments), self._context)

@@ -36,7 +36,7 @@ def take_turn(assignment: Assignment, dialect: Dialect) -> Outcome:
     load_crewai()
     from .crewai_agent import run_agent
 
-    before = dict(assignment.changes)
+    before = assignment.changes.snapshot()
     while True:
         turn = _Turn(assignment, dialect)
         try:
@@ -44,8 +44,7 @@ def take_turn(assignment: Assignment, dialect: Dialect) -> Outcome:
         except ToolsRefused:
             if not turn.conversation.native:
                 raise
-            assignment.changes.clear()
-            assignment.changes.update(before)
+            assignment.changes.reset(before)
             continue
         except Stuck as stuck:
             outcome = turn.cut_short(str(stuck))
@@ -71,7 +70,6 @@ class _Turn:
             task=assignment.task,
             context=assignment.context,
             changes=assignment.changes,
-            beneath=assignment.beneath,
             window=traits.context_window,
             cached=traits.caches,
             recorded=assignment.recorded,

@@ -1,5 +1,6 @@
 """Files by content hash, who may write them, and the sandbox that they run in."""
 
+from .changed_files import ChangedFiles
 from .changed_lines import changed_lines
 from .choosing import choose_sandbox
 from .commands import Commands, find_commands
@@ -29,6 +30,7 @@ from .tree import MAX_FILE_BYTES, Tree
 
 __all__ = [
     "MAX_FILE_BYTES",
+    "ChangedFiles",
     "Checkout",
     "Commands",
     "Effects",

@@ -41,6 +41,7 @@ def suite_passes(context: Context) -> Outcome:
         for old, new in comparison.broken()
         if old.id not in {*flaky, *gone}
     }
+    regressions = {test for test in faults if not is_overridden(context, test)}
     was_skipped = [new for old, new in comparison.pairs if new and old.outcome == "skipped"]
     for case in (*comparison.added, *was_skipped, *written):
         if case.has_failed and case.whole not in {*flaky, *faults}:
@@ -50,7 +51,8 @@ def suite_passes(context: Context) -> Outcome:
     if not faults and not has_no_tests and (problem := new_problem(baseline, ran)):
         faults[""] = f"The tests prove nothing: {problem}"
     findings = [
-        Finding(message=text, key=point_key(family(test), "broken"), subject=test) for test, text in faults.items()
+        Finding(message=text, key=point_key(family(test), "broken"), subject=test, regression=test in regressions)
+        for test, text in faults.items()
     ]
     attention = [*flaky_notices(flaky | flaky_at_the_baseline(context)), *suites_left_out(context, baseline)]
     attention += [("changed test", f"{test} no longer runs") for test in gone[:_MOST_NAMED] if not findings]

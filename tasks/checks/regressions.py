@@ -47,7 +47,13 @@ def keeps_passing(context: Context) -> Outcome:
     if not faults and not waiting and (problem := new_problem(baseline, ran)):
         faults.append(("", problem))
     findings = [
-        Finding(message=text, key=point_key(family(subject), "broken"), subject=subject, contestable=True)
+        Finding(
+            message=text,
+            key=point_key(family(subject), "broken"),
+            subject=subject,
+            contestable=True,
+            regression=any(subject == old.id for old, _ in broken),
+        )
         for subject, text in faults[:_MOST_NAMED]
     ]
     wanted = [new for old, new in comparison.pairs if old.outcome == "passed" and not is_excused(old.id)]

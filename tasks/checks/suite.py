@@ -126,7 +126,7 @@ def _about_old_tests(
     findings = [
         Finding(message=f"{text}\nIt passes without your files.", subject=name, own=True)
         if name in spoiled
-        else Finding(message=text, key=point_key(name, "broken"), subject=name)
+        else Finding(message=text, key=point_key(name, "broken"), subject=name, regression=True)
         for name, text in faults.items()
     ]
     findings += [

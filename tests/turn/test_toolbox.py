@@ -12,6 +12,7 @@ from crewboard.library.tools.slots import slots
 from crewboard.turn.observations import Stuck
 from crewboard.turn.signature import as_tool
 from crewboard.turn.toolbox import Toolbox
+from crewboard.workspace import ChangedFiles
 
 from .scripted_steps import play
 
@@ -45,16 +46,19 @@ class Turn:
     """A toolbox and the context behind it."""
 
     def __init__(self, *functions, board=None, user=None, key="code/0", **more):
-        self.board, self.user, self.changes, self.steps = board or new_board(), user or User(), {}, 0
+        self.board, self.user, self.steps = board or new_board(), user or User(), 0
+        self.files = ChangedFiles(self.board.started.base)
         tools = [as_tool(each) if callable(each) else each for each in functions]
         self.box = Toolbox(
-            tools, board=self.board, key=key, agent="dev", task="code", context=self, changes=self.changes, **more
+            tools, board=self.board, key=key, agent="dev", task="code", context=self, changes=self.files, **more
         )
 
+    @property
+    def changes(self):
+        return self.files.snapshot()
+
     def write(self, path, content):
-        self.changes[path] = content and self.board.journal.put([content.encode()])[0]
-        if self.changes[path] == self.board.started.base.get(path):
-            del self.changes[path]
+        self.files.update({path: content and self.board.journal.put([content.encode()])[0]})
 
     def question(self, text, *, choices=()):
         return self.user(text)

@@ -16,7 +16,6 @@ from .assign_agents import assign_agents
 from .layout import code_folder, config_folder, file_named
 from .syntax import Wiring, read_wiring
 
-_FORMS: dict[Kind, type[forms.Form]] = {"crew": forms.CrewForm, "agent": forms.AgentForm, "task": forms.TaskForm}
 _EQUIVALENTS = {
     "CodeInterpreterTool": "python",
     "DirectoryReadTool": "list_files",
@@ -142,7 +141,7 @@ class ProjectReader:
 
     def understood(self, entry: Table, kind: Kind, subject: str) -> Table:
         """Translate an entry to our keys. crewAI ignores keys that it does not know, so those get only a notice."""
-        ours, known = in_our_keys(entry, kind, subject, self.diagnostics), forms.keys(_FORMS[kind])
+        ours, known = in_our_keys(entry, kind, subject, self.diagnostics), forms.keys(forms.BY_KIND[kind])
         for key, value in list(ours.items()):
             in_code = isinstance(value, Table) and "python" in value
             if key not in known or in_code or (key == "memory" and isinstance(value, Table)):
