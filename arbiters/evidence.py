@@ -13,7 +13,7 @@ from . import _claims as claims
 from . import _exhibits as exhibits
 from ._weighing import PASS, Answer, Odds, Side, Weighing, decide, shift
 from ._witnesses import REQUEST_EXAMPLES, Hearing, names_a_test
-from ._worded_examples import sentence_that_states
+from ._worded_examples import passage_that_states
 from .judge import hear, judge
 
 # No more witnesses are called once one side is this likely to be at fault.
@@ -163,9 +163,9 @@ def _by_an_example_in_words(context: Context, claimed: claims.Claims, record: _F
     """
     if not context.small or context.project.is_repository:
         return None
-    if not (sentence := sentence_that_states(claimed, context.request)):
+    if not (passage := passage_that_states(claimed, context.request)):
         return None
-    record.add(f'The request says so itself: "{exhibits.clip(sentence, 300)}"')
+    record.add(f'The request says so itself: "{exhibits.clip(passage, 300)}"')
     return record.verdict("work", CLEAR)
 
 
