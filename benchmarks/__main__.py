@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 from .figures import Unmeasurable, table
+from .processes import Child, figures_of
 
 SPEED = (
     "commands",
@@ -44,16 +45,16 @@ def main() -> None:
 
     figures, failed = [], False
     for name in names:
-        began, module = time.monotonic(), import_module(f"{__package__}.{name}")
+        began = time.monotonic()
         with tempfile.TemporaryDirectory(prefix="crew-bench-") as scratch:
             os.environ["CREW_HOME"] = scratch
             try:
                 if name in SLOW:
                     sys.argv = [name]
-                    module.main()
+                    import_module(f"{__package__}.{name}").main()
                 else:
-                    for figure in module.measure(Path(scratch)):
-                        figures.append(figure)
+                    with Child() as child:
+                        figures += child(figures_of, name, Path(scratch))
             except Unmeasurable as error:
                 failed = True
                 print(f"error: {name} was not measured: {error}", file=sys.stderr)

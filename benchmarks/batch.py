@@ -34,7 +34,7 @@ def measure(scratch: Path) -> Iterator[Figure]:
     yield Figure("those that saw another's text", mixed, "{:.0f}", ("<=", 0), "in any prompt, or file of their folder")
     (one, _), (many, mixed) = (_batch(scratch, "software", login.software, runs) for runs in (1, SOFTWARE_RUNS))
     require(not mixed, "a run of the software crew saw another's text")
-    floor = max(one.wall, many.cpu / cores())
+    floor = max(one.wall, many.machine_cpu / cores())
     detail = f"{_told(many, one)}; {many.memory / 1e6:.0f} MB"
     name = f"{SOFTWARE_RUNS} software runs at once / one run's time or their CPU over the cores"
     yield Figure(name, many.wall / floor, target=("<=", 1.2), detail=detail)
@@ -45,7 +45,7 @@ def _note(request: Request) -> str:
 
 
 def _told(many: Finished, one: Finished) -> str:
-    return f"{many.wall:.1f} s and {one.wall:.1f} s; CPU {many.cpu:.1f} s and {one.cpu:.1f} s"
+    return f"{many.wall:.1f} s and {one.wall:.1f} s; CPU {many.machine_cpu:.1f} s and {one.machine_cpu:.1f} s"
 
 
 def _batch(scratch: Path, crew: str, player: Player, runs: int) -> tuple[Finished, int]:

@@ -9,10 +9,13 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .figures import require
+import psutil
+
+from .figures import Figure, require
 
 T = TypeVar("T")
 
@@ -26,7 +29,9 @@ class Finished:
     ended: float
     """Both in Unix seconds."""
     cpu: float
-    """Seconds, with those of the children that it waited for."""
+    """Seconds, with those of the children that it waited for. Those in a sandbox are not among them."""
+    machine_cpu: float
+    """The seconds of all other processes than this one meanwhile. On an idle machine, these are its sandboxes' too."""
     memory: int
     """The peak resident bytes of its largest process."""
     output: str
@@ -40,7 +45,7 @@ def run(words: Sequence[object], folder: Path, started: Callable[[int], object] 
     """Run a command that must succeed. `started` is told its process id."""
     variables = os.environ | {"PYTHONPATH": str(_ROOT)}
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        began = time.time()
+        began, busy = time.time(), _cpu_of_other_processes()
         with subprocess.Popen(
             list(map(str, words)), cwd=folder, env=variables, stdin=subprocess.DEVNULL, stdout=output, stderr=errors
         ) as process:
@@ -53,7 +58,18 @@ def run(words: Sequence[object], folder: Path, started: Callable[[int], object] 
         printed = output.read()
         require(not status, f"exit {process.returncode}: {errors.read()[-1500:]}{printed[-1500:]}")
     unit = 1 if sys.platform == "darwin" else 1024
-    return Finished(began, ended, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * unit, printed)
+    cpu, machine_cpu = usage.ru_utime + usage.ru_stime, _cpu_of_other_processes() - busy
+    return Finished(began, ended, cpu, machine_cpu, usage.ru_maxrss * unit, printed)
+
+
+def _cpu_of_other_processes() -> float:
+    machine = psutil.cpu_times()
+    return float(machine.user + machine.nice + machine.system) - time.process_time()
+
+
+def figures_of(benchmark: str, scratch: Path) -> list[Figure]:
+    """Run a benchmark. Give each a `Child` of its own, as a command's peak memory starts at that of its parent."""
+    return list(import_module(f"{__package__}.{benchmark}").measure(scratch))
 
 
 class Child:

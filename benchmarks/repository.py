@@ -49,7 +49,7 @@ def measure(scratch: Path) -> Iterator[Figure]:
     yield Figure("wall time that 5,000 files add", large.wall - tiny.wall, "{:.1f} s", ("<", 5), detail)
     few, many = (count(exchanges).prompt for exchanges in prompts[1:])
     yield Figure("prompt tokens, 5,000 files / 500", many / few, "{:.3f}×", ("<=", 1), f"{many:,} and {few:,}")
-    detail = f"{large.cpu:.1f} s and {medium.cpu:.1f} s, start-up and sandboxes included"
+    detail = f"{large.cpu:.1f} s and {medium.cpu:.1f} s, start-up included"
     yield Figure("CPU, 5,000 files / 500", large.cpu / medium.cpu, target=("<=", 12), detail=detail)
     detail = f"{large.memory / 1e6:.0f} MB and {medium.memory / 1e6:.0f} MB resident"
     yield Figure("memory, 5,000 files / 500", large.memory / medium.memory, target=("<=", 12), detail=detail)
