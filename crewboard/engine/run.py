@@ -5,6 +5,7 @@ import concurrent.futures
 import contextlib
 import contextvars
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Coroutine, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ from ..turn import Halt
 from ..turn.agent_resources import AgentResources
 from ..workspace import Sandbox, Scopes, Tree, toolchain_for
 from ..workspace.test_blocks import with_tests_of
+from ..workspace.workers import run_began
 from .agenda import Agenda
 from .graph import Graph, expand, review_tests
 from .new_project import stack_of
@@ -68,6 +70,7 @@ class Run:
         self._folded = 0
         self._scopes: tuple[Graph, Scopes] | None = None
         self._loop = asyncio.get_running_loop()
+        self._began = time.monotonic()
         self._halted = False
         self._waits: set[asyncio.Task[Any]] = set()
         self._lock = threading.Lock()
@@ -192,6 +195,7 @@ class Run:
             if self._halted or task is None:
                 raise asyncio.CancelledError
             self._waits.add(task)
+            run_began.set(self._began)
             try:
                 return await coroutine
             finally:
