@@ -57,10 +57,13 @@ def _lead_and_result(sentence: str) -> tuple[str, Any] | None:
     parts = _LEAD_AND_RESULT.fullmatch(_EXPLANATION.split(sentence)[0])
     if not parts or _DENIAL.search(parts[1]):
         return None
+    written = parts[2].strip(" `.,;")
     try:
-        return parts[1], ast.literal_eval(parts[2].strip(" `.,;"))
+        result = ast.literal_eval(written)
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         return None
+    may_mean_a_tuple = written.startswith("(") and not isinstance(result, tuple)
+    return None if may_mean_a_tuple else (parts[1], result)
 
 
 def _literals(text: str) -> list[str]:

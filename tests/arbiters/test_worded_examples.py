@@ -36,6 +36,7 @@ def test_a_result_that_the_request_states_is_found(passage, claims):
         ("For [1, 2, 3] it returns 3", {"longest([1, 2])": 3}),
         ("Input: 3\nOutput: 9\nInput: 4\nOutput: 16", {"area(3)": 16}),
         ("Input: 3\n\nAn error returns None", {"area(3)": None}),
+        ("For 7 the factors are (7)", {"factors(7)": 7}),
         ("For 1 it returns 1", {"is_odd(1)": True}),
     ],
 )
