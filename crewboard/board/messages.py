@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf
 
 RUNNER = "runner"
 USER = "user"
@@ -381,7 +381,8 @@ class ModelCall(Posted):
     key: str
     digest: str
     model: str
-    prompt: tuple[dict[str, Any], ...]
+    prompt: tuple[InstanceOf[dict[str, Any]], ...]
+    """The messages are not copied, because each step of a long turn would copy all of them again."""
     tools: tuple[str, ...] = ()
     reply: dict[str, Any]
     """The assistant message as the endpoint sent it."""

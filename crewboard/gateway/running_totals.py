@@ -11,6 +11,8 @@ Messages = Sequence[Mapping[str, Any]]
 
 
 class RunningTotals:
+    """A message that has been counted must not be changed in place. Put a new one in its place instead."""
+
     def __init__(self) -> None:
         self._restart()
 
@@ -40,7 +42,7 @@ class RunningTotals:
         if added := messages[len(self._seen) :]:
             self._tokens += count_tokens(added)
             self._hash.update((b", " if self._seen else b"") + _as_json(added)[1:-1])
-            self._seen += map(dict, added)
+            self._seen += added
 
 
 def _as_json(values: Sequence[Any]) -> bytes:
