@@ -11,7 +11,7 @@ import pytest
 
 from crewboard.testing import Completion, Fault, ScriptedEndpoint
 
-from ..fixtures.launcher import Command, crew
+from ..fixtures.launcher import Command, crew, only_run
 from ..fixtures.replies import (
     APPROVE,
     CHAIN,
@@ -30,11 +30,6 @@ RECORDS = {"SPEC.md", "junit.xml", "DECISIONS.md", "report.html", "journal.sqlit
 def kickoff(url, text=ONE):
     Path("crew.yaml").write_text(text)
     return ["kickoff", "--crew", "crew.yaml", "--base-url", url, "--model", "scripted"]
-
-
-def only_run():
-    (folder,) = Path("crew-output").iterdir()
-    return folder
 
 
 def visible(folder):

@@ -18,7 +18,7 @@ from repo_script import CART, CART_TEST, LEAN, MEAN, MEAN_TEST, SHOP, adds_mean,
 
 from crewboard.testing import Completion, Fault, ScriptedEndpoint, tool_call
 
-from ..fixtures.launcher import Command, crew
+from ..fixtures.launcher import Command, crew, only_run
 from ..fixtures.replies import APPROVE, CHAIN, CONTEST, FILES, OBJECT, ONE, REVIEWED, always, file, ruling
 
 pytestmark = pytest.mark.long
@@ -187,11 +187,24 @@ def test_a_project_that_cannot_be_judged_goes_on_once_the_hint_is_followed(paste
         follow(paste, ended)
 
 
-def test_an_error_goes_on_once_the_disk_has_room(paste):
+def test_a_pause_for_a_full_disk_goes_on_once_it_has_room(paste):
     with ScriptedEndpoint({"*": always("word " * 20_000)}) as endpoint:
         ended = start(endpoint, CHAIN, launch=lambda *words: crew(*words, largest_file=150_000))
-        assert ended.code == 1
+        assert ended.code == 4 and "is full" in ended.out
         follow(paste, ended)
+
+
+def test_an_error_goes_on_once_its_cause_is_gone(paste):
+    def blocks_the_delivery(request):
+        (only_run() / "artifacts").write_text("a file where the folder belongs")
+        return file("a.py", "A = 1")
+
+    with ScriptedEndpoint({"code": blocks_the_delivery}) as endpoint:
+        ended = start(endpoint, FILES)
+        assert ended.code == 1 and "artifacts" in ended.out
+        (only_run() / "artifacts").unlink()
+        follow(paste, ended)
+    assert (only_run() / "artifacts/a.py").read_text() == "A = 1\n" and len(endpoint.requests) == 1
 
 
 @pytest.mark.parametrize(
