@@ -222,6 +222,9 @@ def _from_crewai(obj: Any, options: Mapping[str, Any]) -> Tool:
         instance: Any = obj(**options) if inspect.isclass(obj) else obj
     except Exception as error:
         raise UsageError(f"cannot make the tool {obj.__name__}: {' '.join(str(error).split())}") from error
+    if most_calls := getattr(instance, "max_usage_count", None):
+        # The tool's own count would be shared by every run of this process, and lost on a resume.
+        instance = instance.model_copy(update={"max_usage_count": None})
     model = instance.args_schema
     schema = compact_schema(model.model_json_schema())
 
@@ -245,6 +248,7 @@ def _from_crewai(obj: Any, options: Mapping[str, Any]) -> Tool:
         parse,
         contextual=False,
         gives_the_answer=instance.result_as_answer,
+        most_calls=most_calls,
     )
 
 

@@ -108,6 +108,18 @@ def test_crewai_tools_work_as_classes_and_as_instances():
     ]
 
 
+def test_the_usage_limit_of_an_installed_crewai_tool_is_counted_for_each_turn(monkeypatch, tmp_path):
+    (tmp_path / "limited_tools.py").write_text(CREWAI_TOOLS.replace('"Reverse"', '"Reverse", max_usage_count=1'))
+    monkeypatch.syspath_prepend(tmp_path)
+    write_crew({"tools": ["limited_tools:reverse"]})
+    calls = [tool_call("reverse", text="abc"), tool_call("reverse", text="xyz")]
+    for _ in range(2):
+        with ScriptedEndpoint({"work": [*calls, "Done."]}) as endpoint:
+            assert kickoff(endpoint).status == "accepted"
+        allowed, refused = results(endpoint.requests[2])
+        assert allowed == "cba" and "only 1 time(s)" in refused
+
+
 def test_mcp_tools_over_stdio_and_http_are_approved_journaled_and_redacted(monkeypatch):
     monkeypatch.setenv("SHOP_TOKEN", "token-0123456789")
     asked = []
