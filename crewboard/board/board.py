@@ -110,6 +110,11 @@ class Board:
         """Return the text as it may be shown or sent: without our keys, and with the project's tokens masked."""
         return self.masks.hide(self.without_keys(text))
 
+    @property
+    def hidden_count(self) -> int:
+        """Count the keys and tokens that `redact` hides. None is ever dropped, so an equal count means the same set."""
+        return len(self._secrets) + len(self.masks)
+
     def has_nothing_to_hide(self, value: Any) -> bool:
         """Tell whether each text in a JSON-like value may be sent as it is."""
         try:

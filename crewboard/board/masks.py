@@ -46,8 +46,8 @@ class Masks:
         self._by_piece: dict[str, list[str]] = defaultdict(list)
         self._lock = threading.RLock()
 
-    def __bool__(self) -> bool:
-        return bool(self._masks)
+    def __len__(self) -> int:
+        return len(self._masks)
 
     def salt_with(self, base: Mapping[str, str]) -> None:
         """Make the masks depend on the files that the run began with, so that a guess cannot be tried against one."""

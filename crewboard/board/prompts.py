@@ -18,13 +18,15 @@ class Prompts:
     def __init__(self) -> None:
         self._by_id: dict[int, ModelCall] = {}
         self._last_of_turn: dict[str, ModelCall] = {}
+        self._being_posted: tuple[dict[str, Any], ...] = ()
         self.continued: dict[int, tuple[int, int]] = {}
         """For each call that continues another: that call's id, and how many messages the two share."""
 
     def stored_fields(self, call: ModelCall) -> dict[str, Any]:
         earlier = self._last_of_turn.get(_turn_of(call))
         shared = _shared_length(earlier, call) if earlier else 0
-        fields = call.model_copy(update={"prompt": call.prompt[shared:]}).model_dump()
+        self._being_posted = call.prompt[shared:]
+        fields = call.model_copy(update={"prompt": self._being_posted}).model_dump()
         return fields | {CONTINUES: [earlier.id, shared]} if earlier and shared else fields
 
     def restore(self, stored: ModelCall, fields: dict[str, Any]) -> ModelCall:
@@ -36,6 +38,8 @@ class Prompts:
         elif earlier:
             shared = _shared_length(earlier, stored)
             own = own[shared:]
+        if own == self._being_posted:
+            own = self._being_posted  # The turn's next prompt has these very objects, and is then compared at once.
         call = stored.model_copy(update={"prompt": earlier.prompt[:shared] + own}) if earlier else stored
         if earlier and shared:
             self.continued[call.id] = earlier.id, shared

@@ -5,11 +5,12 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
-from ..board import Board, digest
+from ..board import digest
 from ..board.masks import encodable, map_texts
 from .abilities import Abilities
 from .calls import ORIGIN, Call, count_tokens
 from .routes import Route
+from .secret_search import SecretSearch
 
 Chat = dict[str, Any]
 """This is a message in the shape of chat completions, which is the one that turns and the journal use."""
@@ -61,13 +62,13 @@ class Request:
         return reply | {ORIGIN: origin}
 
 
-def prepare(call: Call, route: Route, abilities: Abilities, board: Board, refused: Container[str]) -> Request:
+def prepare(call: Call, route: Route, abilities: Abilities, secrets: SecretSearch, refused: Container[str]) -> Request:
     """Return all of the request but its output limit. `refused` names replies whose reasoning was not taken back."""
 
-    is_clean = board.has_nothing_to_hide([call.tools, call.messages, call.schema])
+    is_clean = secrets.finds_none_in(call)
 
     def clean(value: Any) -> Any:
-        return value if is_clean else map_texts(value, lambda text: board.redact(encodable(text)))
+        return value if is_clean else map_texts(value, lambda text: secrets.board.redact(encodable(text)))
 
     declared = (tool.get("function", tool) for tool in call.tools)
     tools = [clean(tool) for tool in declared if tool["name"] not in abilities.refused_tools]

@@ -24,6 +24,7 @@ from .request import Request, prepare
 from .retries import LONGEST_WAIT
 from .roster import Model, Roster
 from .running_totals import RunningTotals
+from .secret_search import SecretSearch
 
 MAX_REQUEST_BYTES = 16_000_000
 GRACE_SECONDS = 3.0
@@ -48,6 +49,7 @@ class Sender:
         self._board, self._roster, self._budget, self._pool = board, roster, budget, pool
         self._cache = ReplyCache(roster.settings.cache, board) if roster.settings.cache else None
         self._totals: defaultdict[str, RunningTotals] = defaultdict(RunningTotals)
+        self._secrets = SecretSearch(board)
         self._warned_of_truncation: set[str] = set()
         self._overflows = {
             (notice.data["model"], notice.data["digest"]): notice
@@ -85,7 +87,7 @@ class Sender:
         window = self._roster.window(model)
         if (earlier := self._overflows.get((route.name, fingerprint))) and earlier.data["window"] == window:
             raise Overflow(earlier.text, window)
-        request = prepare(call, route, model.abilities, self._board, model.refused_reasoning)
+        request = prepare(call, route, model.abilities, self._secrets, model.refused_reasoning)
         estimate = self._totals[call.task].tokens(request.messages) + count_tokens(call.tools)
         if window and estimate + min(SHORTEST_REPLY, call.max_tokens or window) > window:
             raise self._overflow(model, call, fingerprint, f"about {estimate} tokens do not fit in {window}", Amount())
