@@ -3,7 +3,6 @@
 import asyncio
 import concurrent.futures
 import contextlib
-import contextvars
 import threading
 import time
 from collections import defaultdict
@@ -16,6 +15,7 @@ from ..board.messages import Answer, Question, Submission
 from ..definition.crew import Crew
 from ..gateway import Gateway
 from ..plugin import Outcome, TestRun
+from ..threads import in_background
 from ..turn import Halt
 from ..turn.agent_resources import AgentResources
 from ..workspace import Sandbox, Scopes, Tree, toolchain_for
@@ -173,19 +173,16 @@ class Run:
 
         A pool would not do: turns are many and long, and must not delay an exit.
         """
-        future: concurrent.futures.Future[T] = concurrent.futures.Future()
 
-        def call() -> None:
-            if future.set_running_or_notify_cancel():
-                try:
-                    future.set_result(function(*arguments))
-                except Exception as error:
-                    future.set_exception(error)
-                except BaseException as error:  # A plug-in's `sys.exit()` must not end the process.
-                    future.set_exception(RuntimeError(f"stopped by {error!r}"))
+        def call() -> T:
+            try:
+                return function(*arguments)
+            except Exception:
+                raise
+            except BaseException as error:  # A plug-in's `sys.exit()` must not end the process.
+                raise RuntimeError(f"stopped by {error!r}") from None
 
-        threading.Thread(target=contextvars.copy_context().run, args=(call,), daemon=True).start()
-        return asyncio.wrap_future(future)
+        return asyncio.wrap_future(in_background(call))
 
     def wait(self, coroutine: Coroutine[Any, Any, T]) -> T:
         """Run a coroutine on the loop and wait for it from a worker thread. Raises `Halt` once the run has stopped."""

@@ -16,8 +16,8 @@ from ..definition.references import BUILT_IN
 from ..errors import Mistake, Pause
 from ..memory import Embedder, Knowledge, LocalEmbedder, LongTerm
 from ..plugin import tool
+from ..threads import in_background
 from .crewai_import import load_crewai
-from .invocation import in_background
 from .mcp import Server, expand
 from .project_tools import TIMEOUT, project_tools
 from .recall import Recall

@@ -1,39 +1,24 @@
 """One call of a tool: its own thread, its time-out, its retries."""
 
-import contextvars
 import threading
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, wait
+from collections.abc import Iterator
+from concurrent.futures import wait
 from contextlib import contextmanager
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from pydantic_core import to_json
 
 from ..errors import Mistake
 from ..plugin import Context
+from ..threads import in_background
 from ..workspace import ChangedFiles
 from .signature import Arguments, Tool
 
-T = TypeVar("T")
 FIRST_DELAY = 0.2
 _WAITING = ("question", "ask", "attempt")
 # Any other method of the context is taken to change files, so that a new one cannot slip past the journal.
 _READING = ("read", "paths", "board", "output", "note", "run", "test", "check", "baseline")
-
-
-def in_background(work: Callable[[], T]) -> Future[T]:
-    """Do `work` on a daemon thread. A pool's thread, stuck in a tool, would keep the process from ending."""
-    future: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=contextvars.copy_context().run, args=(run,), name="tool", daemon=True).start()
-    return future
 
 
 class Invocation:

@@ -20,7 +20,7 @@ from ..definition.crew import McpServer
 from ..errors import Mistake, Pause, UsageError
 from ..plugin import ToolTraits
 from ..proxies import explained_proxy_errors
-from .invocation import in_background
+from ..threads import in_background
 from .mcp_offers import list_offers, offered_tools
 from .signature import Tool
 from .tool_groups import ALWAYS_OFFERED

@@ -12,6 +12,8 @@ from functools import cache
 from queue import PriorityQueue
 from typing import Any, TypeVar
 
+from ..threads import settle
+
 T = TypeVar("T")
 
 run_began: ContextVar[float] = ContextVar("run_began", default=0.0)
@@ -44,11 +46,7 @@ class _Workers:
 
     def _do_the_next(self) -> None:
         *_, work, job = self._waiting.get()
-        if job.set_running_or_notify_cancel():
-            try:
-                job.set_result(work())
-            except BaseException as error:
-                job.set_exception(error)
+        settle(job, work)
 
 
 @cache

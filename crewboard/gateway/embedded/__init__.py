@@ -1,11 +1,10 @@
 """The embedded model: `local:SOURCE` is fetched, converted if need be, and served by llama.cpp in a child process."""
 
 import asyncio
-import concurrent.futures
-import threading
 from collections.abc import Callable
 from pathlib import Path
 
+from ...threads import in_background
 from .server import Server, expected_time, serve
 from .weights import Weights
 
@@ -20,15 +19,4 @@ async def fetch(
     `say` gets each line of progress, and whether it is a warning.
     """
     weights = Weights(say, confirm)
-    found: concurrent.futures.Future[tuple[str, Path]] = concurrent.futures.Future()
-
-    def obtain() -> None:
-        found.set_running_or_notify_cancel()
-        try:
-            found.set_result(weights.named(source) if source else weights.default())
-        except BaseException as error:
-            found.set_exception(error)
-
-    # This takes a daemon thread, because with the loop's executor an exit would wait for the download to end.
-    threading.Thread(target=obtain, daemon=True).start()
-    return await asyncio.wrap_future(found)
+    return await asyncio.wrap_future(in_background(lambda: weights.named(source) if source else weights.default()))
